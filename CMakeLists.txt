@@ -1,0 +1,46 @@
+cmake_minimum_required(VERSION 3.28)
+project(gpugate VERSION 0.1.0 LANGUAGES CXX)
+
+option(GPUGATE_BUNDLE_LIBRARIES "Ship the shared libraries that gpugate needs beside it" OFF)
+option(BUILD_TESTING "Build the tests" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Machine code for Volta to Blackwell. The PTX serves only later GPUs, whose drivers can read it.
+set(CMAKE_CUDA_ARCHITECTURES "70-real;75-real;80-real;86-real;89-real;90;100-real;120-real"
+    CACHE STRING "GPU architectures to build for")
+set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
+enable_language(CUDA)
+
+find_package(Threads REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(Protobuf CONFIG REQUIRED)
+find_package(gRPC CONFIG REQUIRED)
+find_package(prometheus-cpp CONFIG REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(CUDAToolkit REQUIRED)
+find_path(BOOST_MATH_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRED)
+find_path(NCCL_INCLUDE_DIR nccl.h REQUIRED)
+
+include(cmake/Targets.cmake)
+
+add_subdirectory(proto)
+add_subdirectory(common)
+add_subdirectory(kernels)
+add_subdirectory(agent)
+add_subdirectory(coordinator)
+add_subdirectory(cli)
+
+include(cmake/Install.cmake)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,26 @@
+#ifndef GPUGATE_AGENT_AGENT_OPTIONS_H_
+#define GPUGATE_AGENT_AGENT_OPTIONS_H_
+
+#include <filesystem>
+#include <string>
+
+#include "absl/time/time.h"
+#include "agent/environment.h"
+#include "agent/runner_process.h"
+
+namespace gpugate {
+
+struct AgentOptions {
+  std::string coordinator;  // A gRPC target.
+  std::string node;
+  std::string version;
+  Environment labels;
+  std::filesystem::path state_dir;
+  RunnerOptions runner;
+  // How often an idle agent looks for a changed stack. It also looks before every assignment.
+  absl::Duration inventory_interval = absl::Minutes(5);
+};
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_AGENT_AGENT_OPTIONS_H_

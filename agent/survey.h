@@ -1,0 +1,33 @@
+// Asks short-lived runners what they offer and what they find, so that the caller never opens the
+// driver itself.
+
+#ifndef GPUGATE_AGENT_SURVEY_H_
+#define GPUGATE_AGENT_SURVEY_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "agent/runner_process.h"
+#include "gpugate/v1/catalogue.pb.h"
+
+namespace gpugate {
+
+absl::StatusOr<v1::Catalogue> ReadCatalogue(const RunnerOptions& options);
+
+// Keeps the entries that match a pattern; all of them if there are no patterns. A pattern that
+// matches nothing is an error.
+absl::StatusOr<v1::Catalogue> SelectBenchmarks(const v1::Catalogue& catalogue,
+                                               const std::vector<std::string>& patterns);
+
+// Keeps the entries that are in a suite. Not every runner has all of a suite.
+v1::Catalogue SelectSuite(const v1::Catalogue& catalogue, const std::vector<std::string>& suite);
+
+// Fills in the stack's name and settings too. A driver that crashes or hangs the probe is reported
+// in `cuda_error`.
+absl::StatusOr<runner::v1::Machine> ProbeMachine(const RunnerOptions& options,
+                                                 const std::string& stack_name);
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_AGENT_SURVEY_H_

@@ -1,0 +1,57 @@
+#ifndef GPUGATE_AGENT_TRIAL_DRIVER_H_
+#define GPUGATE_AGENT_TRIAL_DRIVER_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "agent/runner_process.h"
+#include "gpugate/v1/catalogue.pb.h"
+
+namespace gpugate {
+
+// Makes the trials of one run on this node, driving a fresh runner for each GPU in step. A runner
+// that crashes, hangs or miscomputes costs one failed result; the rest of the trial goes on.
+class TrialDriver {
+ public:
+  TrialDriver(RunnerOptions options, runner::v1::Machine machine, v1::Catalogue benchmarks);
+
+  // Leaves the trial's run, node and number to the caller. Fails only if it is cancelled or no
+  // runner can be started.
+  absl::StatusOr<v1::Trial> RunTrial();
+
+ private:
+  // GPU UUIDs: one, several for a collective, or none for the host.
+  using Gpus = std::vector<std::string>;
+
+  absl::Status Run(const v1::CatalogueEntry& entry);
+  absl::Status RunOnEach(const v1::Benchmark& benchmark, const std::vector<Gpus>& subjects);
+  absl::Status RunCollective(const v1::Benchmark& benchmark);
+
+  absl::StatusOr<RunnerProcess::Call> MeasureCall(const v1::Benchmark& benchmark,
+                                                  const std::string& gpu, uint64_t seed);
+  absl::StatusOr<RunnerProcess*> RunnerFor(const std::string& gpu);
+  void StopRunners(const Gpus& gpus);
+
+  bool WorthTrying(const v1::Benchmark& benchmark, const Gpus& gpus);
+  void Record(const v1::Benchmark& benchmark, const Gpus& gpus, const runner::v1::Result& result);
+
+  const RunnerOptions options_;
+  const runner::v1::Machine machine_;
+  const v1::Catalogue benchmarks_;
+  Gpus visible_gpus_;
+  std::map<Gpus, std::set<std::string>> hung_benchmarks_;
+
+  // These last for one trial.
+  v1::Trial trial_;
+  std::map<std::string, std::unique_ptr<RunnerProcess>> runners_;  // By UUID; "" for the host.
+  std::string group_id_;
+};
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_AGENT_TRIAL_DRIVER_H_

@@ -1,0 +1,65 @@
+#include "cli/command.h"
+
+#include <algorithm>
+#include <iostream>
+#include <limits>
+
+#include "cli/report/json.h"
+#include "cli/report/results_csv.h"
+#include "cli/report/results_text.h"
+#include "common/results.h"
+
+namespace gpugate {
+
+void AddFormatFlag(Flags& flags, std::string& format, std::vector<std::string> more_formats) {
+  format = "table";
+  more_formats.insert(more_formats.begin(), {"table", "json"});
+  flags.Add("--format", format, "How to print the result", {.choices = more_formats});
+}
+
+void AddCoordinatorFlag(Flags& flags, std::string& address) {
+  address = kDefaultCoordinator;
+  flags.Add("--coordinator", address, "HOST:PORT of the coordinator",
+            {.environment = "GPUGATE_COORDINATOR"});
+}
+
+void AddNodesFlag(Flags& flags, std::string& selector) {
+  flags.Add("--nodes", selector, "Names and labels, such as 'gpu-1*,rack=a'");
+}
+
+void AddRunArgument(Flags& flags, int& id, bool required) {
+  flags.Add("run", id, required ? "The run's number" : "The run's number; by default the latest", 1,
+            std::numeric_limits<int>::max(), required);
+}
+
+void AddTimeoutFlag(Flags& flags, absl::Duration& timeout) {
+  flags.Add("--benchmark-timeout", timeout,
+            "How long one benchmark may take before its runner is killed");
+}
+
+void PrintResults(std::span<const v1::Trial> trials, const std::string& format) {
+  if (format == "table") {
+    std::cout << ResultsText(trials);
+    return;
+  }
+  // A program is reading standard output, but a person should still be told.
+  std::cerr << NoGpuNotice(trials);
+  if (format == "csv") {
+    WriteResultsCsv(trials, std::cout);
+    return;
+  }
+  v1::Results results;
+  results.mutable_trials()->Assign(trials.begin(), trials.end());
+  std::cout << Json(results);
+}
+
+ExitStatus ExitStatusOf(v1::Outcome outcome) {
+  if (outcome == v1::OUTCOME_PASS) return kExitPass;
+  return outcome == v1::OUTCOME_FAIL ? kExitFail : kExitInconclusive;
+}
+
+ExitStatus ExitStatusOf(std::span<const v1::Trial> trials) {
+  return std::ranges::any_of(trials, CountFailures) ? kExitFail : kExitPass;
+}
+
+}  // namespace gpugate

@@ -1,0 +1,100 @@
+#include <algorithm>
+#include <iostream>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_format.h"
+#include "agent/survey.h"
+#include "agent/trial_driver.h"
+#include "cli/command.h"
+#include "cli/progress.h"
+#include "cli/report/json.h"
+#include "cli/report/table.h"
+#include "cli/report/values.h"
+#include "common/suites.h"
+#include "common/text.h"
+
+namespace gpugate {
+namespace {
+
+void PrintCatalogue(const v1::Catalogue& catalogue, const std::string& format) {
+  Table table({"BENCHMARK", "UNIT", "BOUND", "TOLERANCE", "DESCRIPTION"});
+  for (const v1::CatalogueEntry& entry : catalogue.entries()) {
+    const v1::Benchmark& benchmark = entry.benchmark();
+    table.Add({benchmark.name(), benchmark.unit(),
+               EnumWord(v1::Bound_Name(benchmark.bound()), "BOUND_"),
+               FormatTolerance(benchmark.tolerance()), entry.description()});
+  }
+  if (format == "json") {
+    std::cout << Json(catalogue);
+  } else {
+    std::cout << (format == "csv" ? table.Csv() : table.Text());
+  }
+}
+
+class Bench final : public Command {
+ public:
+  void Declare(Flags& flags) override {
+    flags.Add("pattern", patterns_, "Such as gemm or 'memory/*'; without any, the quick suite");
+    flags.Add("--list", list_, "Print the catalogue and run nothing");
+    flags.Add("--suite", suite_, "Choose only from this suite");
+    flags.Add("--stack", stack_, "The stack to measure");
+    flags.Add("--trials", trials_, "Passes over the benchmarks", 1, kMostTrials);
+    AddTimeoutFlag(flags, runner_.timeout);
+    AddFormatFlag(flags, format_, {"csv"});
+  }
+
+  absl::StatusOr<ExitStatus> Run() override {
+    CatchStopSignals();
+    runner_.cancelled = StopRequested;
+    ASSIGN_OR_RETURN(const v1::Catalogue benchmarks, ChooseBenchmarks());
+    if (list_) {
+      PrintCatalogue(benchmarks, format_);
+      return kExitPass;
+    }
+    ASSIGN_OR_RETURN(const std::vector<v1::Trial> trials, Measure(benchmarks));
+    if (trials.front().measurements().empty()) {
+      return absl::FailedPreconditionError("those benchmarks need a GPU, and none was found");
+    }
+    PrintResults(trials, format_);
+    return ExitStatusOf(trials);
+  }
+
+ private:
+  absl::StatusOr<v1::Catalogue> ChooseBenchmarks() {
+    if (suite_.empty() && patterns_.empty() && !list_) suite_ = kDefaultSuite;
+    ASSIGN_OR_RETURN(v1::Catalogue catalogue, ReadCatalogue(runner_));
+    if (!suite_.empty()) {
+      ASSIGN_OR_RETURN(const std::vector<std::string> suite, SuitePatterns(suite_));
+      catalogue = SelectSuite(catalogue, suite);
+    }
+    return SelectBenchmarks(catalogue, patterns_);
+  }
+
+  absl::StatusOr<std::vector<v1::Trial>> Measure(const v1::Catalogue& benchmarks) const {
+    ASSIGN_OR_RETURN(const auto machine, ProbeMachine(runner_, stack_));
+    TrialDriver driver(runner_, machine, benchmarks);
+    std::vector<v1::Trial> trials(trials_);
+    ProgressLine line;
+    for (int done = 0; done < trials_; ++done) {
+      if (trials_ > 1) line.Show(absl::StrFormat("measuring: trial %d of %d", done + 1, trials_));
+      ASSIGN_OR_RETURN(trials[done], driver.RunTrial());
+      trials[done].set_node(Printable(HostName()));
+      trials[done].set_number(done + 1);
+    }
+    return trials;
+  }
+
+  std::vector<std::string> patterns_;
+  bool list_ = false;
+  std::string suite_;
+  std::string stack_ = std::string(kDefaultStack);
+  int trials_ = 1;
+  RunnerOptions runner_;
+  std::string format_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> BenchCommand() { return std::make_unique<Bench>(); }
+
+}  // namespace gpugate

@@ -1,0 +1,121 @@
+#include <cstdlib>
+#include <filesystem>
+#include <iostream>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "cli/command.h"
+#include "cli/live_gate.h"
+#include "cli/private_fleet.h"
+#include "cli/progress.h"
+#include "cli/report/json.h"
+#include "cli/report/results_text.h"
+#include "cli/report/verdict_text.h"
+#include "common/suites.h"
+#include "common/text.h"
+#include "coordinator/gate/statistics.h"
+#include "gpugate/v1/reports.pb.h"
+
+namespace gpugate {
+namespace {
+
+// By host, because a cluster's machines share one home folder.
+absl::StatusOr<std::filesystem::path> DefaultStateDir() {
+  const auto variable = [](const char* name) -> std::filesystem::path {
+    const char* value = std::getenv(name);
+    return value == nullptr ? "" : value;
+  };
+  std::filesystem::path base = variable("XDG_STATE_HOME");
+  if (base.empty() && !variable("HOME").empty()) base = variable("HOME") / ".local/state";
+  if (base.empty()) return absl::FailedPreconditionError("HOME is not set; pass --state-dir");
+  return base / "gpugate" / HostName();
+}
+
+class Check final : public Command {
+ public:
+  void Declare(Flags& flags) override {
+    flags.Add("--suite", suite_, "The benchmarks to run");
+    flags.Add("--stack", stack_, "The stack to measure");
+    flags.Add("--trials", trials_, "Passes over the suite", kFewestTrials, kMostTrials);
+    flags.Add("--state-dir", state_dir_, "Where baselines are kept [~/.local/state/gpugate/HOST]");
+    flags.Add("--accept", accept_, "Make this measurement the baseline, in place of judging it");
+    AddTimeoutFlag(flags, runner_.timeout);
+    AddFormatFlag(flags, format_);
+  }
+
+  absl::StatusOr<ExitStatus> Run() override {
+    RETURN_IF_ERROR(SuitePatterns(suite_).status());
+    if (state_dir_.empty()) {
+      ASSIGN_OR_RETURN(state_dir_, DefaultStateDir());
+    }
+    CatchStopSignals();
+    runner_.cancelled = StopRequested;
+    ASSIGN_OR_RETURN(const auto fleet, PrivateFleet::Start(state_dir_, runner_));
+    ASSIGN_OR_RETURN(const v1::CheckReport report, MeasureAndJudge(fleet->client()));
+    Print(report);
+    return report.has_verdict() ? ExitStatusOf(report.verdict().outcome()) : kExitPass;
+  }
+
+ private:
+  absl::StatusOr<v1::CheckReport> MeasureAndJudge(Client& client) const {
+    v1::RunSpec spec;
+    spec.set_suite(suite_);
+    spec.set_stack(stack_);
+    spec.set_trials(trials_);
+    ASSIGN_OR_RETURN(v1::Run run, client.CreateRun(spec));
+    ASSIGN_OR_RETURN(run, WaitForRun(client, run.id(), "measuring"));
+    RETURN_IF_ERROR(CheckDone(run));
+    ASSIGN_OR_RETURN(const std::vector<v1::Trial> trials, client.ListTrials(run.id()));
+
+    v1::CheckReport report;
+    report.set_run(run.id());
+    report.set_gpu_measured(NoGpuNotice(trials).empty());
+    report.mutable_trials()->Assign(trials.begin(), trials.end());
+
+    v1::AcceptBaselineRequest accept;
+    accept.set_run(run.id());
+    accept.set_only_if_absent(!accept_);
+    accept.set_allow_failures(accept_);
+    ASSIGN_OR_RETURN(const v1::AcceptBaselineResponse accepted, client.AcceptBaseline(accept));
+    report.set_baseline_recorded(!accepted.nodes().empty());
+    if (report.baseline_recorded()) return report;
+
+    v1::GateRequest gate;
+    gate.set_candidate(absl::StrCat("run=", run.id()));
+    gate.set_allow_no_gpu(true);
+    ASSIGN_OR_RETURN(*report.mutable_verdict(), RunLiveGate(client, gate));
+    return report;
+  }
+
+  void Print(const v1::CheckReport& report) const {
+    const std::vector<v1::Trial> trials(report.trials().begin(), report.trials().end());
+    if (format_ != "table") std::cerr << NoGpuNotice(trials);
+    if (format_ == "json") {
+      std::cout << Json(report);
+    } else if (report.baseline_recorded()) {
+      std::cout << ResultsText(trials) << "\nRecorded a baseline in " << Printable(state_dir_)
+                << ". After an upgrade, run gpugate check again.\n";
+    } else {
+      std::cout << VerdictText(report.verdict());
+      if (!report.gpu_measured()) std::cout << '\n' << NoGpuNotice(trials);
+      if (!report.verdict().stack_changes().empty() ||
+          report.verdict().outcome() != v1::OUTCOME_PASS) {
+        std::cout << "\nThe baseline is unchanged. gpugate check --accept replaces it.\n";
+      }
+    }
+  }
+
+  std::string suite_ = std::string(kDefaultSuite);
+  std::string stack_ = std::string(kDefaultStack);
+  int trials_ = kDefaultTrials;
+  std::string state_dir_;
+  bool accept_ = false;
+  RunnerOptions runner_;
+  std::string format_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> CheckCommand() { return std::make_unique<Check>(); }
+
+}  // namespace gpugate

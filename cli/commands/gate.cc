@@ -1,0 +1,68 @@
+#include <iostream>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "cli/command.h"
+#include "cli/live_gate.h"
+#include "cli/progress.h"
+#include "cli/report/json.h"
+#include "cli/report/verdict_text.h"
+
+namespace gpugate {
+namespace {
+
+// The candidate may be among the runs that are still going.
+absl::Status WaitForUnfinishedRuns(Client& client) {
+  ASSIGN_OR_RETURN(const std::vector<v1::Run> runs, client.ListRuns(/*most=*/100));
+  for (const v1::Run& run : runs) {
+    if (run.state() >= v1::RUN_STATE_DONE) continue;
+    RETURN_IF_ERROR(WaitForRun(client, run.id(), absl::StrCat("run ", run.id())).status());
+  }
+  return absl::OkStatus();
+}
+
+class Gate final : public Command {
+ public:
+  void Declare(Flags& flags) override {
+    flags.Add("--baseline", baseline_, "The trials before, such as 'driver=570.*' or run=3");
+    flags.Add("--candidate", candidate_, "The trials after", {.required = true});
+    flags.Add("--wait", wait_, "Wait for unfinished runs, and measure what is undecided again");
+    AddNodesFlag(flags, selector_);
+    AddCoordinatorFlag(flags, coordinator_);
+    AddFormatFlag(flags, format_);
+  }
+
+  absl::StatusOr<ExitStatus> Run() override {
+    ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
+    v1::GateRequest request;
+    request.set_baseline(baseline_);
+    request.set_candidate(candidate_);
+    request.set_nodes(selector_);
+
+    v1::GateResponse response;
+    if (wait_) {
+      RETURN_IF_ERROR(WaitForUnfinishedRuns(*client));
+      ASSIGN_OR_RETURN(*response.mutable_verdict(), RunLiveGate(*client, request));
+    } else {
+      ASSIGN_OR_RETURN(response, client->Gate(request));
+    }
+    const v1::Verdict& verdict = response.verdict();
+    std::cout << (format_ == "json" ? Json(verdict) : VerdictText(verdict));
+    if (!response.rechecks().empty()) std::cerr << "\n--wait measures the undecided ones again.\n";
+    return ExitStatusOf(verdict.outcome());
+  }
+
+ private:
+  std::string baseline_ = "baseline=default";
+  std::string candidate_;
+  bool wait_ = false;
+  std::string selector_;
+  std::string coordinator_;
+  std::string format_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> GateCommand() { return std::make_unique<Gate>(); }
+
+}  // namespace gpugate

@@ -1,0 +1,51 @@
+#include <iostream>
+#include <set>
+
+#include "absl/status/status_macros.h"
+#include "cli/client.h"
+#include "cli/command.h"
+#include "common/text.h"
+
+namespace gpugate {
+namespace {
+
+class Results final : public Command {
+ public:
+  void Declare(Flags& flags) override {
+    AddRunArgument(flags, id_, /*required=*/false);
+    AddNodesFlag(flags, selector_);
+    AddCoordinatorFlag(flags, coordinator_);
+    AddFormatFlag(flags, format_, {"csv"});
+  }
+
+  absl::StatusOr<ExitStatus> Run() override {
+    ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
+    ASSIGN_OR_RETURN(const v1::Run run, client->GetRun(id_));
+    ASSIGN_OR_RETURN(std::vector<v1::Trial> trials, client->ListTrials(run.id()));
+    if (!selector_.empty()) {
+      ASSIGN_OR_RETURN(const std::vector<v1::Node> nodes, client->ListNodes(selector_));
+      std::set<std::string_view> names;
+      for (const v1::Node& node : nodes) names.insert(node.name());
+      std::erase_if(trials, [&](const v1::Trial& trial) { return !names.contains(trial.node()); });
+    }
+    if (run.state() != v1::RUN_STATE_DONE) {
+      std::cerr << "run " << run.id() << " is "
+                << EnumWord(v1::RunState_Name(run.state()), "RUN_STATE_")
+                << "; these are the trials that it has\n";
+    }
+    PrintResults(trials, format_);
+    return kExitPass;
+  }
+
+ private:
+  int id_ = 0;
+  std::string selector_;
+  std::string coordinator_;
+  std::string format_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> ResultsCommand() { return std::make_unique<Results>(); }
+
+}  // namespace gpugate

@@ -1,0 +1,65 @@
+#include <iostream>
+#include <limits>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "cli/client.h"
+#include "cli/command.h"
+#include "cli/report/json.h"
+#include "cli/report/table.h"
+#include "cli/report/values.h"
+#include "common/text.h"
+
+namespace gpugate {
+namespace {
+
+std::string RunsText(const std::vector<v1::Run>& runs) {
+  if (runs.empty()) return "No runs.\n";
+  Table table({"RUN", "CREATED", "STATE", "SUITE", "STACK", "NODES", "TRIALS", "FAILED RESULTS"});
+  for (const v1::Run& run : runs) {
+    int trials = 0;
+    int failures = 0;
+    for (const v1::Task& task : run.tasks()) {
+      trials += task.trials_done();
+      failures += task.failed_results();
+    }
+    const v1::RunSpec& spec = run.spec();
+    table.Add({absl::StrCat(run.id()), FormatTime(run.create_time()),
+               EnumWord(v1::RunState_Name(run.state()), "RUN_STATE_"),
+               spec.suite() + (spec.recheck() ? " (recheck)" : ""), spec.stack(),
+               absl::StrCat(run.tasks_size()),
+               absl::StrCat(trials, "/", spec.trials() * run.tasks_size()),
+               absl::StrCat(failures)});
+  }
+  return table.Text();
+}
+
+class Runs final : public Command {
+ public:
+  void Declare(Flags& flags) override {
+    flags.Add("--limit", limit_, "How many of the latest to show", 1,
+              std::numeric_limits<int>::max());
+    AddCoordinatorFlag(flags, coordinator_);
+    AddFormatFlag(flags, format_);
+  }
+
+  absl::StatusOr<ExitStatus> Run() override {
+    ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
+    ASSIGN_OR_RETURN(const std::vector<v1::Run> runs, client->ListRuns(limit_));
+    v1::ListRunsResponse list;
+    list.mutable_runs()->Assign(runs.begin(), runs.end());
+    std::cout << (format_ == "json" ? Json(list) : RunsText(runs));
+    return kExitPass;
+  }
+
+ private:
+  int limit_ = 20;
+  std::string coordinator_;
+  std::string format_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> RunsCommand() { return std::make_unique<Runs>(); }
+
+}  // namespace gpugate

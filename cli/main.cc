@@ -1,0 +1,59 @@
+#include <array>
+#include <iostream>
+#include <memory>
+#include <vector>
+
+#include "cli/command.h"
+
+namespace gpugate {
+namespace {
+
+constexpr const char* kProgram = "gpugate";
+
+struct Entry {
+  const char* name;
+  const char* help;
+  std::unique_ptr<Command> (*make)();
+};
+
+constexpr std::array kCommands = {
+    Entry{"check", "Measure this machine: record a baseline, or judge against it", CheckCommand},
+    Entry{"bench", "Run benchmarks here and print them; store nothing", BenchCommand},
+    Entry{"nodes", "List the fleet", NodesCommand},
+    Entry{"run", "Queue a suite on the fleet", RunCommand},
+    Entry{"runs", "List runs", RunsCommand},
+    Entry{"results", "Print a run's results", ResultsCommand},
+    Entry{"cancel", "Stop a run", CancelCommand},
+    Entry{"baseline", "Choose what later runs are judged against", BaselineCommand},
+    Entry{"gate", "Judge an upgrade", GateCommand},
+};
+
+int Main(int argc, char** argv) {
+  std::vector<std::unique_ptr<Command>> commands;
+  Command* chosen = nullptr;
+  const auto declare = [&](Flags& flags) {
+    for (const Entry& entry : kCommands) {
+      Command* command = commands.emplace_back(entry.make()).get();
+      Flags own =
+          flags.AddCommand(entry.name, entry.help, [&chosen, command] { chosen = command; });
+      command->Declare(own);
+    }
+  };
+  if (const auto exit =
+          ParseFlags(kProgram, "Is this driver, CUDA or library upgrade safe to roll out?", argc,
+                     argv, declare)) {
+    return *exit;
+  }
+  InitLogging();
+  const absl::StatusOr<ExitStatus> exit = chosen->Run();
+  if (!exit.ok()) return ReportError(kProgram, exit.status());
+  if (!std::cout.flush()) {
+    return ReportError(kProgram, absl::DataLossError("cannot write to standard output"));
+  }
+  return *exit;
+}
+
+}  // namespace
+}  // namespace gpugate
+
+int main(int argc, char** argv) { return gpugate::Main(argc, argv); }

@@ -1,0 +1,67 @@
+#include "cli/private_fleet.h"
+
+#include <fcntl.h>
+
+#include <vector>
+
+#include "absl/memory/memory.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "common/names.h"
+#include "common/program.h"
+
+namespace gpugate {
+
+absl::StatusOr<std::unique_ptr<PrivateFleet>> PrivateFleet::Start(
+    const std::filesystem::path& state_dir, const RunnerOptions& runner) {
+  ASSIGN_OR_RETURN(TemporaryFolder folder, TemporaryFolder::Create());
+  auto fleet = absl::WrapUnique(new PrivateFleet(std::move(folder)));
+  // Through a descriptor, because a socket's path is limited to 107 bytes and TMPDIR is not.
+  fleet->folder_handle_ = UniqueFd(open(fleet->folder_.path().c_str(), O_PATH | O_CLOEXEC));
+  const std::string address =
+      absl::StrCat("unix:/proc/self/fd/", fleet->folder_handle_.get(), "/socket");
+  ASSIGN_OR_RETURN(fleet->server_, Server::Start({.listen = address, .state_dir = state_dir}));
+  ASSIGN_OR_RETURN(fleet->client_, Client::Connect(address));
+
+  ASSIGN_OR_RETURN(const std::vector<v1::Node> known, fleet->client_->ListNodes(""));
+  if (known.size() > 1) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        state_dir.string(), " holds a fleet's database; give check its own --state-dir"));
+  }
+  // The name stays, though a container's host name changes every time.
+  std::string node = known.empty() ? HostName() : known.front().name();
+  if (!CheckName("node", node).ok()) node = "localhost";
+  RETURN_IF_ERROR(fleet->CancelLeftovers());
+  ASSIGN_OR_RETURN(fleet->agent_, Agent::Start({.coordinator = address,
+                                                .node = node,
+                                                .version = std::string(Version()),
+                                                .state_dir = state_dir,
+                                                .runner = runner}));
+  RETURN_IF_ERROR(fleet->WaitForAgent());
+  return fleet;
+}
+
+// A call that was interrupted leaves its run behind, and the stack may have changed since.
+absl::Status PrivateFleet::CancelLeftovers() {
+  ASSIGN_OR_RETURN(const std::vector<v1::Run> runs, client_->ListRuns(/*most=*/10));
+  for (const v1::Run& run : runs) {
+    if (run.state() >= v1::RUN_STATE_DONE) continue;
+    RETURN_IF_ERROR(client_->CancelRun(run.id()).status());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PrivateFleet::WaitForAgent() {
+  const absl::Time deadline = absl::Now() + absl::Seconds(30);
+  while (!StopRequested() && absl::Now() < deadline) {
+    ASSIGN_OR_RETURN(const std::vector<v1::Node> nodes, client_->ListNodes(""));
+    if (!nodes.empty() && nodes.front().online()) return absl::OkStatus();
+    absl::SleepFor(absl::Milliseconds(5));
+  }
+  return absl::AbortedError(StopRequested() ? "interrupted"
+                                            : "this machine could not be registered; is the state "
+                                              "folder's disk full?");
+}
+
+}  // namespace gpugate

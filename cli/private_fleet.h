@@ -1,0 +1,40 @@
+#ifndef GPUGATE_CLI_PRIVATE_FLEET_H_
+#define GPUGATE_CLI_PRIVATE_FLEET_H_
+
+#include <filesystem>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "agent/agent.h"
+#include "cli/client.h"
+#include "common/files.h"
+#include "coordinator/server.h"
+
+namespace gpugate {
+
+// A coordinator and this machine's agent, inside this process, on a Unix socket that no other user
+// can open. With it, one workstation takes the same path as a fleet.
+class PrivateFleet {
+ public:
+  // Returns once the node is online and nothing is queued.
+  static absl::StatusOr<std::unique_ptr<PrivateFleet>> Start(const std::filesystem::path& state_dir,
+                                                             const RunnerOptions& runner);
+
+  Client& client() { return *client_; }
+
+ private:
+  explicit PrivateFleet(TemporaryFolder folder) : folder_(std::move(folder)) {}
+
+  absl::Status CancelLeftovers();
+  absl::Status WaitForAgent();
+
+  TemporaryFolder folder_;
+  UniqueFd folder_handle_;
+  std::unique_ptr<Server> server_;
+  std::unique_ptr<Client> client_;
+  std::unique_ptr<Agent> agent_;
+};
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_CLI_PRIVATE_FLEET_H_

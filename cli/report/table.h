@@ -1,0 +1,37 @@
+#ifndef GPUGATE_CLI_REPORT_TABLE_H_
+#define GPUGATE_CLI_REPORT_TABLE_H_
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpugate {
+
+// Rows of text. Whatever a cell holds, it stays text in each rendering.
+class Table {
+ public:
+  using Row = std::vector<std::string>;
+
+  explicit Table(Row header) : header_(std::move(header)) {}
+
+  void Add(Row row) { rows_.push_back(std::move(row)); }
+  bool empty() const { return rows_.empty(); }
+
+  // Aligned for a terminal. Columns with nothing in them are left out, and so is an empty header.
+  // Rows past `most_rows` are only counted.
+  std::string Text(std::string_view indent = "", size_t most_rows = std::string::npos) const;
+
+  std::string Csv() const;
+
+ private:
+  Row header_;
+  std::vector<Row> rows_;
+};
+
+// One line of RFC 4180. A cell that a spreadsheet would run as a formula gets a leading apostrophe.
+std::string CsvLine(const Table::Row& cells);
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_CLI_REPORT_TABLE_H_

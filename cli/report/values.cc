@@ -1,0 +1,71 @@
+#include "cli/report/values.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <ranges>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "common/timestamps.h"
+
+namespace gpugate {
+
+std::string FormatValue(double value, std::string_view unit) {
+  constexpr std::array<std::string_view, 9> kPrefixes = {"n", "u", "m", "", "k",
+                                                         "M", "G", "T", "P"};
+  constexpr int kNoPrefix = 3;
+  // Only base units take prefixes, and nobody writes kiloseconds or millibytes.
+  const bool large_prefixes = unit == "B" || unit == "B/s" || unit == "FLOP/s";
+  // The factor makes 999.97 round up into the next prefix.
+  const int thousands = static_cast<int>(std::floor(std::log10(value * 1.00005) / 3));
+  const int steps = std::clamp(thousands, unit == "s" ? -kNoPrefix : 0, large_prefixes ? 5 : 0);
+  std::string digits = absl::StrFormat("%#.4g", value / std::pow(1000, steps));
+  if (digits.ends_with('.')) digits.pop_back();
+  return absl::StrCat(digits, " ", kPrefixes[kNoPrefix + steps], unit);
+}
+
+std::string FormatChange(double fraction) {
+  return absl::StrFormat("%+.*f%%", std::abs(fraction) < 1 ? 1 : 0, 100 * fraction);
+}
+
+std::string FormatTolerance(double fraction) { return absl::StrFormat("%.10g%%", 100 * fraction); }
+
+std::string FormatTime(const google::protobuf::Timestamp& time) {
+  return absl::FormatTime("%Y-%m-%d %H:%M:%S", FromTimestamp(time), absl::LocalTimeZone());
+}
+
+std::string FormatGpus(const google::protobuf::RepeatedPtrField<v1::Gpu>& gpus) {
+  std::map<std::string, int> counts;
+  for (const v1::Gpu& gpu : gpus) ++counts[gpu.model() + (gpu.hidden() ? " (hidden)" : "")];
+  if (counts.empty()) return "none";
+  return absl::StrJoin(counts, ", ", [](std::string* out, const auto& entry) {
+    absl::StrAppend(out, entry.second, " x ", entry.first);
+  });
+}
+
+std::string FormatFacts(const google::protobuf::Map<std::string, std::string>& facts,
+                        std::string_view equals, std::string_view separator) {
+  return absl::StrJoin(std::map(facts.begin(), facts.end()), separator,
+                       absl::PairFormatter(equals));
+}
+
+std::string ShortUuid(std::string_view uuid) {
+  constexpr size_t kFullLength = 40;
+  constexpr size_t kShortLength = 12;
+  const bool is_nvidias = uuid.size() == kFullLength && uuid.starts_with("GPU-");
+  return std::string(is_nvidias ? uuid.substr(0, kShortLength) : uuid);
+}
+
+std::string FormatSome(const std::set<std::string>& names, size_t most) {
+  const size_t shown = std::min(names.size(), most);
+  std::string text =
+      absl::StrJoin(names.begin(), std::next(names.begin(), static_cast<ptrdiff_t>(shown)), ", ");
+  if (shown < names.size()) absl::StrAppend(&text, " and ", names.size() - shown, " more");
+  return text;
+}
+
+}  // namespace gpugate

@@ -1,0 +1,42 @@
+// How numbers, times and places are written for people.
+
+#ifndef GPUGATE_CLI_REPORT_VALUES_H_
+#define GPUGATE_CLI_REPORT_VALUES_H_
+
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "google/protobuf/timestamp.pb.h"
+#include "gpugate/v1/stack.pb.h"
+
+namespace gpugate {
+
+// Four digits and an SI prefix: "4.279 TB/s", "557.7 us".
+std::string FormatValue(double value, std::string_view unit);
+
+// A fraction as a signed percentage: "+3.2%", "+731%".
+std::string FormatChange(double fraction);
+
+// "3%", "0.5%".
+std::string FormatTolerance(double fraction);
+
+// In the local time zone.
+std::string FormatTime(const google::protobuf::Timestamp& time);
+
+// "8 x NVIDIA H200", or "none".
+std::string FormatGpus(const google::protobuf::RepeatedPtrField<v1::Gpu>& gpus);
+
+// Sorted by key.
+std::string FormatFacts(const google::protobuf::Map<std::string, std::string>& facts,
+                        std::string_view equals, std::string_view separator);
+
+// The first block of a UUID, which is enough to find it in nvidia-smi -L.
+std::string ShortUuid(std::string_view uuid);
+
+// "a, b, c and 4 more".
+std::string FormatSome(const std::set<std::string>& names, size_t most = 3);
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_CLI_REPORT_VALUES_H_

@@ -1,0 +1,15 @@
+#ifndef GPUGATE_COORDINATOR_GATE_COVERAGE_H_
+#define GPUGATE_COORDINATOR_GATE_COVERAGE_H_
+
+#include "coordinator/gate/evidence.h"
+#include "gpugate/v1/verdict.pb.h"
+
+namespace gpugate {
+
+// Notes in `verdict` everything that takes no statistics to see: failed results, and the nodes,
+// GPUs and benchmarks that the baseline had and the candidate lacks.
+void CheckCoverage(const Evidence& evidence, v1::Verdict& verdict);
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_COORDINATOR_GATE_COVERAGE_H_

@@ -1,0 +1,70 @@
+#ifndef GPUGATE_COORDINATOR_GATE_SIDE_H_
+#define GPUGATE_COORDINATOR_GATE_SIDE_H_
+
+#include <compare>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "coordinator/gate/statistics.h"
+#include "gpugate/v1/trial.pb.h"
+
+namespace gpugate {
+
+// What a measurement was made on: one GPU, the GPUs of a collective, or with none, the host.
+struct Place {
+  std::string node;
+  std::vector<std::string> gpus;  // Sorted.
+
+  auto operator<=>(const Place&) const = default;
+};
+
+// Every attempt at one benchmark in one place.
+struct Series {
+  v1::Benchmark benchmark;
+  std::vector<Observation> observations;
+  int attempts = 0;
+  int failures = 0;
+  // Of the first failure; failing that, of a skip.
+  v1::Status status = v1::STATUS_OK;
+  std::string message;
+};
+
+// The trials on one side of a comparison, boiled down to what the gate reads.
+class Side {
+ public:
+  struct PlaceResults {
+    std::string model;
+    std::map<std::string, Series> series;  // By benchmark.
+  };
+
+  // As its latest trial found it.
+  struct NodeState {
+    v1::Stack stack;
+    std::vector<v1::Gpu> gpus;
+  };
+
+  // Add a node's trials oldest first, and from one stack only. Their measurements must be
+  // well formed. A new revision of a benchmark displaces the earlier ones.
+  void Add(const v1::Trial& trial);
+
+  const std::map<Place, PlaceResults>& places() const { return places_; }
+  const std::map<std::string, NodeState>& nodes() const { return nodes_; }
+
+  // Null if the benchmark was never attempted there.
+  const Series* Find(const Place& place, const std::string& benchmark) const;
+
+ private:
+  std::map<Place, PlaceResults> places_;
+  std::map<std::string, NodeState> nodes_;
+};
+
+// Whether results of the two may be compared.
+bool SameRevision(const v1::Benchmark& a, const v1::Benchmark& b);
+
+// The value, in the benchmark's unit, that has this cost.
+double ValueOf(double cost, const v1::Benchmark& benchmark);
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_COORDINATOR_GATE_SIDE_H_

@@ -1,0 +1,35 @@
+#ifndef GPUGATE_COORDINATOR_SERVER_H_
+#define GPUGATE_COORDINATOR_SERVER_H_
+
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+
+namespace gpugate {
+
+// A coordinator on its ports, for as long as the object lives.
+class Server {
+ public:
+  struct Options {
+    std::string listen;          // HOST:PORT or unix:PATH. Port 0 takes a free one.
+    std::string metrics_listen;  // HOST:PORT, or empty for no /metrics.
+    std::filesystem::path state_dir;
+    absl::Duration node_timeout = absl::Minutes(15);
+    bool insecure = false;  // Needed to listen where other machines can connect.
+  };
+
+  static absl::StatusOr<std::unique_ptr<Server>> Start(const Options& options);
+
+  virtual ~Server() = default;
+
+  // With the ports that were really taken.
+  virtual std::string address() const = 0;
+  virtual std::string metrics_address() const = 0;
+};
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_COORDINATOR_SERVER_H_

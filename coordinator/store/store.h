@@ -1,0 +1,95 @@
+#ifndef GPUGATE_COORDINATOR_STORE_STORE_H_
+#define GPUGATE_COORDINATOR_STORE_STORE_H_
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
+#include "coordinator/selectors.h"
+#include "coordinator/store/database.h"
+#include "gpugate/v1/coordinator_service.pb.h"
+
+namespace gpugate {
+
+// Everything that the coordinator remembers, and all of its SQL. A change is on disk when its
+// method returns. Thread-safe.
+class Store {
+ public:
+  // One node's part of a run, with what it takes to hand it out.
+  struct TaskRecord {
+    int run = 0;
+    std::string run_key;
+    v1::RunSpec spec;
+    v1::RunState state = v1::RUN_STATE_UNSPECIFIED;
+    std::vector<int> missing_trials;
+  };
+
+  // Where a page of trials starts: just after this one.
+  struct TrialCursor {
+    std::string node;
+    int number = 0;
+  };
+
+  static absl::StatusOr<std::unique_ptr<Store>> Open(const std::filesystem::path& file);
+
+  absl::Status PutNodes(const std::vector<v1::Node>& nodes);
+  absl::StatusOr<std::vector<v1::Node>> ListNodes();
+
+  // Returns the new run's id.
+  absl::StatusOr<int> CreateRun(const v1::RunSpec& spec, const std::vector<std::string>& nodes,
+                                absl::Time now);
+  // Zero means the latest that is not a recheck.
+  absl::StatusOr<v1::Run> GetRun(int id);
+  // Newest first.
+  absl::StatusOr<std::vector<v1::Run>> ListRuns(int before_id, int limit);
+
+  absl::StatusOr<std::optional<TaskRecord>> GetTask(int run, const std::string& node);
+  // The runs that each node has yet to finish, oldest first; for one node if it is named.
+  absl::StatusOr<std::map<std::string, std::vector<int>>> UnfinishedTasks(
+      const std::optional<std::string>& node = std::nullopt);
+  // Does nothing to a task whose state is final.
+  absl::Status SetTaskState(int run, const std::vector<std::string>& nodes, v1::RunState state,
+                            std::string_view error = "");
+
+  // Also counts the trial towards its task, which is done once it has `trials_wanted`. A trial that
+  // is already stored is left as it is, and the result is then false.
+  absl::StatusOr<bool> AddTrial(const v1::Trial& trial, int trials_wanted);
+  absl::StatusOr<std::vector<v1::Trial>> ListTrials(int run, const TrialCursor& after, int limit);
+  absl::StatusOr<std::vector<v1::Trial>> LoadTrials(int run, const std::string& node);
+  // The latest trial on each of a node's named stacks, rechecks aside.
+  absl::StatusOr<std::vector<v1::Trial>> LatestTrials(const std::string& node);
+  // Oldest first, rechecks aside. The stacks live as long as the store.
+  absl::StatusOr<std::vector<TrialSet>> History(const std::string& node);
+
+  // Returns the nodes whose baseline the run became.
+  absl::StatusOr<std::vector<std::string>> AcceptBaseline(const v1::AcceptBaselineRequest& request,
+                                                          absl::Time now);
+
+  absl::Status AddVerdict(const v1::GateRequest& request, const v1::Verdict& verdict,
+                          absl::Time now);
+  // Unspecified if there has been no verdict.
+  absl::StatusOr<v1::Outcome> LatestOutcome();
+
+ private:
+  explicit Store(Database database);
+
+  absl::StatusOr<std::vector<v1::Run>> ReadRuns(int highest_id, int limit)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<int> InternStack(const v1::Stack& stack) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<const v1::Stack*> StackById(int id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  absl::Mutex mutex_;
+  Database database_ ABSL_GUARDED_BY(mutex_);
+  std::map<int, v1::Stack> stacks_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_COORDINATOR_STORE_STORE_H_

@@ -1,0 +1,36 @@
+# Everything that building and testing gpugate needs. The scripts install it on first use.
+name: gpugate
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Build tools. The old sysroot keeps the binaries running on glibc 2.28 and later.
+  - gxx_linux-64=14
+  - sysroot_linux-64=2.28
+  - cmake=4
+  - ninja=1
+  - ccache=4
+  - pkg-config
+  - patchelf
+  # Libraries
+  - libgrpc=1.83
+  - libprotobuf=7.35
+  - libabseil=20260526
+  - prometheus-cpp=1.3
+  - libsqlite=3
+  - cli11=2
+  - libboost-headers=1
+  - libopenblas=0.3
+  - yaml-cpp=0.8
+  - zlib
+  - gtest=1.17
+  - gmock=1.17
+  # CUDA. The runtime is linked statically; the rest supplies headers only.
+  - cuda-version=12.9
+  - cuda-nvcc
+  - cuda-cudart-dev
+  - cuda-cudart-static
+  - cuda-driver-dev
+  - cuda-nvml-dev
+  - libcublas-dev
+  - nccl=2

@@ -1,0 +1,115 @@
+// One core's arithmetic and memory. They show when it is the host that has changed.
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <cstring>
+
+#include "absl/strings/str_format.h"
+#include "kernels/catalogue.h"
+#include "kernels/data/random_data.h"
+#include "kernels/libraries/shared_library.h"
+#include "kernels/outcomes.h"
+
+namespace gpugate {
+namespace {
+
+// Declared here, because OpenBLAS is opened lazily and its header is no build dependency.
+struct BlasApi {
+  static constexpr int kRowMajor = 101;
+  static constexpr int kNoTranspose = 111;
+  using Dgemm = void(int layout, int transpose_a, int transpose_b, int m, int n, int k,
+                     double alpha, const double* a, int lda, const double* b, int ldb, double beta,
+                     double* c, int ldc);
+
+  SharedLibrary library;
+  Dgemm* dgemm = library.Find<Dgemm>("cblas_dgemm");
+};
+
+constexpr int kSize = 512;
+
+std::vector<double> RandomDoubles(size_t count, uint64_t seed) {
+  std::vector<double> values(count);
+  for (size_t i = 0; i < count; ++i) values[i] = RandomFloat(seed, i, 24);
+  return values;
+}
+
+std::vector<double> Times(const std::vector<double>& matrix, const std::vector<double>& x) {
+  std::vector<double> product(kSize);
+  for (size_t i = 0; i < matrix.size(); ++i) product[i / kSize] += matrix[i] * x[i % kSize];
+  return product;
+}
+
+absl::StatusOr<Samples> Gemm(Harness& harness) {
+  // More threads would measure the CPU quota and the neighbours. OpenBLAS reads this as it loads.
+  setenv("OPENBLAS_NUM_THREADS", "1", /*replace=*/1);
+  ASSIGN_OR_RETURN(const BlasApi* blas, LoadOnce<BlasApi>({"libopenblas.so.0"}));
+  std::vector<double> c(size_t{kSize} * kSize);
+  const std::vector<double> a = RandomDoubles(c.size(), harness.seed());
+  const std::vector<double> b = RandomDoubles(c.size(), harness.seed() + 1);
+  return harness.Measure({
+      .timer = Timer::kHostClock,
+      .work = 2 * std::pow(kSize, 3),
+      .output = {.bytes = std::as_writable_bytes(std::span(c)), .on_host = true},
+      .call =
+          [&] {
+            blas->dgemm(BlasApi::kRowMajor, BlasApi::kNoTranspose, BlasApi::kNoTranspose, kSize,
+                        kSize, kSize, 1, a.data(), kSize, b.data(), kSize, 0, c.data(), kSize);
+            return absl::OkStatus();
+          },
+      // For a random x, Cx must equal A(Bx).
+      .verify = [&]() -> absl::Status {
+        const std::vector<double> x = RandomDoubles(kSize, harness.seed() + 2);
+        const std::vector<double> actual = Times(c, x);
+        const std::vector<double> expected = Times(a, Times(b, x));
+        for (int row = 0; row < kSize; ++row) {
+          if (std::abs(actual[row] - expected[row]) < 1e-9) continue;
+          return WrongResult(absl::StrFormat("the checksum of row %d is %.15g, not %.15g", row,
+                                             actual[row], expected[row]));
+        }
+        return absl::OkStatus();
+      },
+  });
+}
+
+absl::StatusOr<Samples> Copy(Harness& harness) {
+  constexpr size_t kBytes = size_t{64} << 20U;
+  const RandomArray values = {.seed = harness.seed(), .bits = 24};
+  std::vector<float> in(kBytes / sizeof(float));
+  std::vector<float> out(in.size());
+  FillOnHost(in, values);
+  return harness.Measure({
+      .timer = Timer::kHostClock,
+      .warm_ups = 1,
+      .samples = 5,
+      .work = 2 * kBytes,
+      .output = {.bytes = std::as_writable_bytes(std::span(out)), .on_host = true},
+      .call =
+          [&] {
+            std::memcpy(out.data(), in.data(), kBytes);
+            return absl::OkStatus();
+          },
+      .verify = [&] { return VerifyOnHost(out, values); },
+  });
+}
+
+}  // namespace
+
+std::vector<Benchmark> HostBenchmarks() {
+  return {
+      {.name = "host/gemm/fp64",
+       .description = "OpenBLAS product of matrices of order 512, on one core",
+       .unit = "FLOP/s",
+       .noise = kHostBound,
+       .scope = Scope::kHost,
+       .run = Gemm},
+      {.name = "host/memory/copy",
+       .description = "Copy 64 MiB on one core; bytes read plus written",
+       .unit = "B/s",
+       .noise = kHostBound,
+       .scope = Scope::kHost,
+       .run = Copy},
+  };
+}
+
+}  // namespace gpugate

@@ -1,0 +1,60 @@
+#include "kernels/cuda/device.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+#include "absl/memory/memory.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "common/files.h"
+#include "kernels/libraries/driver.h"
+
+namespace gpugate {
+namespace {
+
+// Best effort: virtual machines and containers often hide the topology or forbid those CPUs.
+void PinToCpusOf(const std::string& pci_bus_id) {
+  const absl::StatusOr<std::string> list =
+      ReadFile(absl::StrCat("/sys/bus/pci/devices/", pci_bus_id, "/local_cpulist"));
+  cpu_set_t allowed;
+  if (!list.ok() || sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return;
+
+  cpu_set_t near;
+  CPU_ZERO(&near);
+  for (const std::string_view range : absl::StrSplit(*list, ',')) {
+    const std::pair<std::string_view, std::string_view> ends = absl::StrSplit(range, '-');
+    int first = 0;
+    int last = 0;
+    if (!absl::SimpleAtoi(ends.first, &first)) return;
+    if (!absl::SimpleAtoi(ends.second, &last)) last = first;
+    for (int cpu = first; cpu <= last; ++cpu) CPU_SET(cpu, &near);
+  }
+  CPU_AND(&near, &near, &allowed);
+  if (CPU_COUNT(&near) > 0) sched_setaffinity(0, sizeof(near), &near);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Device>> Device::Open(const std::string& uuid) {
+  const DriverReport driver = StartDriver();
+  if (!driver.error.empty()) return absl::InternalError(driver.error);
+  const auto gpu = std::ranges::find(driver.gpus, uuid, &CudaGpu::uuid);
+  if (gpu == driver.gpus.end()) return absl::NotFoundError("CUDA does not see this GPU");
+  // Before the context exists, so that its threads and memory are near the GPU too.
+  PinToCpusOf(gpu->pci_bus_id);
+
+  const auto ordinal = static_cast<int>(gpu - driver.gpus.begin());
+  RETURN_IF_CUDA_ERROR(cudaSetDevice(ordinal));
+  auto device = absl::WrapUnique(new Device);
+  ASSIGN_OR_RETURN(device->stream_, CreateStream());
+  RETURN_IF_CUDA_ERROR(
+      cudaDeviceGetAttribute(&device->multiprocessors_, cudaDevAttrMultiProcessorCount, ordinal));
+  device->compute_capability_major_ = gpu->major;
+  return device;
+}
+
+}  // namespace gpugate

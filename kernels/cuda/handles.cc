@@ -1,0 +1,28 @@
+#include "kernels/cuda/handles.h"
+
+#include "absl/strings/str_format.h"
+
+namespace gpugate {
+
+absl::Status CudaStatus(cudaError_t error, std::string_view call) {
+  if (error == cudaSuccess) return absl::OkStatus();
+  // Otherwise the next launch would report this error as its own.
+  cudaGetLastError();
+  return absl::InternalError(absl::StrFormat("%s failed with CUDA error %d: %s",
+                                             call.substr(0, call.find('(')), error,
+                                             cudaGetErrorString(error)));
+}
+
+absl::StatusOr<Stream> CreateStream() {
+  cudaStream_t stream = nullptr;
+  RETURN_IF_CUDA_ERROR(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  return Stream(stream);
+}
+
+absl::StatusOr<Event> CreateEvent(unsigned flags) {
+  cudaEvent_t event = nullptr;
+  RETURN_IF_CUDA_ERROR(cudaEventCreateWithFlags(&event, flags));
+  return Event(event);
+}
+
+}  // namespace gpugate

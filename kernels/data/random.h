@@ -1,0 +1,42 @@
+// Random inputs that are a pure function of a seed and an index. The host and the GPU can each
+// work out any element, so a reference never has to trust the memory that it is checking.
+
+#ifndef GPUGATE_KERNELS_DATA_RANDOM_H_
+#define GPUGATE_KERNELS_DATA_RANDOM_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include <cuda_runtime_api.h>
+
+namespace gpugate {
+
+// Uniform on [-1, 1) in steps of 2^(1 - bits). The mixing is SplitMix64's.
+__host__ __device__ inline float RandomFloat(uint64_t seed, uint64_t index, unsigned bits) {
+  uint64_t mixed = (seed * 0xd1342543de82ef95U) + (index * 0x9e3779b97f4a7c15U);
+  mixed = (mixed ^ (mixed >> 30U)) * 0xbf58476d1ce4e5b9U;
+  mixed = (mixed ^ (mixed >> 27U)) * 0x94d049bb133111ebU;
+  const auto steps = static_cast<int32_t>(mixed >> (64U - bits));
+  return (static_cast<float>(steps) / static_cast<float>(1U << (bits - 1U))) - 1.0F;
+}
+
+// An endless array: that of `seed`, plus `weight` times those of the next `addends` seeds.
+struct RandomArray {
+  uint64_t seed = 0;
+  int addends = 0;
+  float weight = 1;
+  // With 16 of a float's 24 bits in use, sums of up to 256 arrays are exact in any order.
+  unsigned bits = 16;
+
+  __host__ __device__ float operator[](uint64_t index) const {
+    float value = RandomFloat(seed, index, bits);
+    for (int addend = 1; addend <= addends; ++addend) {
+      value += weight * RandomFloat(seed + addend, index, bits);
+    }
+    return value;
+  }
+};
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_KERNELS_DATA_RANDOM_H_

@@ -1,0 +1,100 @@
+#include "kernels/libraries/nvml.h"
+
+#include <array>
+
+#include <nvml.h>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "common/text.h"
+#include "kernels/libraries/shared_library.h"
+
+namespace gpugate {
+namespace {
+
+struct NvmlApi {
+  SharedLibrary library;
+  GPUGATE_IMPORT(nvmlInit_v2);
+  GPUGATE_IMPORT(nvmlErrorString);
+  GPUGATE_IMPORT(nvmlSystemGetDriverVersion);
+  GPUGATE_IMPORT(nvmlDeviceGetCount_v2);
+  GPUGATE_IMPORT(nvmlDeviceGetHandleByIndex_v2);
+  GPUGATE_IMPORT(nvmlDeviceGetUUID);
+  GPUGATE_IMPORT(nvmlDeviceGetName);
+  GPUGATE_IMPORT(nvmlDeviceGetVbiosVersion);
+  GPUGATE_IMPORT(nvmlDeviceGetPciInfo_v3);
+  GPUGATE_IMPORT(nvmlDeviceGetCudaComputeCapability);
+  GPUGATE_IMPORT(nvmlDeviceGetMemoryInfo);
+  GPUGATE_IMPORT(nvmlDeviceGetEccMode);
+  GPUGATE_IMPORT(nvmlDeviceGetMigMode);
+  GPUGATE_IMPORT(nvmlDeviceGetEnforcedPowerLimit);
+  GPUGATE_IMPORT(nvmlDeviceGetMaxPcieLinkGeneration);
+  GPUGATE_IMPORT(nvmlDeviceGetMaxPcieLinkWidth);
+};
+
+std::string Text(nvmlReturn_t (*get)(nvmlDevice_t, char*, unsigned), nvmlDevice_t device) {
+  std::array<char, NVML_DEVICE_NAME_V2_BUFFER_SIZE> text = {};
+  return get(device, text.data(), text.size()) == NVML_SUCCESS ? Printable(text.data()) : "";
+}
+
+v1::Gpu DescribeGpu(const NvmlApi& api, nvmlDevice_t device) {
+  v1::Gpu gpu;
+  gpu.set_uuid(Text(api.nvmlDeviceGetUUID, device));
+  gpu.set_model(Text(api.nvmlDeviceGetName, device));
+  gpu.set_vbios(Text(api.nvmlDeviceGetVbiosVersion, device));
+  if (nvmlPciInfo_t pci; api.nvmlDeviceGetPciInfo_v3(device, &pci) == NVML_SUCCESS) {
+    gpu.set_pci_bus_id(absl::StrFormat("%04x:%02x:%02x.0", pci.domain, pci.bus, pci.device));
+  }
+  if (int major = 0, minor = 0;
+      api.nvmlDeviceGetCudaComputeCapability(device, &major, &minor) == NVML_SUCCESS) {
+    gpu.set_compute_capability(absl::StrCat(major, ".", minor));
+  }
+  if (nvmlMemory_t memory; api.nvmlDeviceGetMemoryInfo(device, &memory) == NVML_SUCCESS) {
+    gpu.set_memory_bytes(memory.total);
+  }
+  if (nvmlEnableState_t now = {}, next = {};
+      api.nvmlDeviceGetEccMode(device, &now, &next) == NVML_SUCCESS) {
+    gpu.set_ecc_enabled(now == NVML_FEATURE_ENABLED);
+  }
+  if (unsigned now = 0, next = 0; api.nvmlDeviceGetMigMode(device, &now, &next) == NVML_SUCCESS) {
+    gpu.set_mig_enabled(now == NVML_DEVICE_MIG_ENABLE);
+  }
+  if (unsigned limit = 0; api.nvmlDeviceGetEnforcedPowerLimit(device, &limit) == NVML_SUCCESS) {
+    gpu.set_power_limit_watts(limit / 1e3);
+  }
+  if (unsigned generation = 0, width = 0;
+      api.nvmlDeviceGetMaxPcieLinkGeneration(device, &generation) == NVML_SUCCESS &&
+      api.nvmlDeviceGetMaxPcieLinkWidth(device, &width) == NVML_SUCCESS) {
+    gpu.set_pcie_link(absl::StrCat("Gen", generation, " x", width));
+  }
+  return gpu;
+}
+
+}  // namespace
+
+absl::StatusOr<NvmlReport> AskNvml() {
+  ASSIGN_OR_RETURN(const NvmlApi* api, LoadOnce<NvmlApi>({"libnvidia-ml.so.1"}));
+  unsigned count = 0;
+  std::array<char, NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE> version = {};
+  nvmlReturn_t status = api->nvmlInit_v2();
+  if (status == NVML_SUCCESS) {
+    status = api->nvmlSystemGetDriverVersion(version.data(), version.size());
+  }
+  if (status == NVML_SUCCESS) status = api->nvmlDeviceGetCount_v2(&count);
+  if (status != NVML_SUCCESS) {
+    return absl::InternalError(absl::StrCat("NVML cannot start: ", api->nvmlErrorString(status)));
+  }
+
+  NvmlReport report = {.driver_version = Printable(version.data())};
+  for (unsigned index = 0; index < count; ++index) {
+    // A GPU that has fallen off the bus is left out, and the gate then reports it lost.
+    nvmlDevice_t device = nullptr;
+    if (api->nvmlDeviceGetHandleByIndex_v2(index, &device) != NVML_SUCCESS) continue;
+    v1::Gpu gpu = DescribeGpu(*api, device);
+    if (!gpu.uuid().empty()) report.gpus.push_back(std::move(gpu));
+  }
+  return report;
+}
+
+}  // namespace gpugate

@@ -1,0 +1,22 @@
+#ifndef GPUGATE_KERNELS_LIBRARIES_NVML_H_
+#define GPUGATE_KERNELS_LIBRARIES_NVML_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "gpugate/v1/stack.pb.h"
+
+namespace gpugate {
+
+// What NVML says. Unlike CUDA, it ignores CUDA_VISIBLE_DEVICES.
+struct NvmlReport {
+  std::string driver_version;
+  std::vector<v1::Gpu> gpus;  // Facts that a GPU does not give are left unset.
+};
+
+absl::StatusOr<NvmlReport> AskNvml();
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_KERNELS_LIBRARIES_NVML_H_

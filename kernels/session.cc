@@ -1,0 +1,107 @@
+#include "kernels/session.h"
+
+#include <algorithm>
+
+#include "absl/status/status_macros.h"
+#include "common/text.h"
+#include "kernels/catalogue.h"
+#include "kernels/libraries/nccl.h"
+#include "kernels/outcomes.h"
+#include "kernels/probe.h"
+
+namespace gpugate {
+namespace {
+
+using runner::v1::Request;
+
+v1::Status StatusOf(const absl::Status& status) {
+  if (status.ok()) return v1::STATUS_OK;
+  if (IsSkipped(status)) return v1::STATUS_SKIPPED;
+  return IsWrongResult(status) ? v1::STATUS_WRONG : v1::STATUS_ERROR;
+}
+
+void Conclude(const absl::Status& status, runner::v1::Result& result) {
+  result.set_status(StatusOf(status));
+  result.set_message(Printable(status.message()));
+  *result.mutable_loaded() = LoadedLibraries();
+}
+
+absl::Status CreateGroup(runner::v1::Result& result) {
+  ASSIGN_OR_RETURN(*result.mutable_group_id(), Communicator::NewGroupId());
+  return absl::OkStatus();
+}
+
+v1::CatalogueEntry Describe(const Benchmark& benchmark) {
+  v1::CatalogueEntry entry;
+  entry.set_description(benchmark.description);
+  switch (benchmark.scope) {
+    case Scope::kEachGpu:
+      entry.set_scope(v1::SCOPE_EACH_GPU);
+      break;
+    case Scope::kEachGpuInTurn:
+      entry.set_scope(v1::SCOPE_EACH_GPU_IN_TURN);
+      break;
+    case Scope::kCollective:
+      entry.set_scope(v1::SCOPE_COLLECTIVE);
+      break;
+    case Scope::kHost:
+      entry.set_scope(v1::SCOPE_HOST);
+      break;
+  }
+  v1::Benchmark& described = *entry.mutable_benchmark();
+  described.set_name(benchmark.name);
+  described.set_unit(benchmark.unit);
+  described.set_better(benchmark.unit.ends_with("/s") ? v1::BETTER_HIGHER : v1::BETTER_LOWER);
+  described.set_bound(benchmark.noise.host_bound ? v1::BOUND_HOST : v1::BOUND_GPU);
+  described.set_tolerance(benchmark.noise.tolerance);
+  described.set_revision(benchmark.revision);
+  described.set_component(benchmark.component);
+  return entry;
+}
+
+}  // namespace
+
+runner::v1::Response Session::Answer(const Request& request) {
+  runner::v1::Response response;
+  switch (request.message_case()) {
+    case Request::kDescribe:
+      for (const Benchmark& benchmark : Catalogue()) {
+        *response.mutable_catalogue()->add_entries() = Describe(benchmark);
+      }
+      break;
+    case Request::kProbe:
+      *response.mutable_machine() = Probe();
+      break;
+    case Request::kCreateGroup:
+      Conclude(CreateGroup(*response.mutable_result()), *response.mutable_result());
+      break;
+    case Request::kMeasure:
+      Conclude(Measure(request.measure(), *response.mutable_result()), *response.mutable_result());
+      break;
+    case Request::MESSAGE_NOT_SET:
+      Conclude(absl::InvalidArgumentError("the runner is older than the agent; reinstall gpugate"),
+               *response.mutable_result());
+      break;
+  }
+  return response;
+}
+
+absl::Status Session::Measure(const runner::v1::Measure& request, runner::v1::Result& result) {
+  const std::vector<Benchmark> catalogue = Catalogue();
+  const auto benchmark = std::ranges::find(catalogue, request.benchmark(), &Benchmark::name);
+  if (benchmark == catalogue.end()) {
+    return absl::NotFoundError("this runner has no benchmark " + request.benchmark());
+  }
+  RETURN_IF_ERROR(harness_.Prepare({
+      .gpu = request.gpu(),
+      .seed = request.seed(),
+      .group = {.id = request.group().id(),
+                .rank = request.group().rank(),
+                .size = request.group().size()},
+  }));
+  ASSIGN_OR_RETURN(const Samples samples, benchmark->run(harness_));
+  result.mutable_samples()->Assign(samples.begin(), samples.end());
+  return absl::OkStatus();
+}
+
+}  // namespace gpugate

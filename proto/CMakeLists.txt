@@ -1,0 +1,24 @@
+# Messages and services are separate libraries, so that the runner never links gRPC.
+
+add_library(gpugate_proto STATIC
+  gpugate/runner/v1/runner.proto
+  gpugate/v1/agent_service.proto
+  gpugate/v1/catalogue.proto
+  gpugate/v1/coordinator_service.proto
+  gpugate/v1/fleet.proto
+  gpugate/v1/inventory.proto
+  gpugate/v1/reports.proto
+  gpugate/v1/stack.proto
+  gpugate/v1/trial.proto
+  gpugate/v1/verdict.proto)
+protobuf_generate(TARGET gpugate_proto LANGUAGE cpp IMPORT_DIRS .)
+target_include_directories(gpugate_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(gpugate_proto PUBLIC protobuf::libprotobuf)
+
+add_library(gpugate_grpc STATIC gpugate/v1/agent_service.proto gpugate/v1/coordinator_service.proto)
+protobuf_generate(TARGET gpugate_grpc LANGUAGE grpc IMPORT_DIRS .
+                  GENERATE_EXTENSIONS .grpc.pb.h .grpc.pb.cc
+                  PLUGIN protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
+target_link_libraries(gpugate_grpc PUBLIC gpugate_proto gRPC::grpc++)
+
+set_target_properties(gpugate_proto gpugate_grpc PROPERTIES COMPILE_WARNING_AS_ERROR OFF)

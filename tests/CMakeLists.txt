@@ -1,0 +1,36 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+# Tests are compiled far more often than they are run at length.
+add_compile_options(-O0)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
+
+add_library(replay_script STATIC replay/script.proto)
+protobuf_generate(TARGET replay_script LANGUAGE cpp IMPORT_DIRS .
+                  PROTOC_OUT_DIR ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(replay_script SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(replay_script PUBLIC protobuf::libprotobuf)
+set_target_properties(replay_script PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
+
+gpugate_library(recordings SOURCES support/recording.cc LINKS gpugate_common)
+target_compile_definitions(recordings PUBLIC GPUGATE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+
+gpugate_program(replay-runner SOURCES replay/replay_runner.cc LINKS recordings replay_script)
+
+gpugate_library(test_support
+  SOURCES support/replay.cc support/testing.cc
+  LINKS gpugate_node recordings replay_script GTest::gmock GTest::gtest_main)
+target_compile_definitions(test_support PUBLIC
+  GPUGATE_BIN="${PROJECT_BINARY_DIR}/bin" GPUGATE_REPLAY_RUNNER="$<TARGET_FILE:replay-runner>")
+
+# gpugate_test(NAME [LABEL label] SOURCES ... LINKS ...)
+function(gpugate_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL" "SOURCES;LINKS")
+  gpugate_program(${name} SOURCES ${arg_SOURCES} LINKS test_support ${arg_LINKS})
+  add_dependencies(${name} programs replay-runner)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                       PROPERTIES TIMEOUT 300 LABELS "${arg_LABEL}")
+endfunction()
+
+gpugate_test(gpu_test LABEL gpu SOURCES kernels/gpu_test.cc LINKS gpugate_kernels)
+gpugate_hide_build_environment(gpu_test)
