@@ -18,7 +18,7 @@ target_compile_definitions(recordings PUBLIC GPUGATE_TEST_DATA="${CMAKE_CURRENT_
 gpugate_program(replay-runner SOURCES replay/replay_runner.cc LINKS recordings replay_script)
 
 gpugate_library(test_support
-  SOURCES support/replay.cc support/testing.cc
+  SOURCES support/programs.cc support/replay.cc support/testing.cc
   LINKS gpugate_node recordings replay_script GTest::gmock GTest::gtest_main)
 target_compile_definitions(test_support PUBLIC
   GPUGATE_BIN="${PROJECT_BINARY_DIR}/bin" GPUGATE_REPLAY_RUNNER="$<TARGET_FILE:replay-runner>")
@@ -31,6 +31,14 @@ function(gpugate_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                        PROPERTIES TIMEOUT 300 LABELS "${arg_LABEL}")
 endfunction()
+
+gpugate_test(unit_test
+  SOURCES agent/spool_test.cc agent/trial_driver_test.cc cli/report_test.cc common/text_test.cc
+          coordinator/coordinator_test.cc coordinator/gate/judge_test.cc
+          coordinator/gate/statistics_test.cc coordinator/selection_test.cc
+  LINKS gpugate_fleet gpugate_report)
+
+gpugate_test(end_to_end_test SOURCES end_to_end/check_test.cc end_to_end/fleet_test.cc)
 
 gpugate_test(gpu_test LABEL gpu SOURCES kernels/gpu_test.cc LINKS gpugate_kernels)
 gpugate_hide_build_environment(gpu_test)

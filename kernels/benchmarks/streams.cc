@@ -11,8 +11,8 @@ namespace {
 constexpr size_t kStreams = 4;
 constexpr size_t kKernelsPerStream = 2;
 constexpr size_t kKernels = kStreams * kKernelsPerStream;
-// About a quarter of a millisecond, which dwarfs the cost of launching.
-constexpr int kSteps = 20'000;
+// About a millisecond, which dwarfs the jitter of forking and joining the streams.
+constexpr int kSteps = 80'000;
 
 struct Lane {
   Stream stream;

@@ -1,0 +1,122 @@
+#include "agent/trial_driver.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "agent/survey.h"
+#include "common/median.h"
+#include "common/results.h"
+#include "tests/support/replay.h"
+#include "tests/support/testing.h"
+
+namespace gpugate {
+namespace {
+
+constexpr const char* kThreeGpus = "gpus: ['GPU-a', 'GPU-b', 'GPU-c'] ";
+// Twelve at once and two in turn on each GPU, a collective, and one on the host.
+constexpr int kMeasurements = (3 * 14) + 2;
+
+std::vector<v1::Trial> RunTrials(const std::string& script, int count = 1,
+                                 absl::Duration timeout = absl::Minutes(1)) {
+  const ReplayMachine machine(script);
+  RunnerOptions runner = machine.runner();
+  const auto probed = ProbeMachine(runner, "default").value();
+  const v1::Catalogue catalogue = ReadCatalogue(runner).value();
+  runner.timeout = timeout;
+  TrialDriver driver(runner, probed, catalogue);
+  std::vector<v1::Trial> trials(count);
+  for (v1::Trial& trial : trials) trial = driver.RunTrial().value();
+  return trials;
+}
+
+std::vector<std::string> Trouble(const v1::Trial& trial) {
+  std::vector<std::string> lines;
+  for (const v1::Measurement& measurement : trial.measurements()) {
+    if (measurement.status() == v1::STATUS_OK) continue;
+    lines.push_back(
+        absl::StrCat(StatusName(measurement.status()), " ", measurement.benchmark().name(), " ",
+                     absl::StrJoin(measurement.gpus(), "+"), ": ", measurement.message()));
+  }
+  return lines;
+}
+
+TEST(TrialDriverTest, AllGpusRunAtOnce) {
+  const v1::Trial trial =
+      RunTrials(absl::StrCat(kThreeGpus, "events { action: MEET benchmark: 'gemm' }"))[0];
+  EXPECT_THAT(Trouble(trial), IsEmpty());
+  EXPECT_THAT(trial.measurements(), SizeIs(kMeasurements));
+}
+
+TEST(TrialDriverTest, HiddenGpuIsListedButNotMeasured) {
+  const v1::Trial trial = RunTrials(absl::StrCat(kThreeGpus, "hidden_gpus: 'GPU-b'"))[0];
+  EXPECT_THAT(trial.gpus(), SizeIs(3));
+  EXPECT_THAT(trial.measurements(), SizeIs(kMeasurements - 14));
+}
+
+TEST(TrialDriverTest, EachFaultCostsOneResult) {
+  const v1::Trial trial = RunTrials(absl::StrCat(kThreeGpus, R"(
+      events { action: CRASH gpu: 'GPU-a' benchmark: 'memory/copy' }
+      events { action: MISCOMPUTE gpu: 'GPU-b' benchmark: 'memory/read' }
+      events { action: ANSWER_NAN gpu: 'GPU-c' benchmark: 'fma' })"))[0];
+  EXPECT_THAT(Trouble(trial),
+              ElementsAre("crashed memory/copy GPU-a: the runner was killed by signal 9 (Killed); "
+                          "it last said: a replayed crash",
+                          "wrong memory/read GPU-b: element 7 is 1, not 2",
+                          StartsWith("error fma/fp32 GPU-c")));
+  EXPECT_THAT(trial.measurements(),
+              AllOf(SizeIs(kMeasurements), Each(testing::Truly(IsWellFormed))));
+}
+
+TEST(TrialDriverTest, HungRunnerIsKilledAndItsBenchmarkNotTriedAgain) {
+  const std::vector<v1::Trial> trials =
+      RunTrials(absl::StrCat(kThreeGpus, "events { action: HANG gpu: 'GPU-b' benchmark: 'fma' }"),
+                2, absl::Seconds(3));
+  EXPECT_THAT(Trouble(trials[0]),
+              ElementsAre("hung fma/fp32 GPU-b: the runner gave no answer within 3s"));
+  EXPECT_THAT(trials[0].measurements(), SizeIs(kMeasurements));
+  EXPECT_THAT(trials[1].measurements(), SizeIs(kMeasurements - 1));
+}
+
+TEST(TrialDriverTest, GpuThatKeepsHangingIsGivenUp) {
+  const v1::Trial trial = RunTrials(
+      absl::StrCat(kThreeGpus, "events { action: HANG gpu: 'GPU-b' }"), 1, absl::Seconds(3))[0];
+  EXPECT_THAT(Trouble(trial), SizeIs(2));
+  EXPECT_THAT(trial.measurements(), SizeIs((2 * 14) + 2 + 1));
+}
+
+TEST(TrialDriverTest, CollectiveBlamesTheRankThatCrashedAndNotItsVictims) {
+  const v1::Trial trial = RunTrials(
+      absl::StrCat(kThreeGpus, "events { action: CRASH gpu: 'GPU-b' benchmark: 'nccl' }"))[0];
+  EXPECT_THAT(
+      Trouble(trial),
+      ElementsAre(StartsWith("crashed nccl/all_reduce/1MiB GPU-a+GPU-b+GPU-c: GPU-b: the")));
+}
+
+TEST(TrialDriverTest, CollectiveTakesAsLongAsItsSlowestRank) {
+  const auto time = [](const std::string& events) {
+    const v1::Trial trial = RunTrials(kThreeGpus + events)[0];
+    return Median(trial.measurements(kMeasurements - 2).samples());
+  };
+  EXPECT_DOUBLE_EQ(time("events { gpu: 'GPU-b' slowdown: 1 }"), 2 * time(""));
+}
+
+TEST(SurveyTest, DriverThatHangsTheProbeIsReported) {
+  const ReplayMachine machine("probe_hangs: true");
+  RunnerOptions runner = machine.runner();
+  runner.timeout = absl::Milliseconds(200);
+  EXPECT_THAT(ProbeMachine(runner, "default")->cuda_error(), HasSubstr("no answer within 200ms"));
+}
+
+TEST(SurveyTest, OnlyVariablesThatChangeBehaviourArePartOfTheStack) {
+  EXPECT_THAT(
+      StackSettings({{"CUDA_VISIBLE_DEVICES", "0"},
+                     {"CUDA_HOME", "/cuda"},
+                     {"NCCL_VERSION", "2"},
+                     {"NCCL_AUTH_TOKEN", "secret"},
+                     {"PATH", "/bin"},
+                     {"NCCL_ALGO", "Ring\xff"},
+                     {"CUBLASLT_LOG_LEVEL", "1"}}),
+      ElementsAre(std::pair("CUBLASLT_LOG_LEVEL", "1"), std::pair("NCCL_ALGO", "Ring\\xff")));
+}
+
+}  // namespace
+}  // namespace gpugate

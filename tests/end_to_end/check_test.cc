@@ -1,0 +1,156 @@
+#include <csignal>
+
+#include "gpugate/v1/catalogue.pb.h"
+#include "gpugate/v1/reports.pb.h"
+#include "tests/support/programs.h"
+#include "tests/support/testing.h"
+#include "tests/support/verdicts.h"
+
+namespace gpugate {
+namespace {
+
+class CheckTest : public testing::Test {
+ protected:
+  std::unique_ptr<ChildProcess> Start(std::vector<std::string> flags = {},
+                                      Environment settings = {}) const {
+    flags.insert(flags.begin(), {"gpugate", "check", "--state-dir", state_.path()});
+    settings.merge(machine_.environment());
+    return StartProgram(flags, settings);
+  }
+  Finished Check(const std::vector<std::string>& flags = {},
+                 const Environment& settings = {}) const {
+    return Finish(*Start(flags, settings));
+  }
+
+  TemporaryFolder state_ = TemporaryFolder::Create().value();
+  ReplayMachine machine_{"gpus: 'GPU-a'"};
+};
+
+TEST_F(CheckTest, RecordsThenPassesThenNamesTheRegressionAndItsCause) {
+  const Finished first = Check();
+  EXPECT_EQ(first.status, 0);
+  EXPECT_THAT(first.out, HasSubstr("Recorded a baseline"));
+  const Finished second = Check();
+  EXPECT_EQ(second.status, 0);
+  EXPECT_THAT(second.out, StartsWith("PASS"));
+
+  machine_.Become("gpus: 'GPU-a' recording: 'h100-b/tf32-off'");
+  const Finished third = Check({}, {{"NVIDIA_TF32_OVERRIDE", "0"}});
+  EXPECT_EQ(third.status, 1);
+  EXPECT_THAT(third.out, StartsWith("FAIL: gemm/tf32/4096 regressed\n"));
+  // 406.6 TFLOP/s against the fp32 rate of 50.5.
+  EXPECT_THAT(third.out, testing::ContainsRegex(R"(gemm/tf32/4096 +\+(69|70|71)[0-9]%)"));
+  EXPECT_THAT(third.out, testing::ContainsRegex(R"(NVIDIA_TF32_OVERRIDE +\(none\) -> 0)"));
+}
+
+TEST_F(CheckTest, SmallLossesAddUpAgainstTheAcceptedBaseline) {
+  ASSERT_EQ(Check().status, 0);
+  machine_.Become("gpus: 'GPU-a' events { benchmark: 'memory/read' slowdown: 0.02 }");
+  EXPECT_EQ(Check().status, 0);
+  machine_.Become("gpus: 'GPU-a' events { benchmark: 'memory/read' slowdown: 0.04 }");
+  EXPECT_EQ(Check().status, 1);
+  EXPECT_EQ(Check({"--accept"}).status, 0);
+  EXPECT_EQ(Check().status, 0);
+}
+
+TEST_F(CheckTest, FailedTrialsDoNotBecomeTheBaseline) {
+  machine_.Become("gpus: 'GPU-a' events { action: MISCOMPUTE benchmark: 'fma' attempts: 1 }");
+  const Finished first = Check();
+  EXPECT_EQ(first.status, 1);
+  EXPECT_THAT(first.out, HasSubstr("element 7 is 1, not 2 (1 of 8 trials)"));
+  EXPECT_THAT(Check().out, HasSubstr("Recorded a baseline"));
+}
+
+TEST_F(CheckTest, MeasuresOnlyWhatIsUndecidedAgain) {
+  ASSERT_EQ(Check().status, 0);
+  machine_.Become(
+      "gpus: 'GPU-a' events { benchmark: 'memory/read' slowdown: 0.08 attempts: [9, 10, 11, 12] }");
+  const Finished second = Check({"--format", "json"});
+  EXPECT_EQ(second.status, 0) << second;
+  const auto report = FromJson<v1::CheckReport>(second.out);
+  std::vector<std::string> rechecked;
+  for (const v1::Comparison& comparison : report.verdict().comparisons()) {
+    if (comparison.rechecked()) rechecked.push_back(comparison.benchmark().name());
+  }
+  EXPECT_THAT(rechecked, ElementsAre("memory/read"));
+}
+
+TEST_F(CheckTest, BrokenDriverIsNotMistakenForNoGpu) {
+  machine_.Become("cuda_error: 'CUDA cannot start: error 803'");
+  const Finished check = Check();
+  EXPECT_EQ(check.status, 1);
+  EXPECT_THAT(check.out, HasSubstr("error 803"));
+}
+
+TEST_F(CheckTest, InterruptFreesTheGpuAndLeavesNothingQueued) {
+  machine_.Become("gpus: 'GPU-a' events { action: HANG benchmark: 'fma' }");
+  const auto interrupted = Start();
+  const int runner = machine_.AwaitHungRunner();
+  ExpectRefusal(Check(), "another gpugate process is using the state folder");
+  interrupted->Signal(SIGINT);
+  EXPECT_EQ(Finish(*interrupted).status, 2);
+  EXPECT_TRUE(ProcessIsGone(runner));
+
+  machine_.Become("gpus: 'GPU-a'");
+  EXPECT_THAT(Check().out, HasSubstr("Recorded a baseline"));
+}
+
+TEST_F(CheckTest, WithoutAGpuJudgesTheHostAndSaysSo) {
+  machine_.Become("");
+  EXPECT_THAT(Check().out, HasSubstr("No GPU was measured"));
+  const Finished second = Check();
+  EXPECT_EQ(second.status, 0);
+  EXPECT_THAT(second.out, AllOf(StartsWith("PASS"), HasSubstr("No GPU was measured")));
+}
+
+TEST(RealRunnerTest, MeasuresTheHostAndSaysThatNoGpuWasMeasured) {
+  const Finished bench = RunProgram({"gpugate", "bench", "host"});
+  EXPECT_EQ(bench.status, 0) << bench;
+  EXPECT_THAT(bench.out, AllOf(testing::ContainsRegex("host/gemm/fp64 .*FLOP/s"),
+                               testing::ContainsRegex("host/memory/copy .*B/s"),
+                               HasSubstr("No GPU was measured")));
+}
+
+TEST(RealRunnerTest, QuickSuiteHasEveryRecordedBenchmarkAsItWasRecorded) {
+  const auto list = [](const Environment& environment) {
+    const Finished listed = RunProgram(
+        {"gpugate", "bench", "--list", "--suite", "quick", "--format", "json"}, environment);
+    std::vector<std::string> benchmarks;
+    for (auto catalogue = FromJson<v1::Catalogue>(listed.out);
+         v1::CatalogueEntry& entry : *catalogue.mutable_entries()) {
+      entry.mutable_benchmark()->clear_component();
+      benchmarks.push_back(entry.benchmark().ShortDebugString());
+    }
+    return benchmarks;
+  };
+  const std::vector<std::string> recorded = list(ReplayMachine("").environment());
+  EXPECT_THAT(recorded, SizeIs(16));
+  EXPECT_THAT(list({}), AllOf(SizeIs(19), testing::IsSupersetOf(recorded)));
+}
+
+TEST(BadInputTest, GetsOneLineAndExitsWithTwo) {
+  const TemporaryFolder folder = TemporaryFolder::Create().value();
+  WriteFile(folder.path() / "file", "");
+  const std::string unwritable = folder.path() / "file/state";
+  const std::string state = folder.path() / "state";
+
+  ExpectRefusal(RunProgram({"gpugate"}), "gpugate --help");
+  ExpectRefusal(RunProgram({"gpugate", "chekc"}), "unknown argument: chekc");
+  ExpectRefusal(RunProgram({"gpugate", "check", "--sute"}), "--sute; see gpugate check --help");
+  ExpectRefusal(RunProgram({"gpugate", "check", "--suite", "a\nb"}), R"(no suite "a\x0ab")");
+  ExpectRefusal(RunProgram({"gpugate", "check", "--trials", "0"}), "--trials");
+  ExpectRefusal(RunProgram({"gpugate", "check", "--state-dir", unwritable}), unwritable);
+  ExpectRefusal(RunProgram({"gpugate", "bench", "gem"}), "no benchmark matches \"gem\"");
+  ExpectRefusal(RunProgram({"gpugate", "bench", "--format", "xml"}), "xml");
+  ExpectRefusal(RunProgram({"gpugate", "bench", "--benchmark-timeout", "5"}), "such as 90s");
+  ExpectRefusal(RunProgram({"gpugate", "bench"}, {{"GPUGATE_RUNNER", state}}), "cannot start");
+  ExpectRefusal(RunProgram({"gpugate", "nodes", "--coordinator", "localhost"}), "not HOST:PORT");
+  ExpectRefusal(RunProgram({"gpugate-agent", "--state-dir", unwritable}), unwritable);
+  ExpectRefusal(RunProgram({"gpugate-agent", "--state-dir", state, "--node", "a,b"}), "node name");
+  ExpectRefusal(RunProgram({"gpugate-coordinator", "--state-dir", unwritable}), unwritable);
+  ExpectRefusal(RunProgram({"gpugate-coordinator", "--state-dir", state, "--listen", "0.0.0.0:0"}),
+                "--insecure");
+}
+
+}  // namespace
+}  // namespace gpugate
