@@ -33,7 +33,7 @@ constexpr std::array kNotSettings = {"CUDA_VISIBLE_DEVICES",
 
 Environment CurrentEnvironment() {
   Environment environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
+  for (char* const* entry = environ; *entry != nullptr; ++entry) {
     environment.insert(
         std::pair<std::string, std::string>(absl::StrSplit(*entry, absl::MaxSplits('=', 1))));
   }

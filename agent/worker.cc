@@ -19,7 +19,7 @@ namespace gpugate {
 namespace {
 
 absl::StatusOr<std::string> LoadOrCreateId(const std::filesystem::path& file) {
-  if (std::string id = ReadFile(file).value_or(""); !id.empty()) return Printable(id);
+  if (const std::string id = ReadFile(file).value_or(""); !id.empty()) return Printable(id);
   std::string id = RandomId();
   RETURN_IF_ERROR(WriteFileDurably(file, id));
   return id;

@@ -82,7 +82,7 @@ class GrpcClient final : public Client {
     grpc::ClientContext context;
     context.set_deadline(std::chrono::system_clock::now() + kCallTimeout);
     Response response;
-    const absl::Status status = FromGrpc((stub_.*rpc)(&context, request, &response));
+    absl::Status status = FromGrpc((stub_.*rpc)(&context, request, &response));
     if (status.ok()) return response;
     if (absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status) ||
         absl::IsCancelled(status)) {

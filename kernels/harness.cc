@@ -108,7 +108,7 @@ absl::Status Harness::Poison(const Output& output) {
   return Drain();
 }
 
-absl::Status Harness::Drain() {
+absl::Status Harness::Drain() const {
   if (device_is_open()) {
     RETURN_IF_CUDA_ERROR(cudaDeviceSynchronize());
   }

@@ -75,7 +75,7 @@ class Harness {
 
  private:
   absl::Status Poison(const Output& output);
-  absl::Status Drain();
+  absl::Status Drain() const;
   absl::StatusOr<Samples> Time(const Workload& workload);
 
   OutputHook before_verifying_;

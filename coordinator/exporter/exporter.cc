@@ -85,8 +85,8 @@ void AddTrial(const v1::Trial& trial, Page& page) {
   page.Set(kStackInfo, std::move(versions), 1);
 
   for (const v1::Measurement& measurement : trial.measurements()) {
-    const auto gauge = std::ranges::find(kResultsByUnit, measurement.benchmark().unit(),
-                                         &std::pair<std::string_view, Gauge>::first);
+    const auto* gauge = std::ranges::find(kResultsByUnit, measurement.benchmark().unit(),
+                                          &std::pair<std::string_view, Gauge>::first);
     if (measurement.samples().empty() || gauge == kResultsByUnit.end()) continue;
     Labels labels = where;
     labels.push_back({"benchmark", measurement.benchmark().name()});

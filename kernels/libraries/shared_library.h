@@ -10,8 +10,10 @@
 
 // Declares a member that holds `function`, under its own name and with its header's type. It must
 // follow a member `SharedLibrary library`.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name being declared.
 #define GPUGATE_IMPORT(function) \
   decltype(&::function) function = library.Find<decltype(::function)>(#function)
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace gpugate {
 

@@ -5,6 +5,7 @@ Usage: against_pytorch.py PATH/TO/gpugate
 Exits with 1 if gpugate misses a target.
 """
 
+import itertools
 import json
 import statistics
 import subprocess
@@ -68,7 +69,7 @@ def pytorch_rate(work: Work) -> float:
         call()
         mark.record()
     torch.cuda.synchronize()
-    milliseconds = [start.elapsed_time(end) for start, end in zip(marks, marks[1:])]
+    milliseconds = [start.elapsed_time(end) for start, end in itertools.pairwise(marks)]
     return amount / statistics.median(milliseconds) * 1e3
 
 
