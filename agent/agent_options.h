@@ -3,9 +3,11 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "absl/time/time.h"
 #include "agent/environment.h"
+#include "agent/inventory/stacks.h"
 #include "agent/runner_process.h"
 
 namespace gpugate {
@@ -17,6 +19,7 @@ struct AgentOptions {
   Environment labels;
   std::filesystem::path state_dir;
   RunnerOptions runner;
+  std::vector<StackConfig> stacks;
   // How often an idle agent looks for a changed stack. It also looks before every assignment.
   absl::Duration inventory_interval = absl::Minutes(5);
 };

@@ -3,6 +3,7 @@
 
 #include "absl/status/status_macros.h"
 #include "agent/agent.h"
+#include "agent/config.h"
 #include "common/flags.h"
 #include "common/program.h"
 
@@ -11,7 +12,11 @@ namespace {
 
 constexpr const char* kProgram = "gpugate-agent";
 
-absl::Status Serve(AgentOptions options, const std::vector<std::string>& labels) {
+absl::Status Serve(AgentOptions options, const std::vector<std::string>& labels,
+                   const std::string& config) {
+  if (!config.empty()) {
+    ASSIGN_OR_RETURN(options.stacks, LoadStackConfigs(config));
+  }
   ASSIGN_OR_RETURN(options.labels, ParseAssignments(labels, "--label"));
   CatchStopSignals();
   options.runner.cancelled = StopRequested;
@@ -26,6 +31,7 @@ int Main(int argc, char** argv) {
                           .node = HostName(),
                           .version = std::string(Version())};
   std::string state_dir;
+  std::string config;
   std::vector<std::string> labels;
   const auto declare = [&](Flags& flags) {
     flags.Add("--coordinator", options.coordinator, "HOST:PORT of the coordinator",
@@ -33,6 +39,7 @@ int Main(int argc, char** argv) {
     flags.Add("--node", options.node, "This node's name");
     flags.Add("--state-dir", state_dir, "Where trials wait until the coordinator has them",
               {.required = true});
+    flags.Add("--config", config, "A YAML file that adds stacks");
     flags.Add("--label", labels, "KEY=VALUE for node selectors; repeatable");
     flags.Add("--benchmark-timeout", options.runner.timeout,
               "How long one benchmark may take before its runner is killed");
@@ -46,7 +53,7 @@ int Main(int argc, char** argv) {
   options.state_dir = state_dir;
   InitLogging();
   ShowLogs();
-  const absl::Status status = Serve(options, labels);
+  const absl::Status status = Serve(options, labels, config);
   return status.ok() ? kExitPass : ReportError(kProgram, status);
 }
 

@@ -5,7 +5,6 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "common/patterns.h"
-#include "common/suites.h"
 
 namespace gpugate {
 namespace {
@@ -50,14 +49,12 @@ v1::Catalogue SelectSuite(const v1::Catalogue& catalogue, const std::vector<std:
 
 absl::StatusOr<runner::v1::Machine> ProbeMachine(const RunnerOptions& options,
                                                  const std::string& stack_name) {
-  if (stack_name != kDefaultStack) {
-    return absl::NotFoundError(absl::StrCat("there is no stack \"", stack_name, "\""));
-  }
   runner::v1::Request request;
   request.mutable_probe();
   ASSIGN_OR_RETURN(const runner::v1::Response response, AskOnce(request, options));
   runner::v1::Machine machine = response.machine();
   if (!response.has_machine()) {
+    machine.set_unanswered(true);
     machine.set_cuda_error("the driver could not be probed: " + response.result().message());
   }
   const Environment settings = StackSettings(options.environment);

@@ -57,10 +57,11 @@ Result Combine(const std::vector<Response>& responses, const std::vector<std::st
 }  // namespace
 
 TrialDriver::TrialDriver(RunnerOptions options, runner::v1::Machine machine,
-                         v1::Catalogue benchmarks)
+                         v1::Catalogue benchmarks, std::vector<v1::Finding> doctor_errors)
     : options_(std::move(options)),
       machine_(std::move(machine)),
-      benchmarks_(std::move(benchmarks)) {
+      benchmarks_(std::move(benchmarks)),
+      doctor_errors_(std::move(doctor_errors)) {
   for (const v1::Gpu& gpu : machine_.gpus()) {
     if (!gpu.hidden()) visible_gpus_.push_back(gpu.uuid());
   }
@@ -75,6 +76,7 @@ absl::StatusOr<v1::Trial> TrialDriver::RunTrial() {
   *trial_.mutable_start_time() = ToTimestamp(absl::Now());
   *trial_.mutable_stack() = machine_.stack();
   *trial_.mutable_gpus() = machine_.gpus();
+  trial_.mutable_doctor_errors()->Assign(doctor_errors_.begin(), doctor_errors_.end());
   for (const v1::CatalogueEntry& entry : benchmarks_.entries()) RETURN_IF_ERROR(Run(entry));
   return std::move(trial_);
 }

@@ -18,7 +18,8 @@ namespace gpugate {
 // that crashes, hangs or miscomputes costs one failed result; the rest of the trial goes on.
 class TrialDriver {
  public:
-  TrialDriver(RunnerOptions options, runner::v1::Machine machine, v1::Catalogue benchmarks);
+  TrialDriver(RunnerOptions options, runner::v1::Machine machine, v1::Catalogue benchmarks,
+              std::vector<v1::Finding> doctor_errors = {});
 
   // Leaves the trial's run, node and number to the caller. Fails only if it is cancelled or no
   // runner can be started.
@@ -40,9 +41,10 @@ class TrialDriver {
   bool WorthTrying(const v1::Benchmark& benchmark, const Gpus& gpus);
   void Record(const v1::Benchmark& benchmark, const Gpus& gpus, const runner::v1::Result& result);
 
-  const RunnerOptions options_;
-  const runner::v1::Machine machine_;
-  const v1::Catalogue benchmarks_;
+  RunnerOptions options_;
+  runner::v1::Machine machine_;
+  v1::Catalogue benchmarks_;
+  std::vector<v1::Finding> doctor_errors_;
   Gpus visible_gpus_;
   std::map<Gpus, std::set<std::string>> hung_benchmarks_;
 

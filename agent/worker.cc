@@ -5,13 +5,11 @@
 #include "absl/log/log.h"
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
-#include "absl/strings/str_cat.h"
+#include "agent/stack_under_test.h"
 #include "agent/survey.h"
-#include "agent/trial_driver.h"
 #include "common/files.h"
 #include "common/names.h"
 #include "common/results.h"
-#include "common/suites.h"
 #include "common/text.h"
 #include "google/protobuf/util/message_differencer.h"
 
@@ -23,15 +21,6 @@ absl::StatusOr<std::string> LoadOrCreateId(const std::filesystem::path& file) {
   std::string id = RandomId();
   RETURN_IF_ERROR(WriteFileDurably(file, id));
   return id;
-}
-
-absl::StatusOr<v1::Inventory> TakeInventory(const RunnerOptions& runner) {
-  ASSIGN_OR_RETURN(const auto machine, ProbeMachine(runner, std::string(kDefaultStack)));
-  v1::Inventory inventory;
-  *inventory.mutable_gpus() = machine.gpus();
-  *inventory.mutable_default_stack() = machine.stack();
-  inventory.set_cuda_error(machine.cuda_error());
-  return inventory;
 }
 
 }  // namespace
@@ -49,7 +38,7 @@ absl::StatusOr<std::unique_ptr<Worker>> Worker::Start(const AgentOptions& option
     (*hello.mutable_labels())[Printable(key)] = Printable(value);
   }
   ASSIGN_OR_RETURN(*hello.mutable_agent_id(), LoadOrCreateId(options.state_dir / "agent-id"));
-  ASSIGN_OR_RETURN(*hello.mutable_inventory(), TakeInventory(options.runner));
+  ASSIGN_OR_RETURN(*hello.mutable_inventory(), ExamineNode(options.runner, options.stacks));
   return absl::WrapUnique(new Worker(options, std::move(lock), std::move(spool), std::move(hello)));
 }
 
@@ -118,8 +107,9 @@ void Worker::Loop() {
       if (stopping_) return;
       assignment = assignment_;
     }
-    absl::Status status = RefreshInventory();
-    if (assignment && status.ok()) status = Do(*assignment);
+    const absl::StatusOr<v1::Inventory> inventory = RefreshInventory();
+    const absl::Status status =
+        assignment && inventory.ok() ? Do(*assignment, *inventory) : inventory.status();
     const bool failed = !status.ok() && !absl::IsCancelled(status);
     LOG_IF(ERROR, failed) << status.message();
     if (!assignment) continue;
@@ -137,7 +127,7 @@ void Worker::Loop() {
   }
 }
 
-absl::Status Worker::Do(const v1::Assignment& assignment) {
+absl::Status Worker::Do(const v1::Assignment& assignment, const v1::Inventory& inventory) {
   LOG(INFO) << "run " << assignment.run() << ": " << Counted(assignment.trials_size(), "trial");
   const RunnerOptions& runner = options_.runner;
   ASSIGN_OR_RETURN(const v1::Catalogue catalogue, ReadCatalogue(runner));
@@ -146,9 +136,8 @@ absl::Status Worker::Do(const v1::Assignment& assignment) {
       SelectBenchmarks(
           SelectSuite(catalogue, {assignment.suite().begin(), assignment.suite().end()}),
           {assignment.benchmarks().begin(), assignment.benchmarks().end()}));
-  ASSIGN_OR_RETURN(runner::v1::Machine machine, ProbeMachine(runner, assignment.stack()));
-
-  TrialDriver driver(runner, std::move(machine), std::move(benchmarks));
+  ASSIGN_OR_RETURN(TrialDriver driver,
+                   PrepareTrials(inventory, assignment.stack(), runner, std::move(benchmarks)));
   for (const int number : assignment.trials()) {
     v1::TrialReport report;
     report.set_run_key(assignment.run_key());
@@ -161,14 +150,14 @@ absl::Status Worker::Do(const v1::Assignment& assignment) {
   return absl::OkStatus();
 }
 
-absl::Status Worker::RefreshInventory() {
-  ASSIGN_OR_RETURN(const v1::Inventory inventory, TakeInventory(options_.runner));
+absl::StatusOr<v1::Inventory> Worker::RefreshInventory() {
+  ASSIGN_OR_RETURN(v1::Inventory inventory, ExamineNode(options_.runner, options_.stacks));
   const absl::MutexLock lock(mutex_);
   if (!google::protobuf::util::MessageDifferencer::Equals(inventory, hello_.inventory())) {
     *hello_.mutable_inventory() = inventory;
     *outbox_.emplace_back().mutable_inventory() = inventory;
   }
-  return absl::OkStatus();
+  return inventory;
 }
 
 void Worker::Report(const v1::TrialReport& report) {

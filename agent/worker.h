@@ -41,8 +41,8 @@ class Worker {
   Worker(AgentOptions options, UniqueFd lock, Spool spool, v1::Hello hello);
 
   void Loop();
-  absl::Status Do(const v1::Assignment& assignment);
-  absl::Status RefreshInventory();
+  absl::Status Do(const v1::Assignment& assignment, const v1::Inventory& inventory);
+  absl::StatusOr<v1::Inventory> RefreshInventory();
   void Report(const v1::TrialReport& report);
   void SayIfReady() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 

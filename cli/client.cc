@@ -28,6 +28,14 @@ class GrpcClient final : public Client {
     return CallPages<v1::Node>(&Stub::ListNodes, request, &v1::ListNodesResponse::mutable_nodes);
   }
 
+  absl::StatusOr<std::vector<v1::StackRecord>> ListStackHistory(
+      const std::string& selector) override {
+    v1::ListStackHistoryRequest request;
+    request.set_nodes(selector);
+    return CallPages<v1::StackRecord>(&Stub::ListStackHistory, request,
+                                      &v1::ListStackHistoryResponse::mutable_records);
+  }
+
   absl::StatusOr<v1::Run> CreateRun(const v1::RunSpec& spec) override {
     v1::CreateRunRequest request;
     *request.mutable_spec() = spec;

@@ -18,6 +18,8 @@ class Client {
   virtual ~Client() = default;
 
   virtual absl::StatusOr<std::vector<v1::Node>> ListNodes(const std::string& selector) = 0;
+  virtual absl::StatusOr<std::vector<v1::StackRecord>> ListStackHistory(
+      const std::string& selector) = 0;
   virtual absl::StatusOr<v1::Run> CreateRun(const v1::RunSpec& spec) = 0;
   // Zero means the latest.
   virtual absl::StatusOr<v1::Run> GetRun(int id) = 0;

@@ -19,6 +19,8 @@ struct Entry {
 constexpr std::array kCommands = {
     Entry{"check", "Measure this machine: record a baseline, or judge against it", CheckCommand},
     Entry{"bench", "Run benchmarks here and print them; store nothing", BenchCommand},
+    Entry{"inventory", "Show what is installed here", InventoryCommand},
+    Entry{"doctor", "Say what is wrong with it", DoctorCommand},
     Entry{"nodes", "List the fleet", NodesCommand},
     Entry{"run", "Queue a suite on the fleet", RunCommand},
     Entry{"runs", "List runs", RunsCommand},

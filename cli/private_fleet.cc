@@ -14,7 +14,8 @@
 namespace gpugate {
 
 absl::StatusOr<std::unique_ptr<PrivateFleet>> PrivateFleet::Start(
-    const std::filesystem::path& state_dir, const RunnerOptions& runner) {
+    const std::filesystem::path& state_dir, const RunnerOptions& runner,
+    const std::vector<StackConfig>& stacks) {
   ASSIGN_OR_RETURN(TemporaryFolder folder, TemporaryFolder::Create());
   auto fleet = absl::WrapUnique(new PrivateFleet(std::move(folder)));
   // Through a descriptor, because a socket's path is limited to 107 bytes and TMPDIR is not.
@@ -37,7 +38,8 @@ absl::StatusOr<std::unique_ptr<PrivateFleet>> PrivateFleet::Start(
                                                 .node = node,
                                                 .version = std::string(Version()),
                                                 .state_dir = state_dir,
-                                                .runner = runner}));
+                                                .runner = runner,
+                                                .stacks = stacks}));
   RETURN_IF_ERROR(fleet->WaitForAgent());
   return fleet;
 }
@@ -56,7 +58,10 @@ absl::Status PrivateFleet::WaitForAgent() {
   const absl::Time deadline = absl::Now() + absl::Seconds(30);
   while (!StopRequested() && absl::Now() < deadline) {
     ASSIGN_OR_RETURN(const std::vector<v1::Node> nodes, client_->ListNodes(""));
-    if (!nodes.empty() && nodes.front().online()) return absl::OkStatus();
+    if (!nodes.empty() && nodes.front().online()) {
+      inventory_ = nodes.front().inventory();
+      return absl::OkStatus();
+    }
     absl::SleepFor(absl::Milliseconds(5));
   }
   return absl::AbortedError(StopRequested() ? "interrupted"

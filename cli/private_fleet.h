@@ -17,10 +17,12 @@ namespace gpugate {
 class PrivateFleet {
  public:
   // Returns once the node is online and nothing is queued.
-  static absl::StatusOr<std::unique_ptr<PrivateFleet>> Start(const std::filesystem::path& state_dir,
-                                                             const RunnerOptions& runner);
+  static absl::StatusOr<std::unique_ptr<PrivateFleet>> Start(
+      const std::filesystem::path& state_dir, const RunnerOptions& runner,
+      const std::vector<StackConfig>& stacks);
 
   Client& client() { return *client_; }
+  const v1::Inventory& inventory() const { return inventory_; }
 
  private:
   explicit PrivateFleet(TemporaryFolder folder) : folder_(std::move(folder)) {}
@@ -33,6 +35,7 @@ class PrivateFleet {
   std::unique_ptr<Server> server_;
   std::unique_ptr<Client> client_;
   std::unique_ptr<Agent> agent_;
+  v1::Inventory inventory_;
 };
 
 }  // namespace gpugate

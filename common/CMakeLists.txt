@@ -1,5 +1,6 @@
 gpugate_library(gpugate_common
-  SOURCES address.cc files.cc median.cc message_socket.cc names.cc patterns.cc
+  SOURCES address.cc files.cc median.cc message_socket.cc names.cc node_facts.cc
+          patterns.cc printable_message.cc
           results.cc suites.cc text.cc
   LINKS gpugate_proto absl::status absl::statusor absl::status_macros absl::status_builder
         absl::strings absl::str_format absl::synchronization absl::time absl::log absl::check
@@ -10,3 +11,5 @@ gpugate_library(gpugate_program_support
   SOURCES flags.cc program.cc
   LINKS gpugate_common CLI11::CLI11 absl::log_initialize absl::log_globals)
 target_compile_definitions(gpugate_program_support PRIVATE GPUGATE_VERSION="${PROJECT_VERSION}")
+
+gpugate_library(gpugate_yaml SOURCES yaml.cc LINKS gpugate_common yaml-cpp::yaml-cpp)

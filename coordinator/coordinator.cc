@@ -72,6 +72,21 @@ absl::StatusOr<v1::ListNodesResponse> Coordinator::ListNodes(const v1::ListNodes
   return response;
 }
 
+absl::StatusOr<v1::ListStackHistoryResponse> Coordinator::ListStackHistory(
+    const v1::ListStackHistoryRequest& request) {
+  v1::ListNodesRequest same_page;
+  same_page.set_nodes(request.nodes());
+  same_page.set_page_token(request.page_token());
+  ASSIGN_OR_RETURN(const v1::ListNodesResponse page, ListNodes(same_page));
+  v1::ListStackHistoryResponse response;
+  response.set_next_page_token(page.next_page_token());
+  for (const v1::Node& node : page.nodes()) {
+    ASSIGN_OR_RETURN(const auto records, store_->StackHistory(node.name()));
+    response.mutable_records()->Add(records.begin(), records.end());
+  }
+  return response;
+}
+
 absl::StatusOr<v1::CreateRunResponse> Coordinator::CreateRun(const v1::CreateRunRequest& request) {
   v1::CreateRunResponse response;
   ASSIGN_OR_RETURN(*response.mutable_run(), scheduler_.CreateRun(request.spec()));

@@ -28,6 +28,8 @@ class Coordinator {
 
   // The RPCs of coordinator_service.proto.
   absl::StatusOr<v1::ListNodesResponse> ListNodes(const v1::ListNodesRequest& request);
+  absl::StatusOr<v1::ListStackHistoryResponse> ListStackHistory(
+      const v1::ListStackHistoryRequest& request);
   absl::StatusOr<v1::CreateRunResponse> CreateRun(const v1::CreateRunRequest& request);
   absl::StatusOr<v1::GetRunResponse> GetRun(const v1::GetRunRequest& request);
   absl::StatusOr<v1::ListRunsResponse> ListRuns(const v1::ListRunsRequest& request);

@@ -5,6 +5,7 @@ add_library(gpugate_proto STATIC
   gpugate/v1/agent_service.proto
   gpugate/v1/catalogue.proto
   gpugate/v1/coordinator_service.proto
+  gpugate/v1/finding.proto
   gpugate/v1/fleet.proto
   gpugate/v1/inventory.proto
   gpugate/v1/reports.proto

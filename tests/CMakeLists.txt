@@ -18,7 +18,7 @@ target_compile_definitions(recordings PUBLIC GPUGATE_TEST_DATA="${CMAKE_CURRENT_
 gpugate_program(replay-runner SOURCES replay/replay_runner.cc LINKS recordings replay_script)
 
 gpugate_library(test_support
-  SOURCES support/programs.cc support/replay.cc support/testing.cc
+  SOURCES support/programs.cc support/replay.cc support/testing.cc support/tree.cc
   LINKS gpugate_node recordings replay_script GTest::gmock GTest::gtest_main)
 target_compile_definitions(test_support PUBLIC
   GPUGATE_BIN="${PROJECT_BINARY_DIR}/bin" GPUGATE_REPLAY_RUNNER="$<TARGET_FILE:replay-runner>")
@@ -33,12 +33,23 @@ function(gpugate_test name)
 endfunction()
 
 gpugate_test(unit_test
-  SOURCES agent/spool_test.cc agent/trial_driver_test.cc cli/report_test.cc common/text_test.cc
+  SOURCES agent/doctor_test.cc agent/inventory_test.cc agent/spool_test.cc
+          agent/trial_driver_test.cc cli/report_test.cc common/text_test.cc
           coordinator/coordinator_test.cc coordinator/gate/judge_test.cc
           coordinator/gate/statistics_test.cc coordinator/selection_test.cc
   LINKS gpugate_fleet gpugate_report)
 
-gpugate_test(end_to_end_test SOURCES end_to_end/check_test.cc end_to_end/fleet_test.cc)
+add_library(volta_only MODULE data/volta_only.cu)
+set_target_properties(volta_only PROPERTIES CUDA_ARCHITECTURES 70-real)
+target_link_libraries(volta_only PRIVATE gpugate_options)
+add_dependencies(unit_test volta_only)
+target_compile_definitions(unit_test PRIVATE
+  GPUGATE_VOLTA_ONLY="$<TARGET_FILE:volta_only>" GPUGATE_BUILD_PREFIX="${CMAKE_PREFIX_PATH}"
+  GPUGATE_NVCC="${CMAKE_CUDA_COMPILER}" GPUGATE_NVCC_VERSION="${CMAKE_CUDA_COMPILER_VERSION}"
+  GPUGATE_GCC="${CMAKE_CXX_COMPILER}" GPUGATE_GCC_VERSION="${CMAKE_CXX_COMPILER_VERSION}")
+
+gpugate_test(end_to_end_test
+  SOURCES end_to_end/check_test.cc end_to_end/fleet_test.cc end_to_end/stacks_test.cc)
 
 gpugate_test(gpu_test LABEL gpu SOURCES kernels/gpu_test.cc LINKS gpugate_kernels)
 gpugate_hide_build_environment(gpu_test)

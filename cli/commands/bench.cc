@@ -3,9 +3,10 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
+#include "agent/stack_under_test.h"
 #include "agent/survey.h"
-#include "agent/trial_driver.h"
 #include "cli/command.h"
+#include "cli/local_node.h"
 #include "cli/progress.h"
 #include "cli/report/json.h"
 #include "cli/report/table.h"
@@ -37,13 +38,14 @@ class Bench final : public Command {
     flags.Add("pattern", patterns_, "Such as gemm or 'memory/*'; without any, the quick suite");
     flags.Add("--list", list_, "Print the catalogue and run nothing");
     flags.Add("--suite", suite_, "Choose only from this suite");
-    flags.Add("--stack", stack_, "The stack to measure");
+    stack_.Declare(flags);
     flags.Add("--trials", trials_, "Passes over the benchmarks", 1, kMostTrials);
     AddTimeoutFlag(flags, runner_.timeout);
     AddFormatFlag(flags, format_, {"csv"});
   }
 
   absl::StatusOr<ExitStatus> Run() override {
+    RETURN_IF_ERROR(stack_.Resolve());
     CatchStopSignals();
     runner_.cancelled = StopRequested;
     ASSIGN_OR_RETURN(const v1::Catalogue benchmarks, ChooseBenchmarks());
@@ -71,8 +73,9 @@ class Bench final : public Command {
   }
 
   absl::StatusOr<std::vector<v1::Trial>> Measure(const v1::Catalogue& benchmarks) const {
-    ASSIGN_OR_RETURN(const auto machine, ProbeMachine(runner_, stack_));
-    TrialDriver driver(runner_, machine, benchmarks);
+    ASSIGN_OR_RETURN(const v1::Inventory inventory, ExamineNode(runner_, stack_.configs()));
+    ASSIGN_OR_RETURN(TrialDriver driver,
+                     PrepareTrials(inventory, stack_.name(), runner_, benchmarks));
     std::vector<v1::Trial> trials(trials_);
     ProgressLine line;
     for (int done = 0; done < trials_; ++done) {
@@ -87,7 +90,7 @@ class Bench final : public Command {
   std::vector<std::string> patterns_;
   bool list_ = false;
   std::string suite_;
-  std::string stack_ = std::string(kDefaultStack);
+  StackChoice stack_;
   int trials_ = 1;
   RunnerOptions runner_;
   std::string format_;

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "cli/command.h"
 #include "cli/live_gate.h"
+#include "cli/local_node.h"
 #include "cli/private_fleet.h"
 #include "cli/progress.h"
 #include "cli/report/json.h"
@@ -35,7 +36,7 @@ class Check final : public Command {
  public:
   void Declare(Flags& flags) override {
     flags.Add("--suite", suite_, "The benchmarks to run");
-    flags.Add("--stack", stack_, "The stack to measure");
+    stack_.Declare(flags);
     flags.Add("--trials", trials_, "Passes over the suite", kFewestTrials, kMostTrials);
     flags.Add("--state-dir", state_dir_, "Where baselines are kept [~/.local/state/gpugate/HOST]");
     flags.Add("--accept", accept_, "Make this measurement the baseline, in place of judging it");
@@ -48,9 +49,11 @@ class Check final : public Command {
     if (state_dir_.empty()) {
       ASSIGN_OR_RETURN(state_dir_, DefaultStateDir());
     }
+    RETURN_IF_ERROR(stack_.Resolve());
     CatchStopSignals();
     runner_.cancelled = StopRequested;
-    ASSIGN_OR_RETURN(const auto fleet, PrivateFleet::Start(state_dir_, runner_));
+    ASSIGN_OR_RETURN(const auto fleet, PrivateFleet::Start(state_dir_, runner_, stack_.configs()));
+    RETURN_IF_ERROR(FindStack(fleet->inventory(), stack_.name()).status());
     ASSIGN_OR_RETURN(const v1::CheckReport report, MeasureAndJudge(fleet->client()));
     Print(report);
     return report.has_verdict() ? ExitStatusOf(report.verdict().outcome()) : kExitPass;
@@ -60,7 +63,7 @@ class Check final : public Command {
   absl::StatusOr<v1::CheckReport> MeasureAndJudge(Client& client) const {
     v1::RunSpec spec;
     spec.set_suite(suite_);
-    spec.set_stack(stack_);
+    spec.set_stack(stack_.name());
     spec.set_trials(trials_);
     ASSIGN_OR_RETURN(v1::Run run, client.CreateRun(spec));
     ASSIGN_OR_RETURN(run, WaitForRun(client, run.id(), "measuring"));
@@ -106,7 +109,7 @@ class Check final : public Command {
   }
 
   std::string suite_ = std::string(kDefaultSuite);
-  std::string stack_ = std::string(kDefaultStack);
+  StackChoice stack_;
   int trials_ = kDefaultTrials;
   std::string state_dir_;
   bool accept_ = false;

@@ -106,13 +106,24 @@ std::string TroubleText(std::span<const v1::Trial> trials) {
   return table.empty() ? "" : "\n" + table.Text("", kMostRows);
 }
 
+std::string DoctorText(std::span<const v1::Trial> trials) {
+  std::map<std::string, std::set<std::string>> nodes_by_error;
+  for (const v1::Trial& trial : trials) {
+    for (const v1::Finding& error : trial.doctor_errors())
+      nodes_by_error[error.summary()].insert(trial.node());
+  }
+  Table table({"ON", "GPUGATE DOCTOR FINDS"});
+  for (const auto& [error, nodes] : nodes_by_error) table.Add({FormatSome(nodes), error});
+  return table.empty() ? "" : "\n" + table.Text("", kMostRows);
+}
+
 }  // namespace
 
 std::string ResultsText(std::span<const v1::Trial> trials) {
   if (trials.empty()) return "No results.\n";
   const std::string notice = NoGpuNotice(trials);
   return absl::StrCat(MachinesText(trials), ValuesText(trials), TroubleText(trials),
-                      notice.empty() ? "" : "\n", notice);
+                      DoctorText(trials), notice.empty() ? "" : "\n", notice);
 }
 
 std::string NoGpuNotice(std::span<const v1::Trial> trials) {

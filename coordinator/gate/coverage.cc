@@ -69,6 +69,18 @@ void NoteLostGpus(const std::string& stack, const std::string& node, const NodeS
   }
 }
 
+void NoteNewDoctorErrors(const std::string& stack, const std::string& node, const NodeState& before,
+                         const NodeState& after, v1::Verdict& verdict) {
+  for (const v1::Finding& error : after.doctor_errors) {
+    const bool known = std::ranges::any_of(before.doctor_errors, [&](const v1::Finding& old) {
+      return old.id() == error.id() && old.subject() == error.subject();
+    });
+    if (known) continue;
+    *verdict.add_failures() = MakeRemark("doctor_error", SubjectOf(stack, "", {.node = node}), "",
+                                         absl::StrCat(error.id(), ": ", error.summary()));
+  }
+}
+
 // "gemm/bf16/8192" and "gemm/bf16/4096" are one benchmark at two sizes.
 bool DifferOnlyInSize(std::string_view a, std::string_view b) {
   const auto stem = [](std::string_view name) {
@@ -155,9 +167,10 @@ void CheckCoverage(const Evidence& evidence, v1::Verdict& verdict) {
     for (const Side& recheck : sides.rechecks) NoteFailedResults(stack, recheck, verdict);
     for (const auto& [node, after] : sides.candidate.nodes()) {
       silent_nodes.erase(node);
-      const auto before = sides.baseline.nodes().find(node);
-      if (before == sides.baseline.nodes().end()) continue;
-      NoteLostGpus(stack, node, before->second, after, verdict);
+      const auto found = sides.baseline.nodes().find(node);
+      const NodeState before = found == sides.baseline.nodes().end() ? NodeState() : found->second;
+      NoteLostGpus(stack, node, before, after, verdict);
+      NoteNewDoctorErrors(stack, node, before, after, verdict);
     }
     NoteSkips(stack, sides, verdict);
     NoteUnmeasured(stack, sides, verdict);

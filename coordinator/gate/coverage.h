@@ -6,8 +6,8 @@
 
 namespace gpugate {
 
-// Notes in `verdict` everything that takes no statistics to see: failed results, and the nodes,
-// GPUs and benchmarks that the baseline had and the candidate lacks.
+// Notes in `verdict` everything that takes no statistics to see: failed results, new doctor
+// errors, and the nodes, GPUs and benchmarks that the baseline had and the candidate lacks.
 void CheckCoverage(const Evidence& evidence, v1::Verdict& verdict);
 
 }  // namespace gpugate

@@ -34,8 +34,10 @@ void AddTo(Series& series, const v1::Measurement& measurement, int run) {
 }  // namespace
 
 void Side::Add(const v1::Trial& trial) {
-  nodes_[trial.node()] = {.stack = trial.stack(),
-                          .gpus = {trial.gpus().begin(), trial.gpus().end()}};
+  nodes_[trial.node()] = {
+      .stack = trial.stack(),
+      .gpus = {trial.gpus().begin(), trial.gpus().end()},
+      .doctor_errors = {trial.doctor_errors().begin(), trial.doctor_errors().end()}};
   for (const v1::Measurement& measurement : trial.measurements()) {
     Place place = {.node = trial.node(),
                    .gpus = {measurement.gpus().begin(), measurement.gpus().end()}};

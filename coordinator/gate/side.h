@@ -42,6 +42,7 @@ class Side {
   struct NodeState {
     v1::Stack stack;
     std::vector<v1::Gpu> gpus;
+    std::vector<v1::Finding> doctor_errors;
   };
 
   // Add a node's trials oldest first, and from one stack only. Their measurements must be

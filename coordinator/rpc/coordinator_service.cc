@@ -21,6 +21,7 @@ class CoordinatorService final : public v1::CoordinatorService::CallbackService 
       : coordinator_(coordinator), queue_(queue) {}
 
   GPUGATE_FORWARD(ListNodes)
+  GPUGATE_FORWARD(ListStackHistory)
   GPUGATE_FORWARD(CreateRun)
   GPUGATE_FORWARD(GetRun)
   GPUGATE_FORWARD(ListRuns)

@@ -17,6 +17,12 @@ constexpr std::array kMigrations = {R"sql(
     name TEXT PRIMARY KEY,
     node BLOB NOT NULL
   );
+  CREATE TABLE stack_history (
+    id INTEGER PRIMARY KEY,
+    node TEXT NOT NULL REFERENCES nodes,
+    record BLOB NOT NULL
+  );
+  CREATE INDEX stack_history_by_node ON stack_history (node, id);
   CREATE TABLE runs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     run_key TEXT NOT NULL,

@@ -7,6 +7,7 @@
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "common/node_facts.h"
 #include "common/results.h"
 #include "common/text.h"
 #include "common/timestamps.h"
@@ -27,6 +28,24 @@ absl::StatusOr<std::vector<Message>> ReadMessages(Database& database, std::strin
   RETURN_IF_ERROR(database.Query(
       sql, parameters, [&](const Row& row) { return row.Parse(0, messages.emplace_back()); }));
   return messages;
+}
+
+absl::Status RecordStackIfChanged(Database& database, const v1::Node& node) {
+  ASSIGN_OR_RETURN(
+      const auto latest,
+      ReadMessages<v1::StackRecord>(
+          database, "SELECT record FROM stack_history WHERE node = ? ORDER BY id DESC LIMIT 1",
+          {node.name()}));
+  const NodeFacts facts = FactsOf(node.inventory());
+  if (!latest.empty() && NodeFacts(latest[0].facts().begin(), latest[0].facts().end()) == facts) {
+    return absl::OkStatus();
+  }
+  v1::StackRecord record;
+  record.set_node(node.name());
+  *record.mutable_time() = node.last_seen_time();
+  record.mutable_facts()->insert(facts.begin(), facts.end());
+  return database.Execute("INSERT INTO stack_history (node, record) VALUES (?, ?)",
+                          {node.name(), &record});
 }
 
 v1::RunState StateOf(const v1::Run& run) {
@@ -57,6 +76,7 @@ absl::Status Store::PutNodes(const std::vector<v1::Node>& nodes) {
       RETURN_IF_ERROR(database.Execute(
           "INSERT INTO nodes VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET node = excluded.node",
           {node.name(), &node}));
+      RETURN_IF_ERROR(RecordStackIfChanged(database, node));
     }
     return absl::OkStatus();
   });
@@ -65,6 +85,12 @@ absl::Status Store::PutNodes(const std::vector<v1::Node>& nodes) {
 absl::StatusOr<std::vector<v1::Node>> Store::ListNodes() {
   const absl::MutexLock lock(mutex_);
   return ReadMessages<v1::Node>(database_, "SELECT node FROM nodes ORDER BY name", {});
+}
+
+absl::StatusOr<std::vector<v1::StackRecord>> Store::StackHistory(const std::string& node) {
+  const absl::MutexLock lock(mutex_);
+  return ReadMessages<v1::StackRecord>(
+      database_, "SELECT record FROM stack_history WHERE node = ? ORDER BY id", {node});
 }
 
 absl::StatusOr<int> Store::CreateRun(const v1::RunSpec& spec, const std::vector<std::string>& nodes,

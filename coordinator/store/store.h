@@ -39,8 +39,11 @@ class Store {
 
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::filesystem::path& file);
 
+  // Also adds to the stack history of each node whose facts have changed, as of its last_seen_time.
   absl::Status PutNodes(const std::vector<v1::Node>& nodes);
   absl::StatusOr<std::vector<v1::Node>> ListNodes();
+  // Oldest first.
+  absl::StatusOr<std::vector<v1::StackRecord>> StackHistory(const std::string& node);
 
   // Returns the new run's id.
   absl::StatusOr<int> CreateRun(const v1::RunSpec& spec, const std::vector<std::string>& nodes,

@@ -1,0 +1,153 @@
+// Whether the devices on the bus have what they need.
+
+#include <algorithm>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "agent/doctor/check.h"
+
+namespace gpugate {
+namespace {
+
+std::string Cite(const v1::PciDevice& device) {
+  return absl::StrFormat("/sys/bus/pci/devices/%s: NVIDIA device %s, driver %s", device.address(),
+                         device.device_id(), device.driver().empty() ? "none" : device.driver());
+}
+
+// One that is bound to vfio-pci, say, has been given to a virtual machine on purpose.
+Findings GpuWithoutDriver(const Patient& patient) {
+  if (patient.module.known() || patient.HasModule("nvidia") || patient.inventory.host().has_wsl())
+    return {};
+  for (const v1::PciDevice& device : patient.inventory.pci_devices()) {
+    if (device.nvswitch()) continue;
+    if (device.driver() == "nouveau" || (device.driver().empty() && patient.HasModule("nouveau"))) {
+      return {Error(
+          {.id = "nouveau",
+           .summary = "the GPU is driven by nouveau, which cannot run CUDA",
+           .evidence = {Cite(device)},
+           .fix = "echo 'blacklist nouveau' | sudo tee /etc/modprobe.d/blacklist-nouveau.conf && " +
+                  patient.HowToInstall("nvidia-open", "nvidia-open") + " && sudo reboot"})};
+    }
+    if (!device.driver().empty()) continue;
+    return {Error({.id = "no-driver",
+                   .summary = "an NVIDIA GPU is on the bus, and no driver is loaded for it",
+                   .evidence = {Cite(device)},
+                   .fix = patient.libcuda != nullptr
+                              ? "sudo modprobe nvidia"
+                              : patient.HowToInstall("nvidia-open", "nvidia-open")})};
+  }
+  return {};
+}
+
+Findings BlackwellOnProprietaryModule(const Patient& patient) {
+  if (patient.driver.module_flavour().value() != "proprietary") return {};
+  std::vector<Patient::Gpu> gpus = patient.gpus;
+  for (const v1::PciDevice& device : patient.inventory.pci_devices()) {
+    if (!device.driver().empty() && device.driver() != "nvidia") continue;
+    gpus.push_back({"the GPU at " + device.address(), DottedVersion(device.compute_capability())});
+  }
+  const auto blackwell = std::ranges::find_if(
+      gpus, [](const Patient::Gpu& gpu) { return gpu.compute_capability[0] >= 10; });
+  if (blackwell == gpus.end()) return {};
+  return {Error(
+      {.id = "needs-open-module",
+       .summary = blackwell->name + " is a Blackwell GPU, which only the open kernel module drives",
+       .evidence = {gpugate::Cite("the loaded module is", patient.driver.module_flavour())},
+       .fix = patient.HowToInstall("nvidia-open", "nvidia-open") + " && sudo reboot"})};
+}
+
+Findings FabricManager(const Patient& patient) {
+  constexpr int kSystemNotReady = 802;
+  const auto& devices = patient.inventory.pci_devices();
+  const auto nvswitch = std::ranges::find_if(devices, [](const v1::PciDevice& device) {
+    return device.nvswitch() && device.driver() != "vfio-pci";
+  });
+  const bool refused = patient.CudaSaid(kSystemNotReady);
+  // A container cannot see the host's fabric manager.
+  const bool can_infer = nvswitch != devices.end() && !patient.inventory.host().has_container() &&
+                         !patient.CudaSaid(0);
+  if (!refused && !can_infer) return {};
+
+  const v1::Fact& manager = patient.driver.fabric_manager();
+  const std::string wanted = patient.driver.kernel_module().value();
+  const std::string start = "sudo systemctl enable --now nvidia-fabricmanager";
+  Diagnosis diagnosis = {
+      .id = "fabric-manager",
+      .evidence = {nvswitch == devices.end() ? "" : "NVSwitch " + nvswitch->address(),
+                   gpugate::Cite("fabric manager", manager),
+                   gpugate::Cite("kernel module", patient.driver.kernel_module()),
+                   patient.inventory.cuda_error()},
+      .fix = absl::StrCat(
+          patient.HowToInstall(
+              Quoted(absl::StrCat("nvidia-fabricmanager-", patient.module[0], "=", wanted, "-*")),
+              Quoted("nvidia-fabric-manager-" + wanted)),
+          " && ", start)};
+  if (manager.path().empty() && !patient.inventory.host().has_container()) {
+    diagnosis.summary =
+        "the node has NVSwitch, and no fabric manager is installed (CUDA error 802)";
+    if (!patient.module.known())
+      diagnosis.fix = patient.HowToInstall("nvidia-fabricmanager", "nvidia-fabric-manager");
+  } else if (DottedVersion(manager.value()).Contradicts(patient.module)) {
+    diagnosis.summary = absl::StrFormat(
+        "the fabric manager is %s but the driver is %s (CUDA error 802)", manager.value(), wanted);
+  } else if (refused) {
+    diagnosis.summary =
+        "the host's fabric manager is not running, or is not ready (CUDA error 802)";
+    diagnosis.fix = start;
+  } else {
+    return {};
+  }
+  return {Error(diagnosis)};
+}
+
+Findings SmallSharedMemory(const Patient& patient) {
+  constexpr uint64_t kDockersDefault = uint64_t{64} << 20U;
+  const v1::Fact& size = patient.inventory.host().shared_memory();
+  uint64_t bytes = 0;
+  if (patient.gpus.size() < 2 || !absl::SimpleAtoi(size.value(), &bytes) || bytes > kDockersDefault)
+    return {};
+  return {Warning({.id = "small-shm",
+                   .summary = absl::StrCat("/dev/shm has ", bytes >> 20U,
+                                           " MB, which NCCL soon runs out of with several GPUs"),
+                   .evidence = {gpugate::Cite("bytes in /dev/shm:", size)},
+                   .fix = patient.inventory.host().has_container()
+                              ? "docker run --shm-size=1g IMAGE"
+                              : "sudo mount -o remount,size=1G /dev/shm"})};
+}
+
+Findings PeerToPeerObstacles(const Patient& patient) {
+  if (patient.gpus.size() < 2) return {};
+  Findings findings;
+  for (const v1::PciDevice& device : patient.inventory.pci_devices()) {
+    if (device.has_acs()) {
+      findings.push_back(Warning(
+          {.id = "acs-enabled",
+           .summary =
+               "PCIe ACS sends peer-to-peer traffic through the CPU, which slows it or hangs it",
+           .evidence = {Cite(device), gpugate::Cite("redirected by the bridge", device.acs())},
+           .fix = absl::StrCat("sudo setpci -s ", Quoted(device.acs().value()),
+                               " ECAP_ACS+0x6.w=0000")}));
+    }
+    if (!device.has_iommu()) continue;
+    findings.push_back(Warning(
+        {.id = "iommu-enabled",
+         .summary =
+             "the IOMMU translates the GPUs' transfers, which PCIe peer-to-peer does not support",
+         .evidence = {Cite(device), gpugate::Cite("IOMMU:", device.iommu())},
+         .fix =
+             patient.inventory.host().package_manager() == "dnf"
+                 ? "sudo grubby --update-kernel=ALL --args=iommu=pt && sudo reboot"
+                 : R"(sudo sed -i 's/^GRUB_CMDLINE_LINUX="/&iommu=pt /' /etc/default/grub && sudo update-grub && sudo reboot)"}));
+  }
+  return findings;
+}
+
+}  // namespace
+
+std::vector<Check> HardwareChecks() {
+  return {GpuWithoutDriver, BlackwellOnProprietaryModule, FabricManager, SmallSharedMemory,
+          PeerToPeerObstacles};
+}
+
+}  // namespace gpugate

@@ -1,0 +1,49 @@
+// What NVIDIA's release notes say fits with what. Anything newer than these tables is unknown.
+
+#ifndef GPUGATE_AGENT_INVENTORY_CUDA_TABLES_H_
+#define GPUGATE_AGENT_INVENTORY_CUDA_TABLES_H_
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "agent/inventory/version.h"
+
+namespace gpugate {
+
+// Whether the tables know the major version of a CUDA release.
+bool IsKnownMajor(const DottedVersion& cuda);
+bool IsKnownRelease(const DottedVersion& cuda);
+
+// The newest CUDA that a driver supports.
+DottedVersion NewestCudaOf(const DottedVersion& driver);
+
+// The driver that came with a CUDA release.
+DottedVersion DriverOf(const DottedVersion& cuda);
+
+// The oldest driver that a CUDA release runs on at all.
+DottedVersion OldestDriverFor(const DottedVersion& cuda);
+
+enum class GpuSupport {
+  kUnknown,
+  kNative,
+  kCompatible,  // It cannot target the GPU, but its code for an earlier one of the family runs.
+  kGpuTooNew,
+  kGpuTooOld,
+};
+GpuSupport SupportFor(const DottedVersion& cuda, const DottedVersion& compute_capability);
+
+// A release that suits a GPU, for advice.
+DottedVersion CudaThatSuits(const DottedVersion& compute_capability);
+
+// Whether any of `architectures` ("sm_80", "compute_90") runs on a GPU.
+bool RunsOn(std::span<const std::string> architectures, const DottedVersion& compute_capability);
+
+// For when no driver can be asked.
+DottedVersion ComputeCapabilityOfDevice(int pci_device_id);
+DottedVersion ComputeCapabilityOfModel(std::string_view model);
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_AGENT_INVENTORY_CUDA_TABLES_H_

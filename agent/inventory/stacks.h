@@ -1,0 +1,38 @@
+#ifndef GPUGATE_AGENT_INVENTORY_STACKS_H_
+#define GPUGATE_AGENT_INVENTORY_STACKS_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "agent/inventory/python.h"
+
+namespace gpugate {
+
+// A stack that the user names, beside those that are found.
+struct StackConfig {
+  std::string name;
+  std::string root;  // A toolkit, a Python environment, or any folder with libraries; or empty.
+  std::vector<std::string> library_path;
+  Environment settings;
+};
+
+// Adds the default stack, then one for each toolkit, Python environment with CUDA in it, and
+// config. `inventory` must already hold its toolkits.
+void FindStacks(const Site& site, const Packages& system_packages,
+                const std::vector<PythonEnvironment>& environments,
+                const std::vector<StackConfig>& configs, v1::Inventory& inventory);
+
+// Such as "conda-train". From the path alone, so that an upgrade in place keeps the name.
+std::string StackName(const std::string& kind, const std::string& path);
+
+// NotFound lists the stacks that there are.
+absl::StatusOr<const v1::InstalledStack*> FindStack(const v1::Inventory& inventory,
+                                                    const std::string& name);
+
+// `environment`, changed so that a program started in it loads `stack`.
+Environment EnvironmentFor(const v1::InstalledStack& stack, Environment environment);
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_AGENT_INVENTORY_STACKS_H_

@@ -1,0 +1,35 @@
+#include <iostream>
+
+#include "absl/status/status_macros.h"
+#include "cli/command.h"
+#include "cli/local_node.h"
+#include "cli/report/inventory_text.h"
+#include "cli/report/json.h"
+
+namespace gpugate {
+namespace {
+
+class Inventory final : public Command {
+ public:
+  void Declare(Flags& flags) override {
+    source_.Declare(flags);
+    AddFormatFlag(flags, format_);
+  }
+
+  absl::StatusOr<ExitStatus> Run() override {
+    ASSIGN_OR_RETURN(const v1::Inventory inventory, source_.Read());
+    std::cout << (format_ == "json" ? Json(inventory) : InventoryText(inventory, source_.stack()));
+    return kExitPass;
+  }
+
+ private:
+  // So that the answer comes within two seconds whatever the driver does.
+  InventorySource source_{absl::Milliseconds(1700)};
+  std::string format_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> InventoryCommand() { return std::make_unique<Inventory>(); }
+
+}  // namespace gpugate
