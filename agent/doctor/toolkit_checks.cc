@@ -74,10 +74,10 @@ Findings NoCodeForGpu(const Patient& patient) {
     const Diagnosis diagnosis = {
         .id = runs ? "gpu-not-native" : "no-code-for-gpu",
         .subject = "toolkit",
-        .summary = absl::StrFormat(runs ? "CUDA %s cannot target %s (compute capability %s), "
-                                          "though code for an earlier GPU runs on it"
-                                        : "CUDA %s has no code for %s (compute capability %s)",
-                                   cuda.Text(), gpu.name, gpu.compute_capability.Text()),
+        .summary = absl::StrFormat("CUDA %s %s %s (compute capability %s)%s", cuda.Text(),
+                                   runs ? "cannot target" : "has no code for", gpu.name,
+                                   gpu.compute_capability.Text(),
+                                   runs ? ", though code for an earlier GPU runs on it" : ""),
         .evidence = {Cite("toolkit", patient.toolkit->version())},
         .fix = HowToGetCuda(patient, CudaThatSuits(gpu.compute_capability))};
     findings.push_back(runs ? Warning(diagnosis) : Error(diagnosis));

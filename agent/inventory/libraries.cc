@@ -14,7 +14,7 @@ namespace {
 // "libnccl.so.2" for "libnccl.so.2.28.3": what an application asks for. CUDA 10's names, such as
 // libcudart.so.10.1, keep two parts.
 std::string LoadName(const v1::Library& library) {
-  const std::string name = BaseName(library.path());
+  std::string name = BaseName(library.path());
   const size_t dot = name.find(".so.");
   if (dot == std::string::npos) return name;
   const DottedVersion suffix(name.substr(dot + 4));
@@ -92,10 +92,8 @@ std::vector<v1::Library> LibraryScanner::Scan(const std::vector<SearchFolder>& p
   std::map<std::string, std::string> winners;  // By the name that is asked for.
   for (const SearchFolder& folder : path) {
     for (v1::Library library : In(folder.path)) {
-      const bool listed =
-          !folder.names || std::ranges::any_of(*folder.names, [&](const auto& name) {
-            return root_.Resolve(Join(folder.path, name)) == library.real_path();
-          });
+      const bool listed = folder.only_file.empty() ||
+                          root_.Resolve(Join(folder.path, folder.only_file)) == library.real_path();
       if (!listed || !seen.insert(library.real_path()).second) continue;
       library.set_found_by(folder.found_by);
       library.set_configured_in(folder.configured_in);

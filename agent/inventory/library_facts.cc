@@ -180,7 +180,7 @@ v1::Fact HeaderVersion(const Root& root, std::string_view component, const std::
         absl::StrCat(Defined(header, prefix + "MAJOR"), ".", Defined(header, prefix + "MINOR"), ".",
                      Defined(header, prefix + (nccl ? "PATCH" : "PATCHLEVEL")));
     if (DottedVersion(version).size() < 3) version.clear();
-    if (int code = DottedVersion(Defined(header, "NCCL_VERSION_CODE"))[0];
+    if (const int code = DottedVersion(Defined(header, "NCCL_VERSION_CODE"))[0];
         version.empty() && code > 0) {
       const int scale = code < 10'000 ? 1000 : 10'000;  // It grew in 2.9.
       version = absl::StrCat(code / scale, ".", code % scale / 100, ".", code % 100);

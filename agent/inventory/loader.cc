@@ -41,7 +41,7 @@ std::vector<SearchFolder> ReadCache(const Root& root) {
     const std::string path = &cache[entry.path];
     const std::string name = BaseName(path);
     if (name.starts_with("libcu") || name.starts_with("libn")) {
-      files.push_back({.path = Parent(path), .found_by = "ld.so.cache", .names = {{name}}});
+      files.push_back({.path = Parent(path), .found_by = "ld.so.cache", .only_file = name});
     }
   }
   return files;
@@ -73,7 +73,7 @@ Loader::Loader(const Site& site) {
        absl::StrSplit(site.Variable("LD_PRELOAD"), absl::ByAnyChar(": "), absl::SkipEmpty())) {
     const std::string path(file);
     preloaded_.push_back(
-        {.path = Parent(path), .found_by = "LD_PRELOAD", .names = {{BaseName(path)}}});
+        {.path = Parent(path), .found_by = "LD_PRELOAD", .only_file = BaseName(path)});
   }
   for (const std::string& folder : site.Folders("LD_LIBRARY_PATH")) {
     folders_.push_back({.path = folder, .found_by = "LD_LIBRARY_PATH"});

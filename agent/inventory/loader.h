@@ -3,8 +3,6 @@
 #ifndef GPUGATE_AGENT_INVENTORY_LOADER_H_
 #define GPUGATE_AGENT_INVENTORY_LOADER_H_
 
-#include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -15,8 +13,8 @@ namespace gpugate {
 struct SearchFolder {
   std::string path;
   std::string found_by;  // See v1::Library. Empty for a folder that the loader does not search.
-  // The only names that count here. The cache is a list of files, and knows nothing added since.
-  std::optional<std::set<std::string>> names;
+  // If set, the only name that counts. The cache is a list of files, and knows nothing added since.
+  std::string only_file;
   std::string configured_in;
 };
 

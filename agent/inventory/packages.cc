@@ -58,7 +58,7 @@ Packages ReadRpm(const Root& root) {
 }  // namespace
 
 Packages ReadSystemPackages(const Root& root) {
-  Packages packages = ReadDpkg(root);
+  const Packages packages = ReadDpkg(root);
   return packages.empty() ? ReadRpm(root) : packages;
 }
 

@@ -58,7 +58,8 @@ Table DriverTable(const v1::Inventory& inventory) {
 
 Table GpuTable(const v1::Inventory& inventory) {
   const auto on_off = [](bool known, bool on) {
-    return std::string(known ? (on ? "on" : "off") : "");
+    const std::string word = on ? "on" : "off";
+    return known ? word : "";
   };
   Table table(
       {"BUS", "MODEL", "UUID", "SM", "VBIOS", "ECC", "MIG", "POWER LIMIT", "PCIE", "NUMA", "NOTE"});
