@@ -28,7 +28,7 @@ find_package(yaml-cpp CONFIG REQUIRED)
 find_package(re2 CONFIG REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(CUDAToolkit REQUIRED)
-find_path(BOOST_MATH_INCLUDE_DIR boost/math/distributions/students_t.hpp REQUIRED)
+find_path(BOOST_INCLUDE_DIR boost/hash2/sha2.hpp REQUIRED)
 find_path(NCCL_INCLUDE_DIR nccl.h REQUIRED)
 
 include(cmake/Targets.cmake)

@@ -198,6 +198,8 @@ void TrialDriver::Record(const v1::Benchmark& benchmark, const Gpus& gpus, const
   measurement.set_status(result.status());
   measurement.set_message(result.message());
   if (result.status() == v1::STATUS_OK) *measurement.mutable_samples() = result.samples();
+  if (gpus.size() == 1 && result.has_conditions())
+    *measurement.mutable_conditions() = result.conditions();
   if (!IsWellFormed(measurement)) {
     measurement.set_status(v1::STATUS_ERROR);
     measurement.set_message("the runner's samples are not all positive and finite");

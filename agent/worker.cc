@@ -132,13 +132,19 @@ absl::Status Worker::Do(const v1::Assignment& assignment, const v1::Inventory& i
   const RunnerOptions& runner = options_.runner;
   ASSIGN_OR_RETURN(const v1::Catalogue catalogue, ReadCatalogue(runner));
   ASSIGN_OR_RETURN(
-      v1::Catalogue benchmarks,
+      const v1::Catalogue benchmarks,
       SelectBenchmarks(
           SelectSuite(catalogue, {assignment.suite().begin(), assignment.suite().end()}),
           {assignment.benchmarks().begin(), assignment.benchmarks().end()}));
-  ASSIGN_OR_RETURN(TrialDriver driver,
-                   PrepareTrials(inventory, assignment.stack(), runner, std::move(benchmarks)));
+  std::vector<TrialDriver> drivers;
+  for (const std::string& stack : {assignment.stack(), assignment.against()}) {
+    if (stack.empty() && !drivers.empty()) continue;
+    ASSIGN_OR_RETURN(TrialDriver driver, PrepareTrials(inventory, stack, runner, benchmarks));
+    drivers.push_back(std::move(driver));
+  }
   for (const int number : assignment.trials()) {
+    // ABBA, so that a steady drift weighs on both stacks alike.
+    TrialDriver& driver = number % 4 >= 2 ? drivers.back() : drivers.front();
     v1::TrialReport report;
     report.set_run_key(assignment.run_key());
     ASSIGN_OR_RETURN(*report.mutable_trial(), driver.RunTrial());

@@ -1,12 +1,17 @@
 gpugate_library(gpugate_report
-  SOURCES report/findings_text.cc report/inventory_text.cc report/json.cc report/nodes_text.cc
-          report/results_csv.cc report/results_text.cc report/table.cc report/values.cc
-          report/verdict_text.cc
+  SOURCES report/findings_text.cc report/history_text.cc report/inventory_text.cc report/json.cc
+          report/markup.cc report/nodes_text.cc report/plots.cc report/results_csv.cc
+          report/results_text.cc report/table.cc report/values.cc report/verdict_html.cc
+          report/verdict_junit.cc report/verdict_outline.cc report/verdict_text.cc
   LINKS gpugate_common)
 
 gpugate_program(gpugate
-  SOURCES client.cc command.cc live_gate.cc local_node.cc main.cc private_fleet.cc progress.cc
+  SOURCES client.cc command.cc live_gate.cc local_node.cc main.cc policy_file.cc private_fleet.cc
+          progress.cc
           commands/baseline.cc commands/bench.cc commands/cancel.cc commands/check.cc
-          commands/doctor.cc commands/gate.cc commands/inventory.cc commands/nodes.cc
-          commands/results.cc commands/run.cc commands/runs.cc
+          commands/compare.cc commands/convert.cc commands/doctor.cc commands/gate.cc
+          commands/history.cc commands/import.cc commands/inventory.cc commands/nodes.cc
+          commands/results.cc commands/run.cc commands/runs.cc commands/verdict.cc
+          import/csv_records.cc import/numbers.cc import/result_files.cc import/result_rows.cc
+          import/results_csv.cc import/text_file.cc
   LINKS gpugate_agent gpugate_coordinator gpugate_program_support gpugate_report)

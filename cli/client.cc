@@ -71,6 +71,34 @@ class GrpcClient final : public Client {
     return Call(&Stub::AcceptBaseline, request);
   }
 
+  absl::StatusOr<std::vector<v1::Baseline>> ListBaselines(const std::string& selector) override {
+    v1::ListBaselinesRequest request;
+    request.set_nodes(selector);
+    return CallPages<v1::Baseline>(&Stub::ListBaselines, request,
+                                   &v1::ListBaselinesResponse::mutable_baselines);
+  }
+
+  absl::StatusOr<v1::PinBaselineResponse> PinBaseline(
+      const v1::PinBaselineRequest& request) override {
+    return Call(&Stub::PinBaseline, request);
+  }
+
+  absl::StatusOr<std::vector<v1::HistorySeries>> ListHistory(
+      const v1::ListHistoryRequest& request) override {
+    return CallPages<v1::HistorySeries>(&Stub::ListHistory, request,
+                                        &v1::ListHistoryResponse::mutable_series);
+  }
+
+  absl::StatusOr<v1::ImportRunsResponse> ImportRuns(const v1::ImportRunsRequest& request) override {
+    return Call(&Stub::ImportRuns, request);
+  }
+
+  absl::StatusOr<v1::GetVerdictResponse> GetVerdict(int id) override {
+    v1::GetVerdictRequest request;
+    request.set_id(id);
+    return Call(&Stub::GetVerdict, request);
+  }
+
   absl::StatusOr<v1::GateResponse> Gate(const v1::GateRequest& request) override {
     return Call(&Stub::Gate, request);
   }

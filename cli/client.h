@@ -29,6 +29,14 @@ class Client {
   virtual absl::StatusOr<std::vector<v1::Trial>> ListTrials(int run) = 0;
   virtual absl::StatusOr<v1::AcceptBaselineResponse> AcceptBaseline(
       const v1::AcceptBaselineRequest& request) = 0;
+  virtual absl::StatusOr<std::vector<v1::Baseline>> ListBaselines(const std::string& selector) = 0;
+  virtual absl::StatusOr<v1::PinBaselineResponse> PinBaseline(
+      const v1::PinBaselineRequest& request) = 0;
+  virtual absl::StatusOr<std::vector<v1::HistorySeries>> ListHistory(
+      const v1::ListHistoryRequest& request) = 0;
+  virtual absl::StatusOr<v1::ImportRunsResponse> ImportRuns(
+      const v1::ImportRunsRequest& request) = 0;
+  virtual absl::StatusOr<v1::GetVerdictResponse> GetVerdict(int id) = 0;
   virtual absl::StatusOr<v1::GateResponse> Gate(const v1::GateRequest& request) = 0;
 };
 

@@ -7,6 +7,7 @@
 #include "cli/report/json.h"
 #include "cli/report/results_csv.h"
 #include "cli/report/results_text.h"
+#include "cli/report/verdict_formats.h"
 #include "common/results.h"
 
 namespace gpugate {
@@ -15,6 +16,10 @@ void AddFormatFlag(Flags& flags, std::string& format, std::vector<std::string> m
   format = "table";
   more_formats.insert(more_formats.begin(), {"table", "json"});
   flags.Add("--format", format, "How to print the result", {.choices = more_formats});
+}
+
+void AddVerdictFormatFlag(Flags& flags, std::string& format) {
+  AddFormatFlag(flags, format, {"markdown", "junit", "html"});
 }
 
 void AddCoordinatorFlag(Flags& flags, std::string& address) {
@@ -45,12 +50,22 @@ void PrintResults(std::span<const v1::Trial> trials, const std::string& format) 
   // A program is reading standard output, but a person should still be told.
   std::cerr << NoGpuNotice(trials);
   if (format == "csv") {
-    WriteResultsCsv(trials, std::cout);
+    ResultsCsvWriter csv(std::cout);
+    csv.WriteHeader();
+    for (const v1::Trial& trial : trials) csv.Write(trial);
     return;
   }
   v1::Results results;
   results.mutable_trials()->Assign(trials.begin(), trials.end());
   std::cout << Json(results);
+}
+
+void PrintVerdict(const v1::Verdict& verdict, const std::string& format) {
+  if (format == "table") std::cout << VerdictText(verdict);
+  if (format == "json") std::cout << Json(verdict);
+  if (format == "markdown") std::cout << VerdictMarkdown(verdict);
+  if (format == "junit") std::cout << VerdictJunit(verdict);
+  if (format == "html") std::cout << VerdictHtml(verdict);
 }
 
 ExitStatus ExitStatusOf(v1::Outcome outcome) {

@@ -28,16 +28,22 @@ std::unique_ptr<Command> BaselineCommand();
 std::unique_ptr<Command> BenchCommand();
 std::unique_ptr<Command> CancelCommand();
 std::unique_ptr<Command> CheckCommand();
+std::unique_ptr<Command> CompareCommand();
+std::unique_ptr<Command> ConvertCommand();
 std::unique_ptr<Command> DoctorCommand();
 std::unique_ptr<Command> GateCommand();
+std::unique_ptr<Command> HistoryCommand();
+std::unique_ptr<Command> ImportCommand();
 std::unique_ptr<Command> InventoryCommand();
 std::unique_ptr<Command> NodesCommand();
 std::unique_ptr<Command> ResultsCommand();
 std::unique_ptr<Command> RunCommand();
 std::unique_ptr<Command> RunsCommand();
+std::unique_ptr<Command> VerdictCommand();
 
 // Flags that several commands take. Every format list starts with "table" and "json".
 void AddFormatFlag(Flags& flags, std::string& format, std::vector<std::string> more_formats = {});
+void AddVerdictFormatFlag(Flags& flags, std::string& format);
 void AddCoordinatorFlag(Flags& flags, std::string& address);
 void AddNodesFlag(Flags& flags, std::string& selector);
 void AddRunArgument(Flags& flags, int& id, bool required);
@@ -45,6 +51,7 @@ void AddTimeoutFlag(Flags& flags, absl::Duration& timeout);
 
 // In the format "table", "json" or "csv".
 void PrintResults(std::span<const v1::Trial> trials, const std::string& format);
+void PrintVerdict(const v1::Verdict& verdict, const std::string& format);
 
 ExitStatus ExitStatusOf(v1::Outcome outcome);
 // Fail if any result is a failure.

@@ -1,5 +1,6 @@
 #include "cli/local_node.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <system_error>
 
@@ -24,15 +25,21 @@ absl::Status StackChoice::Resolve() {
   if (!config_file_.empty()) {
     ASSIGN_OR_RETURN(configs_, LoadStackConfigs(config_file_));
   }
-  if (!absl::StrContains(name_, '/')) return absl::OkStatus();
-  std::error_code error;
-  const std::string folder = fs::canonical(name_, error);
-  if (error || !fs::is_directory(folder, error)) {
-    return absl::InvalidArgumentError(absl::StrCat("--stack ", name_, " is not a folder"));
-  }
-  name_ = StackName("folder", folder);
-  configs_.push_back({.name = name_, .root = folder});
+  ASSIGN_OR_RETURN(name_, Name(name_));
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> StackChoice::Name(const std::string& word) {
+  if (!absl::StrContains(word, '/')) return word;
+  std::error_code error;
+  const std::string folder = fs::canonical(word, error);
+  if (error || !fs::is_directory(folder, error)) {
+    return absl::InvalidArgumentError(absl::StrCat("the stack ", word, " is not a folder"));
+  }
+  std::string name = StackName("folder", folder);
+  while (std::ranges::count(configs_, name, &StackConfig::name) > 0) name += "-2";
+  configs_.push_back({.name = name, .root = folder});
+  return name;
 }
 
 void InventorySource::Declare(Flags& flags) {

@@ -15,8 +15,11 @@ class StackChoice {
  public:
   void Declare(Flags& flags);
 
-  // Call after the parse. A --stack with a slash in it is a folder, and becomes a stack of its own.
+  // Call after the parse.
   absl::Status Resolve();
+
+  // The name of what the user wrote. A word with a slash in it is a folder, and becomes a stack.
+  absl::StatusOr<std::string> Name(const std::string& word);
 
   const std::string& name() const { return name_; }
   const std::vector<StackConfig>& configs() const { return configs_; }

@@ -21,6 +21,8 @@ constexpr std::array kCommands = {
     Entry{"bench", "Run benchmarks here and print them; store nothing", BenchCommand},
     Entry{"inventory", "Show what is installed here", InventoryCommand},
     Entry{"doctor", "Say what is wrong with it", DoctorCommand},
+    Entry{"compare", "Judge two files of results, or two folders", CompareCommand},
+    Entry{"convert", "Print any readable results as CSV", ConvertCommand},
     Entry{"nodes", "List the fleet", NodesCommand},
     Entry{"run", "Queue a suite on the fleet", RunCommand},
     Entry{"runs", "List runs", RunsCommand},
@@ -28,6 +30,9 @@ constexpr std::array kCommands = {
     Entry{"cancel", "Stop a run", CancelCommand},
     Entry{"baseline", "Choose what later runs are judged against", BaselineCommand},
     Entry{"gate", "Judge an upgrade", GateCommand},
+    Entry{"verdict", "Print a stored verdict", VerdictCommand},
+    Entry{"history", "Plot a benchmark over time", HistoryCommand},
+    Entry{"import", "Store files of results as runs", ImportCommand},
 };
 
 int Main(int argc, char** argv) {

@@ -2,6 +2,7 @@ gpugate_library(gpugate_common
   SOURCES address.cc files.cc median.cc message_socket.cc names.cc node_facts.cc
           patterns.cc printable_message.cc
           results.cc suites.cc text.cc
+          units.cc
   LINKS gpugate_proto absl::status absl::statusor absl::status_macros absl::status_builder
         absl::strings absl::str_format absl::synchronization absl::time absl::log absl::check
         absl::flat_hash_map absl::flat_hash_set absl::btree absl::random_random absl::cleanup

@@ -21,6 +21,8 @@ bool IsWellFormed(const v1::Measurement& measurement) {
   const auto usable = [](double sample) { return sample > 0 && std::isfinite(sample); };
   return !measurement.benchmark().name().empty() &&
          measurement.status() != v1::STATUS_UNSPECIFIED &&
+         measurement.benchmark().tolerance() >= 0 &&
+         std::isfinite(measurement.benchmark().tolerance()) &&
          (measurement.status() == v1::STATUS_OK) == !measurement.samples().empty() &&
          std::ranges::all_of(measurement.samples(), usable);
 }

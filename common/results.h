@@ -12,7 +12,8 @@ namespace gpugate {
 // Neither measured nor skipped.
 bool IsFailure(v1::Status status);
 
-// Has a name and a status, and samples exactly if it is OK, all of them positive and finite.
+// Has a name, a tolerance and a status, and samples exactly if it is OK, all of them positive and
+// finite.
 bool IsWellFormed(const v1::Measurement& measurement);
 
 int CountFailures(const v1::Trial& trial);

@@ -40,7 +40,7 @@ Yaml::Yaml(const YAML::Node& node, std::string file_name, int line)
 
 bool Yaml::present() const { return !node_->IsNull(); }
 
-int Yaml::line() const { return line_; }
+std::string Yaml::Origin() const { return absl::StrCat(file_name_, ":", line_); }
 
 absl::StatusOr<std::vector<std::pair<std::string, Yaml>>> Yaml::Entries(
     std::initializer_list<std::string_view> keys) const {
@@ -82,7 +82,7 @@ absl::StatusOr<std::vector<std::string>> Yaml::Texts() const {
 }
 
 absl::Status Yaml::Error(std::string_view problem) const {
-  return absl::InvalidArgumentError(absl::StrCat(file_name_, ":", line_, ": ", problem));
+  return absl::InvalidArgumentError(absl::StrCat(Origin(), ": ", problem));
 }
 
 }  // namespace gpugate

@@ -22,7 +22,7 @@ class Yaml {
 
   // False for a key that is absent or has nothing after it.
   bool present() const;
-  int line() const;
+  std::string Origin() const;  // "FILE:LINE".
 
   // A mapping's entries, in order. A repeated key is an error, and so is one that is not in `keys`,
   // if that is not empty.

@@ -1,5 +1,6 @@
 #include "coordinator/coordinator.h"
 
+#include <algorithm>
 #include <limits>
 #include <utility>
 
@@ -10,7 +11,9 @@
 #include "absl/strings/str_split.h"
 #include "common/files.h"
 #include "common/names.h"
+#include "common/results.h"
 #include "coordinator/gatekeeper.h"
+#include "coordinator/history.h"
 
 namespace gpugate {
 namespace {
@@ -23,6 +26,39 @@ absl::StatusOr<int> ParseToken(std::string_view token, int first_page) {
   int number = first_page;
   if (token.empty() || (absl::SimpleAtoi(token, &number) && number > 0)) return number;
   return absl::InvalidArgumentError("the page token is not one that this list gave out");
+}
+
+// A page of a list that `items_of` gives one node's part of.
+template <typename Response, typename Item>
+absl::StatusOr<Response> ListByNode(Coordinator& coordinator, const auto& request,
+                                    google::protobuf::RepeatedPtrField<Item>* (Response::*list)(),
+                                    const auto& items_of) {
+  constexpr size_t kPageBytes = size_t{2} << 20U;
+  v1::ListNodesRequest same_page;
+  same_page.set_nodes(request.nodes());
+  same_page.set_page_token(request.page_token());
+  ASSIGN_OR_RETURN(const v1::ListNodesResponse page, coordinator.ListNodes(same_page));
+  Response response;
+  response.set_next_page_token(page.next_page_token());
+  for (const v1::Node& node : page.nodes()) {
+    ASSIGN_OR_RETURN(const std::vector<Item> items, items_of(node.name()));
+    (response.*list)()->Add(items.begin(), items.end());
+    if (response.ByteSizeLong() > kPageBytes) {
+      response.set_next_page_token(node.name());
+      break;
+    }
+  }
+  return response;
+}
+
+absl::Status CheckImportable(const v1::Results& run) {
+  if (run.trials().empty()) return absl::InvalidArgumentError("a run to import has no trials");
+  for (const v1::Trial& trial : run.trials()) {
+    RETURN_IF_ERROR(CheckName("node", trial.node()));
+    if (!std::ranges::all_of(trial.measurements(), IsWellFormed))
+      return absl::InvalidArgumentError("a trial to import is malformed");
+  }
+  return absl::OkStatus();
 }
 
 v1::AttachResponse Heartbeat() {
@@ -74,17 +110,8 @@ absl::StatusOr<v1::ListNodesResponse> Coordinator::ListNodes(const v1::ListNodes
 
 absl::StatusOr<v1::ListStackHistoryResponse> Coordinator::ListStackHistory(
     const v1::ListStackHistoryRequest& request) {
-  v1::ListNodesRequest same_page;
-  same_page.set_nodes(request.nodes());
-  same_page.set_page_token(request.page_token());
-  ASSIGN_OR_RETURN(const v1::ListNodesResponse page, ListNodes(same_page));
-  v1::ListStackHistoryResponse response;
-  response.set_next_page_token(page.next_page_token());
-  for (const v1::Node& node : page.nodes()) {
-    ASSIGN_OR_RETURN(const auto records, store_->StackHistory(node.name()));
-    response.mutable_records()->Add(records.begin(), records.end());
-  }
-  return response;
+  return ListByNode(*this, request, &v1::ListStackHistoryResponse::mutable_records,
+                    [this](const std::string& node) { return store_->StackHistory(node); });
 }
 
 absl::StatusOr<v1::CreateRunResponse> Coordinator::CreateRun(const v1::CreateRunRequest& request) {
@@ -144,9 +171,54 @@ absl::StatusOr<v1::AcceptBaselineResponse> Coordinator::AcceptBaseline(
   return response;
 }
 
+absl::StatusOr<v1::ListBaselinesResponse> Coordinator::ListBaselines(
+    const v1::ListBaselinesRequest& request) {
+  return ListByNode(*this, request, &v1::ListBaselinesResponse::mutable_baselines,
+                    [this](const std::string& node) { return store_->ListBaselines(node); });
+}
+
+absl::StatusOr<v1::PinBaselineResponse> Coordinator::PinBaseline(
+    const v1::PinBaselineRequest& request) {
+  const std::string name = request.name().empty() ? std::string(kDefaultBaseline) : request.name();
+  ASSIGN_OR_RETURN(const std::vector<v1::Node> selected, registry_->Select(request.nodes()));
+  ASSIGN_OR_RETURN(const auto nodes, store_->PinBaseline(name, selected, request.pinned()));
+  if (nodes.empty())
+    return absl::NotFoundError(absl::StrCat("those nodes have no baseline \"", name,
+                                            "\"; gpugate baseline list shows them"));
+  v1::PinBaselineResponse response;
+  response.mutable_nodes()->Assign(nodes.begin(), nodes.end());
+  return response;
+}
+
+absl::StatusOr<v1::ListHistoryResponse> Coordinator::ListHistory(
+    const v1::ListHistoryRequest& request) {
+  const int runs = request.runs() > 0 ? request.runs() : 30;
+  return ListByNode(*this, request, &v1::ListHistoryResponse::mutable_series,
+                    [&](const std::string& node) {
+                      return ReadHistory(*store_, node, request.benchmark(), runs);
+                    });
+}
+
+absl::StatusOr<v1::ImportRunsResponse> Coordinator::ImportRuns(
+    const v1::ImportRunsRequest& request) {
+  for (const v1::Results& run : request.runs()) RETURN_IF_ERROR(CheckImportable(run));
+  ASSIGN_OR_RETURN(v1::ImportRunsResponse response, store_->ImportRuns(request, clock_.TimeNow()));
+  for (const v1::Results& run : request.runs()) {
+    for (const v1::Trial& trial : run.trials()) registry_->AddImported(trial.node());
+  }
+  return response;
+}
+
+absl::StatusOr<v1::GetVerdictResponse> Coordinator::GetVerdict(
+    const v1::GetVerdictRequest& request) {
+  return store_->GetVerdict(request.id());
+}
+
 absl::StatusOr<v1::GateResponse> Coordinator::Gate(const v1::GateRequest& request) {
-  ASSIGN_OR_RETURN(v1::GateResponse response, RunGate(request, *store_, *registry_));
-  RETURN_IF_ERROR(store_->AddVerdict(request, response.verdict(), clock_.TimeNow()));
+  ASSIGN_OR_RETURN(v1::GateResponse response,
+                   RunGate(request, *store_, *registry_, clock_.TimeNow()));
+  ASSIGN_OR_RETURN(const int id, store_->AddVerdict(request, response.verdict(), clock_.TimeNow()));
+  response.mutable_verdict()->set_id(id);
   exporter_->Observe(response.verdict().outcome());
   return response;
 }

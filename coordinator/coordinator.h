@@ -37,6 +37,11 @@ class Coordinator {
   absl::StatusOr<v1::ListTrialsResponse> ListTrials(const v1::ListTrialsRequest& request);
   absl::StatusOr<v1::AcceptBaselineResponse> AcceptBaseline(
       const v1::AcceptBaselineRequest& request);
+  absl::StatusOr<v1::ListBaselinesResponse> ListBaselines(const v1::ListBaselinesRequest& request);
+  absl::StatusOr<v1::PinBaselineResponse> PinBaseline(const v1::PinBaselineRequest& request);
+  absl::StatusOr<v1::ListHistoryResponse> ListHistory(const v1::ListHistoryRequest& request);
+  absl::StatusOr<v1::ImportRunsResponse> ImportRuns(const v1::ImportRunsRequest& request);
+  absl::StatusOr<v1::GetVerdictResponse> GetVerdict(const v1::GetVerdictRequest& request);
   absl::StatusOr<v1::GateResponse> Gate(const v1::GateRequest& request);
 
   // One agent's stream, a message at a time. After an error the stream must be closed.

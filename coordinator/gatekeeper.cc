@@ -1,6 +1,7 @@
 #include "coordinator/gatekeeper.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 #include <tuple>
@@ -8,8 +9,6 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "common/results.h"
-#include "common/suites.h"
 #include "coordinator/gate/judge.h"
 #include "coordinator/run_selection.h"
 
@@ -34,8 +33,8 @@ class Gatherer {
     if (expected || !matchups.empty()) evidence_.expected_nodes.insert(node);
     for (const Matchup& matchup : matchups) {
       Sides& sides = evidence_.stacks[matchup.stack];
-      RETURN_IF_ERROR(Load(matchup.baseline, sides.baseline));
-      RETURN_IF_ERROR(Load(matchup.candidate, sides.candidate));
+      RETURN_IF_ERROR(Load(matchup.baseline, sides.baseline, baseline_runs_));
+      RETURN_IF_ERROR(Load(matchup.candidate, sides.candidate, candidate_runs_));
       if (matchup.candidate.empty()) continue;
       const TrialSet& latest = *matchup.candidate.back();
       suites_[{matchup.stack, node}] = latest.suite;
@@ -54,7 +53,7 @@ class Gatherer {
     for (const Matchup& matchup : matchups) {
       for (auto& [stack, sides] : evidence_.stacks) {
         if (stack != matchup.stack && matchups.size() > 1) continue;
-        RETURN_IF_ERROR(Load(matchup.baseline, sides.baseline));
+        RETURN_IF_ERROR(Load(matchup.baseline, sides.baseline, baseline_runs_));
       }
     }
     return absl::OkStatus();
@@ -69,6 +68,12 @@ class Gatherer {
     });
   }
 
+  void NameRuns(v1::Verdict& verdict) const {
+    verdict.mutable_baseline_runs()->Assign(baseline_runs_.begin(), baseline_runs_.end());
+    verdict.mutable_candidate_runs()->Assign(candidate_runs_.begin(), candidate_runs_.end());
+    verdict.mutable_candidate_runs()->MergeFrom(request_.rechecks());
+  }
+
   const Evidence& evidence() const { return evidence_; }
   const std::string& SuiteOf(const v1::Subject& subject) const {
     return suites_.at({subject.stack(), subject.node()});
@@ -76,16 +81,17 @@ class Gatherer {
 
  private:
   absl::Status Load(int run, const TrialSet& like, Side& side) {
-    ASSIGN_OR_RETURN(const std::vector<v1::Trial> trials, store_.LoadTrials(run, like.node));
-    const std::string stack = Fingerprint(*like.stack);
-    for (const v1::Trial& trial : trials) {
-      if (Fingerprint(trial.stack()) == stack) side.Add(trial);
-    }
+    ASSIGN_OR_RETURN(const std::vector<v1::Trial> trials,
+                     store_.LoadTrials(run, like.node, like.stack_id));
+    for (const v1::Trial& trial : trials) side.Add(trial);
     return absl::OkStatus();
   }
 
-  absl::Status Load(const std::vector<const TrialSet*>& sets, Side& side) {
-    for (const TrialSet* set : sets) RETURN_IF_ERROR(Load(set->run, *set, side));
+  absl::Status Load(const std::vector<const TrialSet*>& sets, Side& side, std::set<int>& runs) {
+    for (const TrialSet* set : sets) {
+      RETURN_IF_ERROR(Load(set->run, *set, side));
+      runs.insert(set->run);
+    }
     return absl::OkStatus();
   }
 
@@ -104,8 +110,21 @@ class Gatherer {
   const TrialSelector candidate_;
   Store& store_;
   Evidence evidence_;
+  std::set<int> baseline_runs_;
+  std::set<int> candidate_runs_;
   std::map<std::pair<std::string, std::string>, std::string> suites_;  // By stack and node.
 };
+
+// A tolerance that is not a number would let everything through.
+absl::Status CheckPolicy(const v1::Policy& policy) {
+  const auto sound = [](double fraction) { return std::isfinite(fraction) && fraction >= 0; };
+  if (sound(policy.default_tolerance()) && sound(policy.min_coverage()) &&
+      std::ranges::all_of(policy.tolerances(), sound, &v1::ToleranceRule::tolerance) &&
+      std::ranges::all_of(policy.floors(), sound, &v1::Floor::value)) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError("the policy has a number that is negative or not finite");
+}
 
 // The nodes that may be measured again: those that are online and have looks left.
 absl::StatusOr<std::set<std::string>> NodesWithBudget(const v1::GateRequest& request,
@@ -141,6 +160,7 @@ void PlanRechecks(const Gatherer& gatherer, const std::set<std::string>& availab
     if (comparison.assessment() != v1::ASSESSMENT_SUSPECT || !available.contains(subject.node())) {
       continue;
     }
+    if (gatherer.SuiteOf(subject) == kImportedSuite) continue;
     Wanted& wanted = plans[{subject.stack(), gatherer.SuiteOf(subject)}];
     wanted.nodes.insert(subject.node());
     wanted.benchmarks.insert(comparison.benchmark().name());
@@ -159,7 +179,8 @@ void PlanRechecks(const Gatherer& gatherer, const std::set<std::string>& availab
 }  // namespace
 
 absl::StatusOr<v1::GateResponse> RunGate(const v1::GateRequest& request, Store& store,
-                                         const Registry& registry) {
+                                         const Registry& registry, absl::Time now) {
+  RETURN_IF_ERROR(CheckPolicy(request.policy()));
   ASSIGN_OR_RETURN(
       const TrialSelector baseline,
       TrialSelector::Parse(request.baseline().empty() ? absl::StrCat("baseline=", kDefaultBaseline)
@@ -195,7 +216,9 @@ absl::StatusOr<v1::GateResponse> RunGate(const v1::GateRequest& request, Store& 
 
   v1::GateResponse response;
   *response.mutable_verdict() =
-      Judge(gatherer.evidence(), {.allow_no_gpu = request.allow_no_gpu()});
+      Judge(gatherer.evidence(),
+            {.rules = request.policy(), .now = now, .allow_no_gpu = request.allow_no_gpu()});
+  gatherer.NameRuns(*response.mutable_verdict());
   if (response.verdict().outcome() == v1::OUTCOME_INCONCLUSIVE) {
     PlanRechecks(gatherer, available, response);
   }

@@ -12,7 +12,7 @@ inline constexpr std::string_view kDefaultBaseline = "default";
 
 // Gathers the trials that `request` names, judges them, and says what to measure next.
 absl::StatusOr<v1::GateResponse> RunGate(const v1::GateRequest& request, Store& store,
-                                         const Registry& registry);
+                                         const Registry& registry, absl::Time now);
 
 }  // namespace gpugate
 

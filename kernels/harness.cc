@@ -87,7 +87,7 @@ absl::StatusOr<Samples> Harness::Measure(const Workload& workload) {
   RETURN_IF_ERROR(Poison(workload.output));
   ASSIGN_OR_RETURN(Samples samples, Time(workload));
   RETURN_IF_ERROR(Drain());
-  if (before_verifying_) before_verifying_(workload.output);
+  before_verifying_(workload.output);
   RETURN_IF_ERROR(workload.verify());
 
   for (double& sample : samples) {

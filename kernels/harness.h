@@ -53,10 +53,9 @@ class Harness {
     Communicator::Group group;
   };
 
-  // Lets a test damage an output, to prove that the verifier objects.
+  // Called between the last sample and the verifier.
   using OutputHook = std::function<void(const Output&)>;
 
-  Harness() = default;
   explicit Harness(OutputHook before_verifying);
 
   // Sets the scene for the next benchmark. A harness serves one GPU for life.

@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "kernels/catalogue.h"
 #include "kernels/libraries/nccl.h"
+#include "kernels/libraries/nvml.h"
 #include "kernels/outcomes.h"
 #include "kernels/probe.h"
 
@@ -61,6 +62,13 @@ v1::CatalogueEntry Describe(const Benchmark& benchmark) {
 
 }  // namespace
 
+Session::Session(Harness::OutputHook tamper)
+    : harness_([this, tamper = std::move(tamper)](const Output& output) {
+        // As soon as the timing ends, without disturbing it.
+        conditions_ = gpu_.empty() ? std::nullopt : ReadConditions(gpu_);
+        if (tamper) tamper(output);
+      }) {}
+
 runner::v1::Response Session::Answer(const Request& request) {
   runner::v1::Response response;
   switch (request.message_case()) {
@@ -92,6 +100,7 @@ absl::Status Session::Measure(const runner::v1::Measure& request, runner::v1::Re
   if (benchmark == catalogue.end()) {
     return absl::NotFoundError("this runner has no benchmark " + request.benchmark());
   }
+  gpu_ = request.gpu();
   RETURN_IF_ERROR(harness_.Prepare({
       .gpu = request.gpu(),
       .seed = request.seed(),
@@ -101,6 +110,7 @@ absl::Status Session::Measure(const runner::v1::Measure& request, runner::v1::Re
   }));
   ASSIGN_OR_RETURN(const Samples samples, benchmark->run(harness_));
   result.mutable_samples()->Assign(samples.begin(), samples.end());
+  if (conditions_) *result.mutable_conditions() = *conditions_;
   return absl::OkStatus();
 }
 

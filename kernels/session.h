@@ -1,8 +1,8 @@
 #ifndef GPUGATE_KERNELS_SESSION_H_
 #define GPUGATE_KERNELS_SESSION_H_
 
-#include <functional>
-#include <utility>
+#include <optional>
+#include <string>
 
 #include "gpugate/runner/v1/runner.pb.h"
 #include "kernels/harness.h"
@@ -12,14 +12,18 @@ namespace gpugate {
 // Answers an agent's requests, and holds what lasts for one trial: the GPU and its communicator.
 class Session {
  public:
-  Session() = default;
-  explicit Session(Harness::OutputHook before_verifying) : harness_(std::move(before_verifying)) {}
+  // A test may damage each output before it is verified.
+  explicit Session(Harness::OutputHook tamper = {});
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
 
   runner::v1::Response Answer(const runner::v1::Request& request);
 
  private:
   absl::Status Measure(const runner::v1::Measure& request, runner::v1::Result& result);
 
+  std::string gpu_;
+  std::optional<v1::Conditions> conditions_;
   Harness harness_;
 };
 

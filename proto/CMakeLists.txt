@@ -8,6 +8,7 @@ add_library(gpugate_proto STATIC
   gpugate/v1/finding.proto
   gpugate/v1/fleet.proto
   gpugate/v1/inventory.proto
+  gpugate/v1/policy.proto
   gpugate/v1/reports.proto
   gpugate/v1/stack.proto
   gpugate/v1/trial.proto

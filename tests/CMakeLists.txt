@@ -15,6 +15,10 @@ set_target_properties(replay_script PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
 gpugate_library(recordings SOURCES support/recording.cc LINKS gpugate_common)
 target_compile_definitions(recordings PUBLIC GPUGATE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
+gpugate_library(gate_simulation SOURCES support/gate_simulation.cc LINKS gpugate_gate recordings)
+target_compile_options(gate_simulation PRIVATE -O2)
+gpugate_program(gate-accuracy SOURCES benchmarks/gate_accuracy.cc LINKS gate_simulation)
+
 gpugate_program(replay-runner SOURCES replay/replay_runner.cc LINKS recordings replay_script)
 
 gpugate_library(test_support
@@ -35,9 +39,10 @@ endfunction()
 gpugate_test(unit_test
   SOURCES agent/doctor_test.cc agent/inventory_test.cc agent/spool_test.cc
           agent/trial_driver_test.cc cli/report_test.cc common/text_test.cc
-          coordinator/coordinator_test.cc coordinator/gate/judge_test.cc
+          coordinator/coordinator_test.cc coordinator/gate/accuracy_test.cc
+          coordinator/gate/judge_test.cc
           coordinator/gate/statistics_test.cc coordinator/selection_test.cc
-  LINKS gpugate_fleet gpugate_report)
+  LINKS gate_simulation gpugate_fleet gpugate_report)
 
 add_library(volta_only MODULE data/volta_only.cu)
 set_target_properties(volta_only PROPERTIES CUDA_ARCHITECTURES 70-real)
@@ -49,7 +54,8 @@ target_compile_definitions(unit_test PRIVATE
   GPUGATE_GCC="${CMAKE_CXX_COMPILER}" GPUGATE_GCC_VERSION="${CMAKE_CXX_COMPILER_VERSION}")
 
 gpugate_test(end_to_end_test
-  SOURCES end_to_end/check_test.cc end_to_end/fleet_test.cc end_to_end/stacks_test.cc)
+  SOURCES end_to_end/check_test.cc end_to_end/compare_test.cc end_to_end/fleet_test.cc
+          end_to_end/history_test.cc end_to_end/stacks_test.cc)
 
 gpugate_test(gpu_test LABEL gpu SOURCES kernels/gpu_test.cc LINKS gpugate_kernels)
 gpugate_hide_build_environment(gpu_test)

@@ -1,51 +1,122 @@
+#include <functional>
 #include <iostream>
+#include <map>
+#include <set>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "cli/client.h"
 #include "cli/command.h"
 #include "cli/report/json.h"
+#include "cli/report/table.h"
+#include "cli/report/values.h"
 #include "common/text.h"
 
 namespace gpugate {
 namespace {
 
+// Nodes that share a baseline share a line.
+std::string BaselinesText(const std::vector<v1::Baseline>& baselines) {
+  if (baselines.empty()) return "No baselines.\n";
+  std::map<Table::Row, std::set<std::string>> nodes;
+  for (const v1::Baseline& baseline : baselines) {
+    nodes[{baseline.name(), baseline.suite(), absl::StrCat(baseline.run()),
+           FormatTime(baseline.accept_time()), baseline.pinned() ? "pinned" : "",
+           FormatFacts(baseline.stack().versions(), " ", ", ")}]
+        .insert(baseline.node());
+  }
+  Table table({"NAME", "SUITE", "RUN", "ACCEPTED", "PINNED", "STACK", "NODES"});
+  for (const auto& [cells, names] : nodes) {
+    Table::Row row = cells;
+    row.push_back(FormatSome(names));
+    table.Add(row);
+  }
+  return table.Text();
+}
+
 class Baseline final : public Command {
  public:
   void Declare(Flags& flags) override {
-    Flags accept = flags.AddCommand("accept", "Make a run the baseline of its nodes", [] {});
+    Flags accept = Add(flags, "accept", "Make a run the baseline of its nodes",
+                       [this](Client& client) { return Accept(client); });
     AddRunArgument(accept, id_, /*required=*/false);
     accept.Add("--name", name_, "Selected later as baseline=NAME");
     accept.Add("--with-failures", with_failures_, "Even on nodes where some results are failures");
-    AddCoordinatorFlag(accept, coordinator_);
-    AddFormatFlag(accept, format_);
+
+    Flags list = Add(flags, "list", "List the baselines in force",
+                     [this](Client& client) { return List(client); });
+    AddNodesFlag(list, selector_);
+    for (const bool pinned : {true, false}) {
+      Flags pin = Add(flags, pinned ? "pin" : "unpin",
+                      pinned ? "Keep a baseline from being replaced" : "Let it be replaced again",
+                      [this, pinned](Client& client) { return Pin(client, pinned); });
+      pin.Add("name", name_, "The baseline");
+      AddNodesFlag(pin, selector_);
+    }
   }
 
   absl::StatusOr<ExitStatus> Run() override {
     ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
-    ASSIGN_OR_RETURN(const v1::Run run, client->GetRun(id_));
+    RETURN_IF_ERROR(action_(*client));
+    return kExitPass;
+  }
+
+ private:
+  using Action = std::function<absl::Status(Client&)>;
+
+  Flags Add(Flags& flags, const std::string& name, const std::string& help, const Action& action) {
+    Flags own = flags.AddCommand(name, help, [this, action] { action_ = action; });
+    AddCoordinatorFlag(own, coordinator_);
+    AddFormatFlag(own, format_);
+    return own;
+  }
+
+  absl::Status Accept(Client& client) const {
+    ASSIGN_OR_RETURN(const v1::Run run, client.GetRun(id_));
     v1::AcceptBaselineRequest request;
     request.set_run(run.id());
     request.set_name(name_);
     request.set_allow_failures(with_failures_);
-    ASSIGN_OR_RETURN(const v1::AcceptBaselineResponse accepted, client->AcceptBaseline(request));
+    ASSIGN_OR_RETURN(const v1::AcceptBaselineResponse accepted, client.AcceptBaseline(request));
     if (accepted.nodes().empty()) {
       return absl::FailedPreconditionError(absl::StrCat(
-          "no node has finished run ", run.id(),
-          with_failures_ ? "" : " without failures; --with-failures accepts those that had some"));
+          "run ", run.id(), " can be no node's baseline: each has a pinned one, did not finish it",
+          with_failures_ ? "" : ", or had failures, which --with-failures accepts"));
     }
     std::cout << (format_ == "json"
                       ? Json(accepted)
                       : absl::StrCat("Run ", run.id(), " is now the baseline \"", name_, "\" of ",
                                      accepted.nodes_size(), " of its ",
                                      Counted(run.tasks_size(), "node"), ".\n"));
-    return kExitPass;
+    return absl::OkStatus();
   }
 
- private:
+  absl::Status List(Client& client) const {
+    ASSIGN_OR_RETURN(const std::vector<v1::Baseline> baselines, client.ListBaselines(selector_));
+    v1::ListBaselinesResponse list;
+    list.mutable_baselines()->Assign(baselines.begin(), baselines.end());
+    std::cout << (format_ == "json" ? Json(list) : BaselinesText(baselines));
+    return absl::OkStatus();
+  }
+
+  absl::Status Pin(Client& client, bool pinned) const {
+    v1::PinBaselineRequest request;
+    request.set_name(name_);
+    request.set_nodes(selector_);
+    request.set_pinned(pinned);
+    ASSIGN_OR_RETURN(const v1::PinBaselineResponse response, client.PinBaseline(request));
+    std::cout << (format_ == "json" ? Json(response)
+                                    : absl::StrCat("The baseline \"", name_, "\" is ",
+                                                   pinned ? "pinned" : "unpinned", " on ",
+                                                   Counted(response.nodes_size(), "node"), ".\n"));
+    return absl::OkStatus();
+  }
+
+  Action action_;
   int id_ = 0;
   std::string name_ = "default";
   bool with_failures_ = false;
+  std::string selector_;
   std::string coordinator_;
   std::string format_;
 };

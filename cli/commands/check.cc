@@ -7,11 +7,11 @@
 #include "cli/command.h"
 #include "cli/live_gate.h"
 #include "cli/local_node.h"
+#include "cli/policy_file.h"
 #include "cli/private_fleet.h"
 #include "cli/progress.h"
 #include "cli/report/json.h"
 #include "cli/report/results_text.h"
-#include "cli/report/verdict_text.h"
 #include "common/suites.h"
 #include "common/text.h"
 #include "coordinator/gate/statistics.h"
@@ -37,11 +37,13 @@ class Check final : public Command {
   void Declare(Flags& flags) override {
     flags.Add("--suite", suite_, "The benchmarks to run");
     stack_.Declare(flags);
+    flags.Add("--against", against_, "Judge this stack against --stack, alternating their trials");
     flags.Add("--trials", trials_, "Passes over the suite", kFewestTrials, kMostTrials);
     flags.Add("--state-dir", state_dir_, "Where baselines are kept [~/.local/state/gpugate/HOST]");
     flags.Add("--accept", accept_, "Make this measurement the baseline, in place of judging it");
     AddTimeoutFlag(flags, runner_.timeout);
-    AddFormatFlag(flags, format_);
+    policy_.Declare(flags);
+    AddVerdictFormatFlag(flags, format_);
   }
 
   absl::StatusOr<ExitStatus> Run() override {
@@ -50,21 +52,31 @@ class Check final : public Command {
       ASSIGN_OR_RETURN(state_dir_, DefaultStateDir());
     }
     RETURN_IF_ERROR(stack_.Resolve());
+    ASSIGN_OR_RETURN(const v1::Policy policy, policy_.Load());
+    ASSIGN_OR_RETURN(against_, stack_.Name(against_));
+    if (!against_.empty() && (accept_ || against_ == stack_.name())) {
+      return absl::InvalidArgumentError(
+          "--against needs a stack other than --stack, and records no baseline");
+    }
     CatchStopSignals();
     runner_.cancelled = StopRequested;
     ASSIGN_OR_RETURN(const auto fleet, PrivateFleet::Start(state_dir_, runner_, stack_.configs()));
     RETURN_IF_ERROR(FindStack(fleet->inventory(), stack_.name()).status());
-    ASSIGN_OR_RETURN(const v1::CheckReport report, MeasureAndJudge(fleet->client()));
+    if (!against_.empty()) {
+      RETURN_IF_ERROR(FindStack(fleet->inventory(), against_).status());
+    }
+    ASSIGN_OR_RETURN(const v1::CheckReport report, MeasureAndJudge(fleet->client(), policy));
     Print(report);
     return report.has_verdict() ? ExitStatusOf(report.verdict().outcome()) : kExitPass;
   }
 
  private:
-  absl::StatusOr<v1::CheckReport> MeasureAndJudge(Client& client) const {
+  absl::StatusOr<v1::CheckReport> MeasureAndJudge(Client& client, const v1::Policy& policy) const {
     v1::RunSpec spec;
     spec.set_suite(suite_);
     spec.set_stack(stack_.name());
-    spec.set_trials(trials_);
+    spec.set_against(against_);
+    spec.set_trials(against_.empty() ? trials_ : 2 * trials_);
     ASSIGN_OR_RETURN(v1::Run run, client.CreateRun(spec));
     ASSIGN_OR_RETURN(run, WaitForRun(client, run.id(), "measuring"));
     RETURN_IF_ERROR(CheckDone(run));
@@ -75,16 +87,22 @@ class Check final : public Command {
     report.set_gpu_measured(NoGpuNotice(trials).empty());
     report.mutable_trials()->Assign(trials.begin(), trials.end());
 
-    v1::AcceptBaselineRequest accept;
-    accept.set_run(run.id());
-    accept.set_only_if_absent(!accept_);
-    accept.set_allow_failures(accept_);
-    ASSIGN_OR_RETURN(const v1::AcceptBaselineResponse accepted, client.AcceptBaseline(accept));
-    report.set_baseline_recorded(!accepted.nodes().empty());
-    if (report.baseline_recorded()) return report;
-
     v1::GateRequest gate;
-    gate.set_candidate(absl::StrCat("run=", run.id()));
+    const std::string this_run = absl::StrCat("run=", run.id());
+    if (against_.empty()) {
+      v1::AcceptBaselineRequest accept;
+      accept.set_run(run.id());
+      accept.set_only_if_absent(!accept_);
+      accept.set_allow_failures(accept_);
+      ASSIGN_OR_RETURN(const v1::AcceptBaselineResponse accepted, client.AcceptBaseline(accept));
+      report.set_baseline_recorded(!accepted.nodes().empty());
+      if (report.baseline_recorded()) return report;
+      gate.set_candidate(this_run);
+    } else {
+      gate.set_baseline(this_run + ",stack=" + stack_.name());
+      gate.set_candidate(this_run + ",stack=" + against_);
+    }
+    *gate.mutable_policy() = policy;
     gate.set_allow_no_gpu(true);
     ASSIGN_OR_RETURN(*report.mutable_verdict(), RunLiveGate(client, gate));
     return report;
@@ -95,14 +113,16 @@ class Check final : public Command {
     if (format_ != "table") std::cerr << NoGpuNotice(trials);
     if (format_ == "json") {
       std::cout << Json(report);
+    } else if (format_ != "table") {
+      PrintVerdict(report.verdict(), format_);
     } else if (report.baseline_recorded()) {
       std::cout << ResultsText(trials) << "\nRecorded a baseline in " << Printable(state_dir_)
                 << ". After an upgrade, run gpugate check again.\n";
     } else {
-      std::cout << VerdictText(report.verdict());
+      PrintVerdict(report.verdict(), format_);
       if (!report.gpu_measured()) std::cout << '\n' << NoGpuNotice(trials);
-      if (!report.verdict().stack_changes().empty() ||
-          report.verdict().outcome() != v1::OUTCOME_PASS) {
+      if (against_.empty() && (!report.verdict().stack_changes().empty() ||
+                               report.verdict().outcome() != v1::OUTCOME_PASS)) {
         std::cout << "\nThe baseline is unchanged. gpugate check --accept replaces it.\n";
       }
     }
@@ -110,6 +130,8 @@ class Check final : public Command {
 
   std::string suite_ = std::string(kDefaultSuite);
   StackChoice stack_;
+  std::string against_;
+  PolicyFlags policy_;
   int trials_ = kDefaultTrials;
   std::string state_dir_;
   bool accept_ = false;

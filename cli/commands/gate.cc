@@ -4,9 +4,8 @@
 #include "absl/strings/str_cat.h"
 #include "cli/command.h"
 #include "cli/live_gate.h"
+#include "cli/policy_file.h"
 #include "cli/progress.h"
-#include "cli/report/json.h"
-#include "cli/report/verdict_text.h"
 
 namespace gpugate {
 namespace {
@@ -29,7 +28,8 @@ class Gate final : public Command {
     flags.Add("--wait", wait_, "Wait for unfinished runs, and measure what is undecided again");
     AddNodesFlag(flags, selector_);
     AddCoordinatorFlag(flags, coordinator_);
-    AddFormatFlag(flags, format_);
+    policy_.Declare(flags);
+    AddVerdictFormatFlag(flags, format_);
   }
 
   absl::StatusOr<ExitStatus> Run() override {
@@ -38,6 +38,7 @@ class Gate final : public Command {
     request.set_baseline(baseline_);
     request.set_candidate(candidate_);
     request.set_nodes(selector_);
+    ASSIGN_OR_RETURN(*request.mutable_policy(), policy_.Load());
 
     v1::GateResponse response;
     if (wait_) {
@@ -47,7 +48,7 @@ class Gate final : public Command {
       ASSIGN_OR_RETURN(response, client->Gate(request));
     }
     const v1::Verdict& verdict = response.verdict();
-    std::cout << (format_ == "json" ? Json(verdict) : VerdictText(verdict));
+    PrintVerdict(verdict, format_);
     if (!response.rechecks().empty()) std::cerr << "\n--wait measures the undecided ones again.\n";
     return ExitStatusOf(verdict.outcome());
   }
@@ -55,6 +56,7 @@ class Gate final : public Command {
  private:
   std::string baseline_ = "baseline=default";
   std::string candidate_;
+  PolicyFlags policy_;
   bool wait_ = false;
   std::string selector_;
   std::string coordinator_;

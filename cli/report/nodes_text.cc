@@ -14,10 +14,14 @@
 namespace gpugate {
 namespace {
 
-std::string Shown(const std::string& value) { return value.empty() ? "(none)" : value; }
-
 std::string ValueIn(const auto& facts, const std::string& name) {
   return facts.contains(name) ? facts.at(name) : "";
+}
+
+std::string StateOf(const v1::Node& node) {
+  if (node.online()) return "online";
+  return node.has_last_seen_time() ? "offline since " + FormatTime(node.last_seen_time())
+                                   : "imported";
 }
 
 }  // namespace
@@ -36,11 +40,9 @@ std::string NodesText(std::span<const v1::Node> nodes) {
     for (const v1::InstalledStack& stack : inventory.stacks()) {
       if (&stack != &first) stacks.insert(stack.name());
     }
-    table.Add({node.name(),
-               node.online() ? "online" : "offline since " + FormatTime(node.last_seen_time()),
-               FormatGpus(inventory.gpus()), ValueIn(versions, "driver"), ValueIn(versions, "cuda"),
-               ValueIn(versions, "cublas"), ValueIn(versions, "nccl"),
-               CountFindings(first.findings()), FormatSome(stacks),
+    table.Add({node.name(), StateOf(node), FormatGpus(inventory.gpus()),
+               ValueIn(versions, "driver"), ValueIn(versions, "cuda"), ValueIn(versions, "cublas"),
+               ValueIn(versions, "nccl"), CountFindings(first.findings()), FormatSome(stacks),
                FormatFacts(node.labels(), "=", ",")});
     for (const v1::Finding& finding : first.findings()) {
       nodes_by_finding[{SeverityName(finding.severity()), finding.id(), finding.summary()}].insert(
@@ -84,11 +86,11 @@ std::string DifferencesText(const v1::NodeDifferences& differences) {
     const v1::NodeGroup& largest = difference.groups(0);
     const bool tied = difference.groups(1).nodes_size() == largest.nodes_size();
     const std::string majority = tied ? "no majority"
-                                      : absl::StrCat(Shown(largest.value()), " (",
+                                      : absl::StrCat(OrNone(largest.value()), " (",
                                                      Counted(largest.nodes_size(), "node"), ")");
     for (const v1::NodeGroup& group : difference.groups()) {
       if (&group == &largest && !tied) continue;
-      table.Add({difference.fact(), majority, Shown(group.value()),
+      table.Add({difference.fact(), majority, OrNone(group.value()),
                  FormatSome({group.nodes().begin(), group.nodes().end()}, 8)});
     }
   }
@@ -103,7 +105,7 @@ std::string StackHistoryText(std::span<const v1::StackRecord> records) {
     const std::string time = FormatTime(record.time());
     if (previous == nullptr || previous->node() != record.node()) {
       table.Add({record.node(), time, "first seen",
-                 "driver " + Shown(ValueIn(record.facts(), "driver"))});
+                 "driver " + OrNone(ValueIn(record.facts(), "driver"))});
     } else {
       std::set<std::string> names;
       for (const auto* facts : {&previous->facts(), &record.facts()}) {
@@ -113,7 +115,7 @@ std::string StackHistoryText(std::span<const v1::StackRecord> records) {
         const std::string before = ValueIn(previous->facts(), name);
         const std::string after = ValueIn(record.facts(), name);
         if (before != after)
-          table.Add({record.node(), time, name, Shown(before) + " -> " + Shown(after)});
+          table.Add({record.node(), time, name, OrNone(before) + " -> " + OrNone(after)});
       }
     }
     previous = &record;

@@ -2,14 +2,24 @@
 #define GPUGATE_CLI_REPORT_RESULTS_CSV_H_
 
 #include <ostream>
-#include <span>
 
 #include "gpugate/v1/trial.pb.h"
 
 namespace gpugate {
 
 // One sample a row, in base units, with the columns of docs/results.md.
-void WriteResultsCsv(std::span<const v1::Trial> trials, std::ostream& out);
+class ResultsCsvWriter {
+ public:
+  explicit ResultsCsvWriter(std::ostream& out) : out_(out) {}
+
+  // The first call also writes the header.
+  void Write(const v1::Trial& trial);
+  void WriteHeader();
+
+ private:
+  std::ostream& out_;
+  bool has_header_ = false;
+};
 
 }  // namespace gpugate
 

@@ -1,7 +1,6 @@
 #include "cli/report/values.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <map>
 #include <ranges>
@@ -10,23 +9,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "common/text.h"
 #include "common/timestamps.h"
 
 namespace gpugate {
-
-std::string FormatValue(double value, std::string_view unit) {
-  constexpr std::array<std::string_view, 9> kPrefixes = {"n", "u", "m", "", "k",
-                                                         "M", "G", "T", "P"};
-  constexpr int kNoPrefix = 3;
-  // Only base units take prefixes, and nobody writes kiloseconds or millibytes.
-  const bool large_prefixes = unit == "B" || unit == "B/s" || unit == "FLOP/s";
-  // The factor makes 999.97 round up into the next prefix.
-  const int thousands = static_cast<int>(std::floor(std::log10(value * 1.00005) / 3));
-  const int steps = std::clamp(thousands, unit == "s" ? -kNoPrefix : 0, large_prefixes ? 5 : 0);
-  std::string digits = absl::StrFormat("%#.4g", value / std::pow(1000, steps));
-  if (digits.ends_with('.')) digits.pop_back();
-  return absl::StrCat(digits, " ", kPrefixes[kNoPrefix + steps], unit);
-}
 
 std::string FormatChange(double fraction) {
   return absl::StrFormat("%+.*f%%", std::abs(fraction) < 1 ? 1 : 0, 100 * fraction);
@@ -59,6 +45,16 @@ std::string ShortUuid(std::string_view uuid) {
   const bool is_nvidias = uuid.size() == kFullLength && uuid.starts_with("GPU-");
   return std::string(is_nvidias ? uuid.substr(0, kShortLength) : uuid);
 }
+
+std::string FormatPlace(const v1::Subject& subject) {
+  std::vector<std::string> words;
+  if (!subject.node().empty()) words.push_back(subject.node());
+  if (subject.gpus_size() == 1) words.push_back(ShortUuid(subject.gpus(0)));
+  if (subject.gpus_size() > 1) words.push_back(Counted(subject.gpus_size(), "GPU"));
+  return absl::StrJoin(words, " ");
+}
+
+std::string OrNone(const std::string& value) { return value.empty() ? "(none)" : value; }
 
 std::string FormatSome(const std::set<std::string>& names, size_t most) {
   const size_t shown = std::min(names.size(), most);

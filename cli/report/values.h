@@ -7,13 +7,11 @@
 #include <string>
 #include <string_view>
 
+#include "common/units.h"
 #include "google/protobuf/timestamp.pb.h"
-#include "gpugate/v1/stack.pb.h"
+#include "gpugate/v1/verdict.pb.h"
 
 namespace gpugate {
-
-// Four digits and an SI prefix: "4.279 TB/s", "557.7 us".
-std::string FormatValue(double value, std::string_view unit);
 
 // A fraction as a signed percentage: "+3.2%", "+731%".
 std::string FormatChange(double fraction);
@@ -33,6 +31,12 @@ std::string FormatFacts(const google::protobuf::Map<std::string, std::string>& f
 
 // The first block of a UUID, which is enough to find it in nvidia-smi -L.
 std::string ShortUuid(std::string_view uuid);
+
+// "gpu-17 GPU-3b54600d". Empty for a model as a whole.
+std::string FormatPlace(const v1::Subject& subject);
+
+// "(none)" in place of nothing.
+std::string OrNone(const std::string& value);
 
 // "a, b, c and 4 more".
 std::string FormatSome(const std::set<std::string>& names, size_t most = 3);

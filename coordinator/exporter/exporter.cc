@@ -61,6 +61,7 @@ class Page {
 };
 
 void AddNode(const v1::Node& node, Page& page) {
+  if (!node.has_last_seen_time()) return;  // Known only from an import.
   page.Set(kNodeUp, {{"node", node.name()}}, node.online() ? 1 : 0);
   for (const v1::Gpu& gpu : node.inventory().gpus()) {
     page.Set(kGpuInfo,

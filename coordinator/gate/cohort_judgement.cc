@@ -7,9 +7,6 @@
 namespace gpugate {
 namespace {
 
-// On each side of an interval, which is therefore a 95% one.
-constexpr double kRisk = 0.025;
-
 // The steadiest that fresh processes have been seen to be.
 constexpr double kLeastGpuSpread = 0.001;
 constexpr double kLeastHostSpread = 0.01;
@@ -30,6 +27,40 @@ v1::Assessment Assess(const Estimate& shift, double reach, double limit, size_t 
 }
 
 bool IsHostBound(const Cohort& cohort) { return cohort.benchmark.bound() == v1::BOUND_HOST; }
+
+// In the benchmark's unit, and few enough to plot.
+void SetValues(std::vector<double> costs, const v1::Benchmark& benchmark,
+               google::protobuf::RepeatedField<double>& values) {
+  constexpr size_t kMostValues = 64;
+  const size_t count = std::min(costs.size(), kMostValues);
+  if (count < costs.size()) std::ranges::sort(costs);
+  for (size_t i = 0; i < count; ++i)
+    values.Add(ValueOf(costs[i * (costs.size() - 1) / std::max<size_t>(count - 1, 1)], benchmark));
+}
+
+// Its trials if it stands alone; otherwise one value for all of them.
+void AppendCosts(const Series& series, bool alone, std::vector<double>& costs) {
+  if (!alone) costs.push_back(TrimmedMean(series.observations));
+  for (size_t i = 0; alone && i < series.observations.size(); ++i)
+    costs.push_back(series.observations[i].cost);
+}
+
+// How much more evidence a suspect needs, if its estimate stays where it is.
+void SayWhatWouldSettle(const Pair& pair, double distance, double least_spread,
+                        v1::Comparison& comparison) {
+  constexpr double kMostTrialsAdvised = 200;
+  // Failing takes the widened interval, which is about twice as wide.
+  const double errors_needed = distance > 0 ? 4 : 2.2;
+  const double allowed = std::pow(distance / errors_needed, 2);
+  const double baseline = EstimateCost(pair.baseline->observations, least_spread).variance;
+  const double candidate = EstimateCost(pair.candidate->observations, least_spread).variance;
+  const auto trials = static_cast<double>(pair.candidate->observations.size());
+  comparison.set_baseline_limited(baseline >= allowed && baseline >= candidate);
+  const double needed =
+      baseline < allowed ? trials * std::max(candidate / (allowed - baseline), 2.0) : INFINITY;
+  if (needed <= kMostTrialsAdvised)
+    comparison.set_trials_to_settle(static_cast<int>(std::ceil(needed)));
+}
 
 }  // namespace
 
@@ -139,14 +170,21 @@ v1::Comparison CohortJudgement::Describe(std::span<const Member> members, const 
   comparison.set_rechecked(std::ranges::any_of(members, &Member::rechecked));
 
   std::vector<double> baseline_costs;
-  size_t baseline_trials = std::numeric_limits<int>::max();
-  size_t candidate_trials = baseline_trials;
+  std::vector<double> candidate_costs;
+  if (cohort_->peers) baseline_costs = {cohort_->peers->mean};
+  size_t baseline_trials = cohort_->peers ? 0 : std::numeric_limits<int>::max();
+  size_t candidate_trials = std::numeric_limits<int>::max();
   for (const Member& member : members) {
-    const Series* baseline = member.pair.baseline;
-    baseline_costs.push_back(cohort_->peers ? cohort_->peers->mean
-                                            : TrimmedMean(baseline->observations));
-    baseline_trials = std::min(baseline_trials, cohort_->peers ? 0 : baseline->observations.size());
+    AppendCosts(*member.pair.candidate, alone, candidate_costs);
     candidate_trials = std::min(candidate_trials, member.pair.candidate->observations.size());
+    if (cohort_->peers) continue;
+    AppendCosts(*member.pair.baseline, alone, baseline_costs);
+    baseline_trials = std::min(baseline_trials, member.pair.baseline->observations.size());
+  }
+  SetValues(baseline_costs, cohort_->benchmark, *comparison.mutable_baseline_values());
+  SetValues(candidate_costs, cohort_->benchmark, *comparison.mutable_candidate_values());
+  if (alone && !cohort_->peers && assessment == v1::ASSESSMENT_SUSPECT) {
+    SayWhatWouldSettle(members.front().pair, shift.value - limit_, least_spread_, comparison);
   }
   const double baseline_cost = TrimmedMean(baseline_costs);
   comparison.set_baseline(ValueOf(baseline_cost, cohort_->benchmark));

@@ -1,6 +1,7 @@
 #include "coordinator/gate/coverage.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
@@ -81,15 +82,12 @@ void NoteNewDoctorErrors(const std::string& stack, const std::string& node, cons
   }
 }
 
-// "gemm/bf16/8192" and "gemm/bf16/4096" are one benchmark at two sizes.
-bool DifferOnlyInSize(std::string_view a, std::string_view b) {
-  const auto stem = [](std::string_view name) {
-    const size_t slash = name.rfind('/');
-    const bool sized =
-        slash != std::string_view::npos && name.find_first_of("0123456789", slash) == slash + 1;
-    return sized ? name.substr(0, slash) : name;
-  };
-  return a != b && stem(a) == stem(b);
+// "gemm/bf16/8192" and "gemm/bf16/4096" are one benchmark at two sizes, and share a stem.
+std::string_view StemOf(std::string_view name) {
+  const size_t slash = name.rfind('/');
+  const bool sized =
+      slash != std::string_view::npos && name.find_first_of("0123456789", slash) == slash + 1;
+  return sized ? name.substr(0, slash + 1) : name;
 }
 
 // Whether the candidate had every chance to measure in this place, and in no other instead.
@@ -102,31 +100,39 @@ bool StillThere(const Place& place, const Sides& sides) {
   });
 }
 
-// Whether the candidate measured `name` at another size, or over another group of the node's GPUs.
-bool MeasuredOtherwise(const Place& place, const std::string& name, const Sides& sides) {
-  const auto& places = sides.candidate.places();
-  for (auto other = places.lower_bound({.node = place.node});
-       other != places.end() && other->first.node == place.node; ++other) {
-    const bool regrouped =
-        other->first.gpus.size() != place.gpus.size() && !other->first.gpus.empty();
-    for (const auto& [other_name, series] : other->second.series) {
-      const bool resized = other->first == place && DifferOnlyInSize(name, other_name);
-      if ((resized || (regrouped && other_name == name)) &&
-          sides.baseline.Find(other->first, other_name) == nullptr) {
-        return true;
+// What the candidate measured and the baseline did not.
+class Novelties {
+ public:
+  explicit Novelties(const Sides& sides) {
+    for (const auto& [place, results] : sides.candidate.places()) {
+      for (const auto& [name, series] : results.series) {
+        if (sides.baseline.Find(place, name) != nullptr) continue;
+        stems_.emplace(place, StemOf(name));
+        if (!place.gpus.empty()) group_sizes_[{place.node, name}] = place.gpus.size();
       }
     }
   }
-  return false;
-}
+
+  // Whether one of them is `name` at another size, or over another number of the node's GPUs.
+  bool Replace(const Place& place, const std::string& name) const {
+    const auto group = group_sizes_.find({place.node, name});
+    return stems_.contains({place, StemOf(name)}) ||
+           (group != group_sizes_.end() && group->second != place.gpus.size());
+  }
+
+ private:
+  std::set<std::pair<Place, std::string_view>> stems_;
+  std::map<std::pair<std::string_view, std::string_view>, size_t> group_sizes_;
+};
 
 void NoteUnmeasured(const std::string& stack, const Sides& sides, v1::Verdict& verdict) {
+  const Novelties novelties(sides);
   for (const auto& [place, results] : sides.baseline.places()) {
     if (!StillThere(place, sides)) continue;
     for (const auto& [name, before] : results.series) {
       if (before.observations.empty() || sides.candidate.Find(place, name) != nullptr) continue;
       const v1::Subject subject = SubjectOf(stack, results.model, place);
-      if (MeasuredOtherwise(place, name, sides)) {
+      if (novelties.Replace(place, name)) {
         *verdict.add_not_covered() = MakeRemark(
             "size_changed", subject, name, "the candidate ran it at another size or on other GPUs");
       } else {
@@ -174,6 +180,10 @@ void CheckCoverage(const Evidence& evidence, v1::Verdict& verdict) {
     }
     NoteSkips(stack, sides, verdict);
     NoteUnmeasured(stack, sides, verdict);
+  }
+  for (const std::string& stack : evidence.unmeasured_stacks) {
+    *verdict.add_missing_evidence() =
+        MakeRemark("no_candidate", {}, "", "the candidate has no results for the stack " + stack);
   }
   for (const std::string& node : silent_nodes) {
     *verdict.add_missing_evidence() =

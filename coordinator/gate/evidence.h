@@ -23,6 +23,8 @@ struct Evidence {
   std::map<std::string, Sides> stacks;  // By the name of the candidate's stack.
   // Without candidate trials from each of these, there is no pass.
   std::set<std::string> expected_nodes;
+  // Stacks of the baseline that the candidate should have had too.
+  std::set<std::string> unmeasured_stacks;
 };
 
 }  // namespace gpugate

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 #include <vector>
 
 #include "coordinator/gate/cohort_judgement.h"
 #include "coordinator/gate/coverage.h"
+#include "coordinator/gate/explain.h"
 #include "coordinator/gate/pairing.h"
 #include "coordinator/gate/stack_changes.h"
 
@@ -57,6 +59,25 @@ std::set<std::string> CountCoverage(const std::vector<Cohort>& cohorts, v1::Verd
   return components;
 }
 
+double CoverageOf(const Evidence& evidence, const v1::Verdict& verdict) {
+  std::map<std::string, int> gpus_by_node;
+  for (const std::string& node : evidence.expected_nodes) gpus_by_node[node];
+  for (const auto& [stack, sides] : evidence.stacks) {
+    for (const Side* side : {&sides.candidate, &sides.baseline}) {
+      for (const auto& [name, node] : side->nodes()) {
+        if (side == &sides.baseline && !gpus_by_node.contains(name)) continue;
+        const auto visible =
+            static_cast<int>(std::ranges::count(node.gpus, false, &v1::Gpu::hidden));
+        gpus_by_node[name] = std::max(gpus_by_node[name], visible);
+      }
+    }
+  }
+  double gpus = 0;
+  for (const auto& [node, count] : gpus_by_node) gpus += count;
+  return gpus > 0 ? verdict.gpus() / gpus
+                  : verdict.nodes() / std::max(1.0, static_cast<double>(gpus_by_node.size()));
+}
+
 void DemandEvidence(const Evidence& evidence, const Policy& policy, v1::Verdict& verdict) {
   bool has_baseline = false;
   bool has_candidate = false;
@@ -81,7 +102,7 @@ void DemandEvidence(const Evidence& evidence, const Policy& policy, v1::Verdict&
             "no trial matches the candidate; has the upgrade been run and measured?");
     }
   } else if (verdict.benchmarks() == 0) {
-    if (verdict.missing_evidence().empty())
+    if (verdict.missing_evidence().empty() || policy.rules.has_min_coverage())
       lacks("nothing_compared", "the two sides share no result");
   } else if (verdict.gpus() == 0 && (has_gpu || !policy.allow_no_gpu)) {
     lacks("no_gpu", "no GPU was measured on both sides");
@@ -113,13 +134,19 @@ v1::Outcome OutcomeOf(const v1::Verdict& verdict) {
 v1::Verdict Judge(const Evidence& evidence, const Policy& policy) {
   v1::Verdict verdict;
   CheckCoverage(evidence, verdict);
-  const std::vector<Cohort> cohorts = FormCohorts(evidence, verdict);
+  std::vector<Cohort> cohorts = FormCohorts(evidence, verdict);
+  for (Cohort& cohort : cohorts)
+    cohort.benchmark.set_tolerance(ToleranceFor(policy, cohort.benchmark, cohort.model));
   for (const CohortJudgement& judgement : JudgeCohorts(cohorts)) judgement.ReportTo(verdict);
   std::stable_sort(verdict.mutable_comparisons()->begin(), verdict.mutable_comparisons()->end(),
                    IsWorse);
   ListStackChanges(evidence, CountCoverage(cohorts, verdict), verdict);
+  verdict.set_coverage(CoverageOf(evidence, verdict));
+  ListOtherChanges(evidence, verdict);
   DemandEvidence(evidence, policy, verdict);
+  ApplyPolicy(evidence, policy, verdict);
   verdict.set_outcome(OutcomeOf(verdict));
+  Advise(verdict);
   return verdict;
 }
 

@@ -1,13 +1,29 @@
 #ifndef GPUGATE_COORDINATOR_GATE_POLICY_H_
 #define GPUGATE_COORDINATOR_GATE_POLICY_H_
 
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "coordinator/gate/evidence.h"
+#include "gpugate/v1/verdict.pb.h"
+
 namespace gpugate {
 
-// What the operator decides.
+// What a verdict depends on besides the trials.
 struct Policy {
+  v1::Policy rules;
+  absl::Time now;  // For the expiry of waivers.
   // Lets host benchmarks alone pass, provided that neither side has a GPU.
   bool allow_no_gpu = false;
 };
+
+double ToleranceFor(const Policy& policy, const v1::Benchmark& baseline, const std::string& model);
+
+// Applies floors, requirements, least coverage and waivers to a verdict that is otherwise complete,
+// and notes each rule that matches nothing.
+void ApplyPolicy(const Evidence& evidence, const Policy& policy, v1::Verdict& verdict);
 
 }  // namespace gpugate
 

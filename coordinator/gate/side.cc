@@ -21,7 +21,14 @@ void AddTo(Series& series, const v1::Measurement& measurement, int run) {
   ++series.attempts;
   if (measurement.status() == v1::STATUS_OK) {
     series.observations.push_back(
-        {.run = run, .cost = Sign(benchmark) * std::log(Median(measurement.samples()))});
+        {.run = run, .cost = CostOf(Median(measurement.samples()), benchmark)});
+    if (const v1::Conditions& now = measurement.conditions(); measurement.has_conditions()) {
+      ++series.conditions.readings;
+      series.conditions.sm_clock_sum += now.sm_clock_mhz();
+      series.conditions.memory_clock_sum += now.memory_clock_mhz();
+      series.conditions.throttle_reasons.insert(now.throttle_reasons().begin(),
+                                                now.throttle_reasons().end());
+    }
     return;
   }
   if (series.failures == 0) {
@@ -48,6 +55,11 @@ void Side::Add(const v1::Trial& trial) {
   }
 }
 
+void Side::Forget(const std::string& node) {
+  nodes_.erase(node);
+  std::erase_if(places_, [&](const auto& place) { return place.first.node == node; });
+}
+
 const Series* Side::Find(const Place& place, const std::string& benchmark) const {
   const auto results = places_.find(place);
   if (results == places_.end()) return nullptr;
@@ -57,6 +69,10 @@ const Series* Side::Find(const Place& place, const std::string& benchmark) const
 
 bool SameRevision(const v1::Benchmark& a, const v1::Benchmark& b) {
   return a.revision() == b.revision() && a.unit() == b.unit() && a.better() == b.better();
+}
+
+double CostOf(double value, const v1::Benchmark& benchmark) {
+  return Sign(benchmark) * std::log(value);
 }
 
 double ValueOf(double cost, const v1::Benchmark& benchmark) {

@@ -3,6 +3,7 @@
 
 #include <compare>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,10 +20,19 @@ struct Place {
   auto operator<=>(const Place&) const = default;
 };
 
+// The state of the GPU over a series.
+struct ConditionsSeen {
+  int readings = 0;
+  double sm_clock_sum = 0;
+  double memory_clock_sum = 0;
+  std::set<std::string> throttle_reasons;
+};
+
 // Every attempt at one benchmark in one place.
 struct Series {
   v1::Benchmark benchmark;
   std::vector<Observation> observations;
+  ConditionsSeen conditions;
   int attempts = 0;
   int failures = 0;
   // Of the first failure; failing that, of a skip.
@@ -48,6 +58,7 @@ class Side {
   // Add a node's trials oldest first, and from one stack only. Their measurements must be
   // well formed. A new revision of a benchmark displaces the earlier ones.
   void Add(const v1::Trial& trial);
+  void Forget(const std::string& node);
 
   const std::map<Place, PlaceResults>& places() const { return places_; }
   const std::map<std::string, NodeState>& nodes() const { return nodes_; }
@@ -63,7 +74,8 @@ class Side {
 // Whether results of the two may be compared.
 bool SameRevision(const v1::Benchmark& a, const v1::Benchmark& b);
 
-// The value, in the benchmark's unit, that has this cost.
+// Between a value in the benchmark's unit and its cost.
+double CostOf(double value, const v1::Benchmark& benchmark);
 double ValueOf(double cost, const v1::Benchmark& benchmark);
 
 }  // namespace gpugate

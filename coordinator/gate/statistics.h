@@ -26,6 +26,9 @@ struct Estimate {
   double High(double risk) const;
 };
 
+// On each side of an interval, which is therefore a 95% one.
+inline constexpr double kRisk = 0.025;
+
 // Fewer trials say nothing about their own spread.
 inline constexpr int kFewestTrials = 3;
 

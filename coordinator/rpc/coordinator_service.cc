@@ -28,6 +28,11 @@ class CoordinatorService final : public v1::CoordinatorService::CallbackService 
   GPUGATE_FORWARD(CancelRun)
   GPUGATE_FORWARD(ListTrials)
   GPUGATE_FORWARD(AcceptBaseline)
+  GPUGATE_FORWARD(ListBaselines)
+  GPUGATE_FORWARD(PinBaseline)
+  GPUGATE_FORWARD(ListHistory)
+  GPUGATE_FORWARD(ImportRuns)
+  GPUGATE_FORWARD(GetVerdict)
   GPUGATE_FORWARD(Gate)
 
  private:

@@ -77,6 +77,11 @@ absl::Status Registry::UpdateInventory(const std::string& node, const v1::Invent
   return store_.PutNodes({stored});
 }
 
+void Registry::AddImported(const std::string& node) {
+  const absl::MutexLock lock(mutex_);
+  entries_[node].node.set_name(node);
+}
+
 void Registry::Send(const std::string& node, v1::AttachResponse message) {
   const absl::MutexLock lock(mutex_);
   const auto entry = entries_.find(node);

@@ -43,6 +43,9 @@ class Registry {
 
   absl::Status UpdateInventory(const std::string& node, const v1::Inventory& inventory);
 
+  // Takes note of a node that the store has learnt of from an import.
+  void AddImported(const std::string& node);
+
   // Dropped if the node is offline.
   void Send(const std::string& node, v1::AttachResponse message);
 

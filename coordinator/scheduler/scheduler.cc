@@ -41,7 +41,8 @@ absl::StatusOr<v1::Run> Scheduler::CreateRun(v1::RunSpec spec) {
   std::vector<std::string> nodes;
   for (const v1::Node& node : selected) {
     // A node that was asked for is waited for: it may be rebooting into the new driver.
-    if (node.online() || !spec.nodes().empty()) nodes.push_back(node.name());
+    if (node.online() || (!spec.nodes().empty() && node.has_last_seen_time()))
+      nodes.push_back(node.name());
   }
   if (nodes.empty()) {
     return absl::FailedPreconditionError(
@@ -148,6 +149,7 @@ absl::Status Scheduler::Dispatch(const std::string& node) {
   assignment.set_run(task->run);
   assignment.set_run_key(task->run_key);
   assignment.set_stack(task->spec.stack());
+  assignment.set_against(task->spec.against());
   assignment.mutable_suite()->Assign(suite.begin(), suite.end());
   *assignment.mutable_benchmarks() = task->spec.benchmarks();
   assignment.mutable_trials()->Assign(task->missing_trials.begin(), task->missing_trials.end());

@@ -25,7 +25,7 @@ constexpr std::array kMigrations = {R"sql(
   CREATE INDEX stack_history_by_node ON stack_history (node, id);
   CREATE TABLE runs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    run_key TEXT NOT NULL,
+    run_key TEXT NOT NULL UNIQUE,
     create_time INTEGER NOT NULL,
     suite TEXT NOT NULL,
     recheck INTEGER NOT NULL,
@@ -64,9 +64,14 @@ constexpr std::array kMigrations = {R"sql(
     suite TEXT NOT NULL,
     run INTEGER NOT NULL,
     accept_time INTEGER NOT NULL,
+    pinned INTEGER NOT NULL DEFAULT 0,
     FOREIGN KEY (run, node) REFERENCES tasks
   );
   CREATE INDEX baselines_by_node ON baselines (node, name, suite);
+  CREATE VIEW baselines_in_force AS SELECT * FROM baselines AS accepted WHERE id = (
+    SELECT max(id) FROM baselines
+    WHERE node = accepted.node AND name = accepted.name AND suite = accepted.suite
+  );
   CREATE TABLE verdicts (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     create_time INTEGER NOT NULL,

@@ -96,21 +96,24 @@ absl::StatusOr<std::vector<v1::StackRecord>> Store::StackHistory(const std::stri
 absl::StatusOr<int> Store::CreateRun(const v1::RunSpec& spec, const std::vector<std::string>& nodes,
                                      absl::Time now) {
   const absl::MutexLock lock(mutex_);
-  Database& database = database_;
   int id = 0;
-  RETURN_IF_ERROR(database.Transact([&]() -> absl::Status {
-    ASSIGN_OR_RETURN(
-        id, database.QueryInt("INSERT INTO runs (run_key, create_time, suite, recheck, spec) "
-                              "VALUES (?, ?, ?, ?, ?) RETURNING id",
-                              {RandomId(), absl::ToUnixSeconds(now), spec.suite(),
-                               spec.recheck() ? 1 : 0, &spec}));
+  RETURN_IF_ERROR(database_.Transact([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) -> absl::Status {
+    ASSIGN_OR_RETURN(id, InsertRun(spec, RandomId(), now));
     for (const std::string& node : nodes) {
-      RETURN_IF_ERROR(database.Execute("INSERT INTO tasks (run, node, state) VALUES (?, ?, ?)",
-                                       {id, node, v1::RUN_STATE_QUEUED}));
+      RETURN_IF_ERROR(database_.Execute("INSERT INTO tasks (run, node, state) VALUES (?, ?, ?)",
+                                        {id, node, v1::RUN_STATE_QUEUED}));
     }
     return absl::OkStatus();
   }));
   return id;
+}
+
+absl::StatusOr<int> Store::InsertRun(const v1::RunSpec& spec, const std::string& key,
+                                     absl::Time now) {
+  return database_.QueryInt(
+      "INSERT INTO runs (run_key, create_time, suite, recheck, spec) VALUES (?, ?, ?, ?, ?) "
+      "RETURNING id",
+      {key, absl::ToUnixSeconds(now), spec.suite(), spec.recheck() ? 1 : 0, &spec});
 }
 
 absl::StatusOr<v1::Run> Store::GetRun(int id) {
@@ -212,22 +215,28 @@ absl::Status Store::SetTaskState(int run, const std::vector<std::string>& nodes,
 
 absl::StatusOr<bool> Store::AddTrial(const v1::Trial& trial, int trials_wanted) {
   const absl::MutexLock lock(mutex_);
-  Database& database = database_;
-  int added = 0;
-  RETURN_IF_ERROR(database.Transact([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) -> absl::Status {
-    ASSIGN_OR_RETURN(const int stack, InternStack(trial.stack()));
-    ASSIGN_OR_RETURN(
-        added, database.QueryInt("INSERT INTO trials VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING "
-                                 "RETURNING 1",
-                                 {trial.run(), trial.node(), trial.number(), stack, &trial}));
-    if (added == 0) return absl::OkStatus();
-    return database.Execute(
-        "UPDATE tasks SET trials_done = trials_done + 1, failed_results = failed_results + ?, "
-        "state = CASE WHEN state < 3 AND trials_done + 1 >= ? THEN 3 ELSE state END "
-        "WHERE run = ? AND node = ?",
-        {CountFailures(trial), trials_wanted, trial.run(), trial.node()});
+  absl::StatusOr<bool> added;
+  RETURN_IF_ERROR(database_.Transact([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    added = InsertTrial(trial, trials_wanted);
+    return added.status();
   }));
-  return added != 0;
+  return added;
+}
+
+absl::StatusOr<bool> Store::InsertTrial(const v1::Trial& trial, int trials_wanted) {
+  ASSIGN_OR_RETURN(const int stack, InternStack(trial.stack()));
+  ASSIGN_OR_RETURN(
+      const int added,
+      database_.QueryInt(
+          "INSERT INTO trials VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING 1",
+          {trial.run(), trial.node(), trial.number(), stack, &trial}));
+  if (added == 0) return false;
+  RETURN_IF_ERROR(database_.Execute(
+      "UPDATE tasks SET trials_done = trials_done + 1, failed_results = failed_results + ?, "
+      "state = CASE WHEN state < 3 AND trials_done + 1 >= ? THEN 3 ELSE state END "
+      "WHERE run = ? AND node = ?",
+      {CountFailures(trial), trials_wanted, trial.run(), trial.node()}));
+  return true;
 }
 
 absl::StatusOr<int> Store::InternStack(const v1::Stack& stack) {
@@ -258,20 +267,24 @@ absl::StatusOr<std::vector<v1::Trial>> Store::ListTrials(int run, const TrialCur
                                  {run, after.node, after.number, limit});
 }
 
-absl::StatusOr<std::vector<v1::Trial>> Store::LoadTrials(int run, const std::string& node) {
+absl::StatusOr<std::vector<v1::Trial>> Store::LoadTrials(int run, const std::string& node,
+                                                         int stack_id) {
   const absl::MutexLock lock(mutex_);
   return ReadMessages<v1::Trial>(
-      database_, "SELECT trial FROM trials WHERE run = ? AND node = ? ORDER BY number",
-      {run, node});
+      database_,
+      "SELECT trial FROM trials WHERE run = ? AND node = ? AND stack = ? ORDER BY number",
+      {run, node, stack_id});
 }
 
 absl::StatusOr<std::vector<v1::Trial>> Store::LatestTrials(const std::string& node) {
   ASSIGN_OR_RETURN(const std::vector<TrialSet> history, History(node));
-  std::map<std::string, int> latest_runs;
-  for (const TrialSet& set : history) latest_runs[set.stack->name()] = set.run;
+  std::map<std::string, const TrialSet*> latest_sets;
+  for (const TrialSet& set : history) {
+    if (set.suite != kImportedSuite) latest_sets[set.stack->name()] = &set;
+  }
   std::vector<v1::Trial> latest;
-  for (const auto& [stack, run] : latest_runs) {
-    ASSIGN_OR_RETURN(std::vector<v1::Trial> trials, LoadTrials(run, node));
+  for (const auto& [stack, set] : latest_sets) {
+    ASSIGN_OR_RETURN(std::vector<v1::Trial> trials, LoadTrials(set->run, node, set->stack_id));
     latest.push_back(std::move(trials.back()));
   }
   return latest;
@@ -280,13 +293,11 @@ absl::StatusOr<std::vector<v1::Trial>> Store::LatestTrials(const std::string& no
 absl::StatusOr<std::vector<TrialSet>> Store::History(const std::string& node) {
   const absl::MutexLock lock(mutex_);
   std::map<int, std::vector<std::string>> baselines;
-  RETURN_IF_ERROR(
-      database_.Query("SELECT run, name FROM baselines WHERE id IN "
-                      "(SELECT max(id) FROM baselines WHERE node = ? GROUP BY name, suite)",
-                      {node}, [&](const Row& row) {
-                        baselines[row.Int(0)].push_back(row.Text(1));
-                        return absl::OkStatus();
-                      }));
+  RETURN_IF_ERROR(database_.Query("SELECT run, name FROM baselines_in_force WHERE node = ?", {node},
+                                  [&](const Row& row) {
+                                    baselines[row.Int(0)].push_back(row.Text(1));
+                                    return absl::OkStatus();
+                                  }));
   std::vector<TrialSet> history;
   RETURN_IF_ERROR(database_.Query(
       "SELECT run, suite, stack FROM trials JOIN runs ON id = run WHERE node = ? AND recheck = 0 "
@@ -303,41 +314,6 @@ absl::StatusOr<std::vector<TrialSet>> Store::History(const std::string& node) {
     ASSIGN_OR_RETURN(set.stack, StackById(set.stack_id));
   }
   return history;
-}
-
-absl::StatusOr<std::vector<std::string>> Store::AcceptBaseline(
-    const v1::AcceptBaselineRequest& request, absl::Time now) {
-  const absl::MutexLock lock(mutex_);
-  std::vector<std::string> nodes;
-  RETURN_IF_ERROR(database_.Query(
-      "INSERT INTO baselines (name, node, suite, run, accept_time) "
-      "SELECT ?1, node, suite, run, ?2 FROM tasks JOIN runs ON id = run "
-      "WHERE run = ?3 AND state = 3 AND recheck = 0 AND (?4 = 1 OR failed_results = 0) "
-      "AND (?5 = 0 OR NOT EXISTS (SELECT 1 FROM baselines AS old "
-      "  WHERE old.node = tasks.node AND old.name = ?1 AND old.suite = runs.suite)) "
-      "RETURNING node",
-      {request.name(), absl::ToUnixSeconds(now), request.run(), request.allow_failures() ? 1 : 0,
-       request.only_if_absent() ? 1 : 0},
-      [&](const Row& row) {
-        nodes.push_back(row.Text(0));
-        return absl::OkStatus();
-      }));
-  return nodes;
-}
-
-absl::Status Store::AddVerdict(const v1::GateRequest& request, const v1::Verdict& verdict,
-                               absl::Time now) {
-  const absl::MutexLock lock(mutex_);
-  return database_.Execute(
-      "INSERT INTO verdicts (create_time, outcome, request, verdict) VALUES (?, ?, ?, ?)",
-      {absl::ToUnixSeconds(now), verdict.outcome(), &request, &verdict});
-}
-
-absl::StatusOr<v1::Outcome> Store::LatestOutcome() {
-  const absl::MutexLock lock(mutex_);
-  ASSIGN_OR_RETURN(const int outcome,
-                   database_.QueryInt("SELECT outcome FROM verdicts ORDER BY id DESC LIMIT 1"));
-  return static_cast<v1::Outcome>(outcome);
 }
 
 }  // namespace gpugate

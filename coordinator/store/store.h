@@ -18,6 +18,8 @@
 
 namespace gpugate {
 
+inline constexpr std::string_view kImportedSuite = "imported";
+
 // Everything that the coordinator remembers, and all of its SQL. A change is on disk when its
 // method returns. Thread-safe.
 class Store {
@@ -65,8 +67,8 @@ class Store {
   // is already stored is left as it is, and the result is then false.
   absl::StatusOr<bool> AddTrial(const v1::Trial& trial, int trials_wanted);
   absl::StatusOr<std::vector<v1::Trial>> ListTrials(int run, const TrialCursor& after, int limit);
-  absl::StatusOr<std::vector<v1::Trial>> LoadTrials(int run, const std::string& node);
-  // The latest trial on each of a node's named stacks, rechecks aside.
+  absl::StatusOr<std::vector<v1::Trial>> LoadTrials(int run, const std::string& node, int stack_id);
+  // The latest trial on each of a node's named stacks, rechecks and imports aside.
   absl::StatusOr<std::vector<v1::Trial>> LatestTrials(const std::string& node);
   // Oldest first, rechecks aside. The stacks live as long as the store.
   absl::StatusOr<std::vector<TrialSet>> History(const std::string& node);
@@ -75,8 +77,21 @@ class Store {
   absl::StatusOr<std::vector<std::string>> AcceptBaseline(const v1::AcceptBaselineRequest& request,
                                                           absl::Time now);
 
-  absl::Status AddVerdict(const v1::GateRequest& request, const v1::Verdict& verdict,
-                          absl::Time now);
+  absl::StatusOr<std::vector<v1::Baseline>> ListBaselines(const std::string& node);
+  // Returns the nodes that have that baseline.
+  absl::StatusOr<std::vector<std::string>> PinBaseline(const std::string& name,
+                                                       const std::vector<v1::Node>& nodes,
+                                                       bool pinned);
+
+  // All or nothing. Also adds the nodes that it has never seen. No run may be empty.
+  absl::StatusOr<v1::ImportRunsResponse> ImportRuns(const v1::ImportRunsRequest& request,
+                                                    absl::Time now);
+
+  // Returns its id.
+  absl::StatusOr<int> AddVerdict(const v1::GateRequest& request, const v1::Verdict& verdict,
+                                 absl::Time now);
+  // Zero means the latest.
+  absl::StatusOr<v1::GetVerdictResponse> GetVerdict(int id);
   // Unspecified if there has been no verdict.
   absl::StatusOr<v1::Outcome> LatestOutcome();
 
@@ -84,6 +99,12 @@ class Store {
   explicit Store(Database database);
 
   absl::StatusOr<std::vector<v1::Run>> ReadRuns(int highest_id, int limit)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<int> InsertRun(const v1::RunSpec& spec, const std::string& key, absl::Time now)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<bool> InsertTrial(const v1::Trial& trial, int trials_wanted)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<v1::ImportedRun> ImportRun(const v1::Results& run, absl::Time now)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::StatusOr<int> InternStack(const v1::Stack& stack) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::StatusOr<const v1::Stack*> StackById(int id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

@@ -1,6 +1,7 @@
 #include "kernels/libraries/nvml.h"
 
 #include <array>
+#include <cstdint>
 
 #include <nvml.h>
 
@@ -31,6 +32,12 @@ struct NvmlApi {
   GPUGATE_IMPORT(nvmlDeviceGetEnforcedPowerLimit);
   GPUGATE_IMPORT(nvmlDeviceGetMaxPcieLinkGeneration);
   GPUGATE_IMPORT(nvmlDeviceGetMaxPcieLinkWidth);
+  GPUGATE_IMPORT(nvmlDeviceGetHandleByUUID);
+  GPUGATE_IMPORT(nvmlDeviceGetClockInfo);
+  // Deprecated, but its successor is not in driver 525.
+  using GetReasons = nvmlReturn_t(nvmlDevice_t, uint64_t*);
+  GetReasons* get_throttle_reasons =
+      library.Find<GetReasons>("nvmlDeviceGetCurrentClocksThrottleReasons");
 };
 
 std::string Text(nvmlReturn_t (*get)(nvmlDevice_t, char*, unsigned), nvmlDevice_t device) {
@@ -95,6 +102,32 @@ absl::StatusOr<NvmlReport> AskNvml() {
     if (!gpu.uuid().empty()) report.gpus.push_back(std::move(gpu));
   }
   return report;
+}
+
+std::optional<v1::Conditions> ReadConditions(const std::string& uuid) {
+  const NvmlApi* api = LoadOnce<NvmlApi>({"libnvidia-ml.so.1"}).value_or(nullptr);
+  nvmlDevice_t device = nullptr;
+  unsigned sm_clock = 0;
+  unsigned memory_clock = 0;
+  // After the first, starting NVML only counts a reference.
+  if (api == nullptr || api->nvmlInit_v2() != NVML_SUCCESS ||
+      api->nvmlDeviceGetHandleByUUID(uuid.c_str(), &device) != NVML_SUCCESS ||
+      api->nvmlDeviceGetClockInfo(device, NVML_CLOCK_SM, &sm_clock) != NVML_SUCCESS ||
+      api->nvmlDeviceGetClockInfo(device, NVML_CLOCK_MEM, &memory_clock) != NVML_SUCCESS) {
+    return std::nullopt;
+  }
+  v1::Conditions conditions;
+  conditions.set_sm_clock_mhz(static_cast<int>(sm_clock));
+  conditions.set_memory_clock_mhz(static_cast<int>(memory_clock));
+  uint64_t reasons = 0;
+  if (api->get_throttle_reasons(device, &reasons) != NVML_SUCCESS) return conditions;
+  for (const auto& [mask, name] : std::initializer_list<std::pair<uint64_t, const char*>>{
+           {nvmlClocksEventReasonSwPowerCap, "power cap"},
+           {nvmlClocksEventReasonSwThermalSlowdown, "thermal"},
+           {nvmlClocksThrottleReasonHwSlowdown, "hardware slowdown"}}) {
+    if ((reasons & mask) != 0) conditions.add_throttle_reasons(name);
+  }
+  return conditions;
 }
 
 }  // namespace gpugate

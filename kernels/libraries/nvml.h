@@ -1,11 +1,12 @@
 #ifndef GPUGATE_KERNELS_LIBRARIES_NVML_H_
 #define GPUGATE_KERNELS_LIBRARIES_NVML_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "gpugate/v1/stack.pb.h"
+#include "gpugate/v1/trial.pb.h"
 
 namespace gpugate {
 
@@ -16,6 +17,9 @@ struct NvmlReport {
 };
 
 absl::StatusOr<NvmlReport> AskNvml();
+
+// Nothing if NVML, or this GPU, does not tell.
+std::optional<v1::Conditions> ReadConditions(const std::string& uuid);
 
 }  // namespace gpugate
 

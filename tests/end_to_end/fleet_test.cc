@@ -90,7 +90,7 @@ TEST_F(FleetTest, NodesRunsResultsAndMetricsShowTheWork) {
   EXPECT_THAT(
       fleet_.Cli({"results", "--format", "csv"}).out,
       HasSubstr(
-          "n1,GPU-b,NVIDIA H100 80GB HBM3,1,2,default,memory/copy,1,B/s,higher,gpu,3%,ok,,3"));
+          "n1,GPU-b,NVIDIA H100 80GB HBM3,1,2,default,memory/copy,1,,B/s,higher,gpu,3%,ok,,3"));
 
   const std::string series =
       R"(gpugate_result_bytes_per_second{node="n1",stack="default",benchmark="memory/copy",UUID="GPU-a"} 3)";

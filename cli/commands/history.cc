@@ -1,0 +1,49 @@
+#include <iostream>
+
+#include "absl/status/status_macros.h"
+#include "cli/client.h"
+#include "cli/command.h"
+#include "cli/report/history_text.h"
+#include "cli/report/json.h"
+
+namespace gpugate {
+namespace {
+
+class History final : public Command {
+ public:
+  void Declare(Flags& flags) override {
+    flags.Add("benchmark", benchmark_, "A name or a pattern", {.required = true});
+    flags.Add("--limit", limit_, "How many of each node's latest runs to show", 1, 1000);
+    AddNodesFlag(flags, selector_);
+    AddCoordinatorFlag(flags, coordinator_);
+    AddFormatFlag(flags, format_);
+  }
+
+  absl::StatusOr<ExitStatus> Run() override {
+    v1::ListHistoryRequest request;
+    request.set_benchmark(benchmark_);
+    request.set_nodes(selector_);
+    request.set_runs(limit_);
+    ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
+    ASSIGN_OR_RETURN(const std::vector<v1::HistorySeries> series, client->ListHistory(request));
+    if (series.empty())
+      return absl::NotFoundError("no stored result matches \"" + benchmark_ + "\"");
+    v1::ListHistoryResponse list;
+    list.mutable_series()->Assign(series.begin(), series.end());
+    std::cout << (format_ == "json" ? Json(list) : HistoryText(series));
+    return kExitPass;
+  }
+
+ private:
+  std::string benchmark_;
+  int limit_ = 30;
+  std::string selector_;
+  std::string coordinator_;
+  std::string format_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> HistoryCommand() { return std::make_unique<History>(); }
+
+}  // namespace gpugate

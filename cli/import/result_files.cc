@@ -1,0 +1,119 @@
+#include "cli/import/result_files.h"
+
+#include <algorithm>
+#include <iostream>
+#include <system_error>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "cli/import/results_csv.h"
+#include "cli/import/text_file.h"
+#include "common/results.h"
+#include "common/text.h"
+#include "google/protobuf/json/json.h"
+
+namespace gpugate {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kLargestCsv = size_t{256} << 20U;
+constexpr size_t kLargestJson = size_t{64} << 20U;
+
+absl::StatusOr<std::vector<fs::path>> FilesOf(const fs::path& path) {
+  std::error_code error;
+  if (!fs::is_directory(path, error)) return std::vector{path};
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
+    const std::string extension = absl::AsciiStrToLower(entry.path().extension().string());
+    if (entry.path().filename().string().starts_with('.')) continue;
+    if (extension == ".csv" || extension == ".tsv" || extension == ".txt" || extension == ".json") {
+      files.push_back(entry);
+    } else {
+      std::cerr << "gpugate: passing over " << Printable(entry.path().string()) << '\n';
+    }
+  }
+  if (error) return absl::ErrnoToStatus(error.value(), "cannot read " + path.string());
+  if (files.empty()) return absl::NotFoundError(path.string() + " holds no .csv or .json file");
+  std::ranges::sort(files);
+  return files;
+}
+
+absl::Status AddJsonTrial(const v1::Trial& trial, ResultRows& rows) {
+  v1::Trial context = trial;
+  context.clear_measurements();
+  const std::string run = absl::StrCat(trial.run());
+  const std::string number = absl::StrCat(trial.number());
+  for (const v1::Measurement& measurement : trial.measurements()) {
+    const v1::Benchmark& benchmark = measurement.benchmark();
+    if (!IsWellFormed(measurement) || benchmark.better() == v1::BETTER_UNSPECIFIED) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("trial ", number, ", \"", benchmark.name(),
+                       "\": a field is missing, or a sample is not a positive finite number"));
+    }
+    const std::string model = ModelOf(measurement, trial);
+    ResultRows::Row row = {
+        .node = trial.node(),
+        .gpus = {measurement.gpus().begin(), measurement.gpus().end()},
+        .model = model,
+        .run = run,
+        .trial = number,
+        .stack = trial.stack().name(),
+        .benchmark = &benchmark,
+        .status = measurement.status(),
+        .message = measurement.message(),
+        .context = &context,
+        .conditions = measurement.has_conditions() ? &measurement.conditions() : nullptr};
+    for (int i = 0; i < std::max(measurement.samples_size(), 1); ++i) {
+      row.value = measurement.samples().empty() ? 0 : measurement.samples(i);
+      RETURN_IF_ERROR(rows.Add(row));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadResultsJson(const std::string& text, ResultRows& rows) {
+  if (text.size() > kLargestJson)
+    return absl::ResourceExhaustedError("JSON is limited to 64 MiB; use CSV");
+  v1::Results results;
+  google::protobuf::json::ParseOptions options;
+  options.ignore_unknown_fields =
+      true;  // So the JSON of `check`, and of later releases, is read too.
+  RETURN_IF_ERROR(google::protobuf::json::JsonStringToMessage(text, &results, options));
+  if (results.trials().empty())
+    return absl::InvalidArgumentError(
+        "it has no \"trials\"; gpugate bench, check and results write them");
+  for (const v1::Trial& trial : results.trials()) RETURN_IF_ERROR(AddJsonTrial(trial, rows));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void ResultFiles::Declare(Flags& flags) {
+  flags.Add("--decimal", decimal_, "The decimal mark, where a file leaves it in doubt",
+            {.choices = {"point", "comma"}});
+}
+
+absl::Status ResultFiles::Read(const std::vector<std::string>& paths, const OnTrial& on_trial) {
+  ResultRows rows(vocabulary_);
+  std::vector<fs::path> read;
+  for (const std::string& path : paths) {
+    ASSIGN_OR_RETURN(const std::vector<fs::path> files, FilesOf(path));
+    for (const fs::path& file : files) {
+      ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file, kLargestCsv));
+      rows.StartFile();
+      read.push_back(file);
+      if (!absl::StripLeadingAsciiWhitespace(text).starts_with('{')) {
+        const char chosen_mark = decimal_ == "point" ? '.' : ',';
+        RETURN_IF_ERROR(ReadResultsCsv(text, file, decimal_.empty() ? '\0' : chosen_mark, rows));
+      } else if (const absl::Status status = ReadResultsJson(text, rows); !status.ok()) {
+        return absl::InvalidArgumentError(absl::StrCat(file.string(), ": ", status.message()));
+      }
+    }
+  }
+  rows.ForEachTrial([&](const v1::Trial& trial, size_t file) { on_trial(trial, read[file]); });
+  return absl::OkStatus();
+}
+
+}  // namespace gpugate

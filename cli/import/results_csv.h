@@ -1,0 +1,19 @@
+#ifndef GPUGATE_CLI_IMPORT_RESULTS_CSV_H_
+#define GPUGATE_CLI_IMPORT_RESULTS_CSV_H_
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "cli/import/result_rows.h"
+
+namespace gpugate {
+
+// Reads the CSV of docs/results.md, as people really save it. `decimal_mark` is '.', ',' or 0 to go
+// by the file. Every error starts "FILE:LINE: ".
+absl::Status ReadResultsCsv(std::string_view text, const std::string& file, char decimal_mark,
+                            ResultRows& rows);
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_CLI_IMPORT_RESULTS_CSV_H_

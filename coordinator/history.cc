@@ -1,0 +1,60 @@
+#include "coordinator/history.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/status/status_macros.h"
+#include "common/median.h"
+#include "common/patterns.h"
+#include "coordinator/gate/pairing.h"
+
+namespace gpugate {
+namespace {
+
+void Summarise(const Series& series, v1::HistoryPoint& point) {
+  point.set_revision(series.benchmark.revision());
+  point.set_trials(static_cast<int>(series.observations.size()));
+  if (series.observations.empty()) return;
+  std::vector<double> values;
+  values.reserve(series.observations.size());
+  for (const Observation& trial : series.observations)
+    values.push_back(ValueOf(trial.cost, series.benchmark));
+  point.set_median(Median(values));
+  point.set_lowest(std::ranges::min(values));
+  point.set_highest(std::ranges::max(values));
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<v1::HistorySeries>> ReadHistory(Store& store, const std::string& node,
+                                                           const std::string& benchmark, int runs) {
+  ASSIGN_OR_RETURN(std::vector<TrialSet> sets, store.History(node));
+  if (std::ssize(sets) > runs) sets.erase(sets.begin(), sets.end() - runs);
+  // An axis has one unit.
+  std::map<std::tuple<std::string, Place, std::string>, v1::HistorySeries> histories;
+  for (const TrialSet& set : sets) {
+    ASSIGN_OR_RETURN(const std::vector<v1::Trial> trials,
+                     store.LoadTrials(set.run, node, set.stack_id));
+    Side side;
+    for (const v1::Trial& trial : trials) side.Add(trial);
+    for (const auto& [place, results] : side.places()) {
+      for (const auto& [name, series] : results.series) {
+        if (!MatchesBenchmark(benchmark, name)) continue;
+        v1::HistorySeries& history = histories[{name, place, series.benchmark.unit()}];
+        *history.mutable_benchmark() = series.benchmark;
+        *history.mutable_subject() = SubjectOf("", results.model, place);
+        v1::HistoryPoint& point = *history.add_points();
+        point.set_run(set.run);
+        if (trials.front().has_start_time()) *point.mutable_time() = trials.front().start_time();
+        *point.mutable_stack() = *set.stack;
+        Summarise(series, point);
+      }
+    }
+  }
+  std::vector<v1::HistorySeries> all;
+  all.reserve(histories.size());
+  for (auto& [key, history] : histories) all.push_back(std::move(history));
+  return all;
+}
+
+}  // namespace gpugate

@@ -1,0 +1,249 @@
+#include <unistd.h>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "agent/inventory/facts.h"
+#include "tests/support/programs.h"
+#include "tests/support/testing.h"
+#include "tests/support/verdicts.h"
+
+namespace gpugate {
+namespace {
+
+constexpr const char* kBefore =
+    "benchmark,unit,value\ncopy,GB/s,1250.5\ncopy,GB/s,1251.5\ncopy,GB/s,1249.5\ncopy,GB/"
+    "s,1250.5\n";
+// 25% slower.
+constexpr const char* kAfter =
+    "benchmark,unit,value\ncopy,GB/s,1000.4\ncopy,GB/s,1001.2\ncopy,GB/s,999.6\ncopy,GB/s,1000.4\n";
+
+class CompareTest : public testing::Test {
+ protected:
+  std::string File(const std::string& name, std::string_view contents) const {
+    WriteFile(folder_.path() / name, contents);
+    return folder_.path() / name;
+  }
+  Finished Compare(std::string_view before, std::string_view after,
+                   std::vector<std::string> flags = {}) const {
+    flags.insert(flags.begin(),
+                 {"gpugate", "compare", File("before.csv", before), File("after.csv", after)});
+    return RunProgram(flags);
+  }
+  Finished WithPolicy(std::string_view policy, std::string_view after = kAfter,
+                      const std::string& tolerance = "3%") const {
+    return Compare(kBefore, after,
+                   {"--policy", File("policy.yaml", policy), "--tolerance", tolerance});
+  }
+
+  TemporaryFolder folder_ = TemporaryFolder::Create().value();
+};
+
+TEST_F(CompareTest, FileAsPeopleSaveItGivesTheSameVerdict) {
+  const Finished clean = Compare(kBefore, kAfter);
+  EXPECT_EQ(clean.status, 1);
+  EXPECT_THAT(clean.out, testing::ContainsRegex(R"(copy +\+25.0%)"));
+  const std::string european = absl::StrReplaceAll(kAfter, {{",", ";"}, {".", ","}});
+  std::string utf16 = "\xff\xfe";
+  for (const char c : std::string_view(kAfter)) utf16 += std::string{c, '\0'};
+  for (const std::string& variant : {
+           european,
+           utf16,
+           absl::AsciiStrToUpper(kAfter),
+           absl::StrReplaceAll(european, {{"1000,", "1.000,"}, {"1001,", "1\u00a0001,"}}),
+           "\ufeffBandwidth, \"new\" driver\r\n\r\n" +
+               absl::StrReplaceAll(kAfter, {{"\n", "\r\n,,\r\n"}}),
+           absl::StrReplaceAll(kAfter, {{",", "\t"}, {"\n", "\r"}}),
+           std::string("Value,notes,Benchmark,Unit\n1.0004e12,\"a,\nb\",copy,B/"
+                       "s\n\"1,001,200\",,copy,MB/s\n0.9996,,copy,TB/s\n8003.2,,copy,Gb/s"),
+       }) {
+    EXPECT_EQ(Compare(kBefore, variant).out, clean.out) << variant;
+  }
+}
+
+TEST_F(CompareTest, BadOrAmbiguousFileGetsItsLineAndCause) {
+  const auto with_row = [&](const std::string& row) {
+    return Compare(kBefore, "\nbenchmark,unit,value\n" + row);
+  };
+  for (const char* value : {"0", "-1", "nan", "inf", "1e999", "", "fast", "0x10", "1.2.3"}) {
+    ExpectRefusal(with_row(absl::StrCat("copy,GB/s,", value)),
+                  absl::StrCat("after.csv:3: value \"", value, "\" is not"));
+  }
+  ExpectRefusal(with_row("copy,GB/s,\"1,234\""),
+                "after.csv:3: value \"1,234\" may have decimals or thousands");
+  ExpectRefusal(with_row("copy,GB/s,1,5"), "after.csv:3: this row has 4 cells");
+  ExpectRefusal(with_row("copy,GB/s,1.5\ncopy,GB/s,\"1,5\""),
+                "after.csv:4: value \"1,5\" does not use \".\"");
+  ExpectRefusal(with_row("copy,ms,1"), "after.csv:3: \"copy\" is in s here, and in B/s elsewhere");
+  ExpectRefusal(with_row("loss,nats,1"),
+                "after.csv:3: unit \"nats\" does not say which way is better");
+  ExpectRefusal(with_row("\"copy,GB/s,1"), "after.csv:3: a quote is never closed");
+  ExpectRefusal(with_row(""), "no rows under the header");
+  ExpectRefusal(Compare(kBefore, "benchmark,value\n"),
+                "after.csv:1: the header has no column \"unit\"");
+  ExpectRefusal(Compare(kBefore, "{\"trials\": 1}"), "after.csv: ");
+  const std::string doubtful = File("doubtful.csv", "benchmark;unit;value\ncopy;s;1.234\n");
+  ExpectRefusal(RunProgram({"gpugate", "convert", doubtful}), "--decimal");
+  EXPECT_THAT(RunProgram({"gpugate", "convert", doubtful, "--decimal", "comma"}).out,
+              HasSubstr(",1234,"));
+}
+
+TEST_F(CompareTest, PolicyOutranksTheFlagWhichOutranksTheBaselinesColumn) {
+  const auto with_tolerance = [](const char* csv) {
+    return absl::StrReplaceAll(csv, {{"benchmark", "tolerance,benchmark"}, {"copy", "30%,copy"}});
+  };
+  EXPECT_EQ(Compare(kBefore, with_tolerance(kAfter)).status, 1);
+  EXPECT_EQ(Compare(with_tolerance(kBefore), kAfter).status, 0);
+  EXPECT_EQ(Compare(with_tolerance(kBefore), kAfter, {"--tolerance", "5%"}).status, 1);
+  EXPECT_EQ(
+      WithPolicy(
+          "tolerances:\n- {benchmark: '*', tolerance: 1%}\n- {benchmark: copy, tolerance: 30%}")
+          .status,
+      0);
+  EXPECT_EQ(WithPolicy("tolerances:\n- {benchmark: copy, tolerance: 1%}", kAfter, "30%").status, 1);
+}
+
+TEST_F(CompareTest, PolicyHasFloorsRequirementsAndWaivers) {
+  EXPECT_EQ(WithPolicy("floors: [{benchmark: copy, at_least: 1.2 TB/s}]", kBefore).status, 0);
+  const Finished floor = WithPolicy("floors: [{benchmark: copy, at_least: 1.3 TB/s}]", kBefore);
+  EXPECT_EQ(floor.status, 1);
+  EXPECT_THAT(floor.out, HasSubstr("misses the floor of 1.300 TB/s"));
+  EXPECT_EQ(WithPolicy("required: [copy]", kBefore).status, 0);
+  EXPECT_EQ(WithPolicy("required: [copy, gemm]", kBefore).status, 3);
+
+  const Finished waived =
+      WithPolicy("waivers: [{benchmark: copy, reason: known, expires: 2999-01-31}]");
+  EXPECT_EQ(waived.status, 0);
+  EXPECT_THAT(waived.out, HasSubstr("known (until 2999-01-31)"));
+  const Finished expired =
+      WithPolicy("waivers: [{benchmark: copy, reason: known, expires: 2020-01-31}]");
+  EXPECT_EQ(expired.status, 1);
+  EXPECT_THAT(expired.out, HasSubstr("policy.yaml:1: this waiver ended on 2020-01-31"));
+  EXPECT_EQ(WithPolicy("waivers: [{benchmark: copy, reason: known, expires: 2999-01-31}]",
+                       "benchmark,unit,value,status\ncopy,B/s,,wrong\n")
+                .status,
+            1);
+}
+
+TEST_F(CompareTest, MistakesInAPolicyAreReportedWithTheirLine) {
+  ExpectRefusal(WithPolicy("tolerances:\n- benchmark: copy\n  tolerance: 3"),
+                "policy.yaml:3: tolerance \"3\" has no unit; write \"3%\"");
+  ExpectRefusal(WithPolicy("\ntolerance: []"), "policy.yaml:2: unknown key \"tolerance\"");
+  ExpectRefusal(WithPolicy("waivers:\n- {benchmark: copy, expires: 2999-01-01}"),
+                "policy.yaml:2: this rule needs \"reason\"");
+  ExpectRefusal(WithPolicy("waivers:\n- {benchmark: a, reason: b, expires: 2999-02-30}"),
+                "is not a date");
+  EXPECT_THAT(WithPolicy("tolerances:\n- {benchmark: cpoy, tolerance: 30%}").out,
+              HasSubstr("policy.yaml:2: \"cpoy\" matches nothing"));
+}
+
+TEST_F(CompareTest, LeastCoverageDecidesWhetherAMissingNodeBlocksAPass) {
+  const auto fleet = [](int nodes) {
+    std::string csv = "node,gpu,benchmark,unit,value\n";
+    for (int row = 0; row < 4 * nodes; ++row)
+      absl::StrAppend(&csv, "n", row / 4, ",0,copy,GB/s,100\n");
+    return csv;
+  };
+  EXPECT_EQ(Compare(fleet(4), fleet(3)).status, 3);
+  EXPECT_EQ(Compare(fleet(4), fleet(3), {"--policy", File("p", "min_coverage: 75%")}).status, 0);
+  EXPECT_EQ(Compare(fleet(4), fleet(3), {"--policy", File("p", "min_coverage: 80%")}).status, 3);
+}
+
+TEST_F(CompareTest, InconclusiveVerdictSaysWhatWouldSettleIt) {
+  const std::string noisy =
+      "benchmark,unit,value\ncopy,GB/s,1150\ncopy,GB/s,1250\ncopy,GB/s,1350\n";
+  EXPECT_THAT(Compare(noisy, kBefore).out,
+              HasSubstr("the baseline, of 3 trials, is too thin or noisy"));
+  EXPECT_THAT(Compare(kBefore, noisy).out, testing::ContainsRegex("about [0-9]+ candidate trials"));
+}
+
+TEST_F(CompareTest, OwnCsvAndJsonLoseNothingAndTheReportSaysWhatElseDiffered) {
+  const auto side = [](int watts, int clock, double rate, bool hidden) {
+    std::string trials;
+    for (int number = 1; number <= 4; ++number) {
+      absl::StrAppendFormat(&trials,
+                            R"(%s{"node": "n", "number": %d, "start_time": "2026-01-01T00:00:00Z",
+          "stack": {"name": "default", "versions": {"driver": "%d"}},
+          "gpus": [{"uuid": "A", "model": "M", "power_limit_watts": %d}, {"uuid": "B", "hidden": %v}],
+          "measurements": [
+            {"gpus": ["A"], "status": "STATUS_OK", "samples": [%f], "conditions": {"sm_clock_mhz": %d, "throttle_reasons": [%s]},
+             "benchmark": {"name": "=gemm", "unit": "FLOP/s", "better": "BETTER_HIGHER", "bound": "BOUND_GPU", "tolerance": 0.03}},
+            {"status": "STATUS_OK", "samples": [%f],
+             "benchmark": {"name": "host/memory/copy", "unit": "B/s", "better": "BETTER_HIGHER", "bound": "BOUND_HOST", "tolerance": 0.5}}]})",
+                            number > 1 ? "," : "", number, watts, watts, hidden, rate, clock,
+                            hidden ? "\"power cap\"" : "", rate);
+    }
+    return "{\"trials\": [" + trials + "]}";
+  };
+  const std::string before = side(700, 1980, 100, false);
+  const std::string after = side(500, 1500, 80, true);
+  const Finished from_json = Compare(before, after);
+  EXPECT_THAT(
+      from_json.out,
+      AllOf(HasSubstr("700 -> 500"), HasSubstr("700 W -> 500 W"), HasSubstr("1980 MHz -> 1500 MHz"),
+            HasSubstr("(none) -> power cap"), HasSubstr("a busier host"), HasSubstr("hidden gpu")));
+  const auto as_csv = [&](const std::string& json) {
+    return RunProgram({"gpugate", "convert", File("r.json", json)}).out;
+  };
+  EXPECT_THAT(as_csv(before), HasSubstr(",'=gemm,"));
+  EXPECT_EQ(Compare(as_csv(before), as_csv(after)).out, from_json.out);
+}
+
+TEST_F(CompareTest, FoldersAreComparedWhole) {
+  File("old/a.csv", kBefore);
+  File("old/b.csv", absl::StrReplaceAll(kBefore, {{"copy", "read"}}));
+  File("new/all.csv", absl::StrCat(kBefore, absl::StrReplaceAll(kAfter, {{"copy", "read"}})));
+  const Finished compared = RunProgram(
+      {"gpugate", "compare", folder_.path() / "old", folder_.path() / "new", "--format", "json"});
+  EXPECT_THAT(Regressed(FromJson<v1::Verdict>(compared.out)), ElementsAre("read"));
+}
+
+class HostileNameTest : public CompareTest {
+ protected:
+  std::string Report(const std::string& format) const {
+    const auto hostile = [](const char* csv) {
+      return absl::StrCat(
+          absl::StrReplaceAll(csv, {{"copy", "<img src=x onerror=alert(1)>|[a](b)&\x1b"}}),
+          absl::StrReplaceAll(csv, {{"copy", "nccl/all_reduce/8B"}}),
+          absl::StrReplaceAll(csv, {{"copy", "nccl/all_reduce/1MiB"}}));
+    };
+    return Compare(hostile(kBefore), hostile(kAfter), {"--format", format}).out;
+  }
+};
+
+TEST_F(HostileNameTest, StaysTextInEveryFormat) {
+  EXPECT_THAT(Report("table"), AllOf(HasSubstr("&\\x1b"), Not(HasSubstr("\x1b"))));
+  EXPECT_THAT(Report("markdown"),
+              AllOf(HasSubstr(R"(| &lt;img src=x onerror=alert(1)>\|\[a\](b)&amp;\\x1b |)"),
+                    Not(HasSubstr("<img"))));
+  EXPECT_THAT(Report("junit"), AllOf(HasSubstr(R"(tests="3" failures="3" errors="0")"),
+                                     HasSubstr("&lt;img"), Not(HasSubstr("<img"))));
+  EXPECT_THAT(Report("html"), AllOf(HasSubstr("&lt;img"), Not(HasSubstr("<img"))));
+}
+
+TEST_F(HostileNameTest, ChromiumBuildsThePageWithItsPlotsAndNothingElse) {
+  const std::string chromium = Site{.environment = CurrentEnvironment()}.FindProgram("chromium");
+  if (chromium.empty()) GTEST_SKIP() << "chromium is not on PATH";
+  std::vector<std::string> words = {chromium,
+                                    "--headless",
+                                    "--disable-gpu",
+                                    "--disable-quic",
+                                    "--no-first-run",
+                                    "--disable-background-networking",
+                                    "--disable-component-update",
+                                    "--disable-sync",
+                                    "--user-data-dir=" + (folder_.path() / "profile").string(),
+                                    "--dump-dom",
+                                    "file://" + File("report.html", Report("html"))};
+  if (geteuid() == 0) words.emplace_back("--no-sandbox");
+  const auto browser = ChildProcess::Spawn(
+      {.arguments = words, .environment = CurrentEnvironment(), .separate_errors = true});
+  ASSERT_OK(browser);
+  EXPECT_THAT(Finish(**browser).out,
+              AllOf(HasSubstr("<b>&lt;img src=x"), HasSubstr("</circle>"), HasSubstr("</polyline>"),
+                    Not(HasSubstr("<img src=\""))));
+}
+
+}  // namespace
+}  // namespace gpugate
