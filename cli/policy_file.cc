@@ -49,7 +49,7 @@ class Rule {
 
   absl::StatusOr<std::string> Text(const std::string& key) const {
     ASSIGN_OR_RETURN(const Yaml value, Value(key));
-    const std::string text(absl::StripAsciiWhitespace(value.Text().value_or("")));
+    std::string text(absl::StripAsciiWhitespace(value.Text().value_or("")));
     if (text.empty()) return value.Error(absl::StrCat("\"", key, "\" needs a single value"));
     return text;
   }
@@ -80,7 +80,7 @@ absl::Status ReadFloor(const Yaml& yaml, v1::Floor& floor) {
                                                *floor.mutable_target()));
   RETURN_IF_ERROR(rule.Value("benchmark").status());
   if (rule.Has("at_least") == rule.Has("at_most"))
-    return yaml.Error("a floor needs either \"at_least\" or \"at_most\"");
+    return yaml.Error(R"(a floor needs either "at_least" or "at_most")");
   const std::string key = rule.Has("at_most") ? "at_most" : "at_least";
   ASSIGN_OR_RETURN(const std::string text, rule.Text(key));
   double value = 0;
@@ -88,7 +88,7 @@ absl::Status ReadFloor(const Yaml& yaml, v1::Floor& floor) {
   const std::string_view unit_text = absl::StripAsciiWhitespace(end);
   if (!std::isnormal(value) || value < 0 || unit_text.empty() || unit_text.starts_with(',')) {
     return rule.Error(
-        key, absl::StrCat("\"", text, "\" is not a number with a unit, such as \"2.9 TB/s\""));
+        key, absl::StrCat("\"", text, R"(" is not a number with a unit, such as "2.9 TB/s")"));
   }
   const Unit unit = ParseUnit(unit_text);
   floor.set_value(value * unit.factor);

@@ -66,7 +66,7 @@ absl::StatusOr<double> ParsePercentage(std::string_view text) {
   double percent = 0;
   if (!absl::SimpleAtod(number, &percent) || !std::isfinite(percent) || percent < 0) {
     return absl::InvalidArgumentError(
-        absl::StrCat("\"", text, "\" is not a percentage such as \"3%\""));
+        absl::StrCat("\"", text, R"(" is not a percentage such as "3%")"));
   }
   if (has_sign) return percent / 100;
   return absl::InvalidArgumentError(absl::StrCat("\"", text, "\" has no unit; write \"",

@@ -5,6 +5,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "common/files.h"
 #include "yaml-cpp/yaml.h"
 
@@ -19,7 +20,9 @@ absl::StatusOr<Yaml> Yaml::Load(const std::filesystem::path& file) {
 
 absl::StatusOr<Yaml> Yaml::Parse(const std::string& text, std::string file_name) {
   try {
-    std::vector<YAML::Node> documents = YAML::LoadAll(text);
+    // yaml-cpp knows neither a lone CR nor the spaces of text that was copied from a web page.
+    std::vector<YAML::Node> documents =
+        YAML::LoadAll(absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}, {"\u00a0", " "}}));
     std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
     if (documents.size() > 1) {
       return Yaml(documents[1], file_name, 1)

@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "common/results.h"
 #include "common/suites.h"
 
@@ -14,7 +15,9 @@ namespace gpugate {
 
 const std::string& Vocabulary::Spelling(std::string_view name) {
   if (const auto known = spellings_.find(name); known != spellings_.end()) return known->second;
-  return spellings_.try_emplace(absl::AsciiStrToLower(name), name).first->second;
+  const std::string spaced = absl::StrReplaceAll(name, {{"\u00a0", " "}});
+  const std::string_view tidy = absl::StripAsciiWhitespace(spaced);
+  return spellings_.try_emplace(absl::AsciiStrToLower(tidy), tidy).first->second;
 }
 
 absl::Status Vocabulary::CheckUnit(const v1::Benchmark& benchmark) {
@@ -135,6 +138,15 @@ void ResultRows::Describe(uint32_t index, v1::Trial& trial) const {
   }
 }
 
+void ResultRows::Describe(const Sample& first, v1::Measurement& measurement) const {
+  const Series& series = series_[first.series];
+  *measurement.mutable_benchmark() = series.benchmark;
+  for (const Name gpu : series.gpus) measurement.add_gpus(*gpu);
+  measurement.set_status(v1::STATUS_OK);
+  const auto conditions = conditions_.find({first.trial, first.series});
+  if (conditions != conditions_.end()) *measurement.mutable_conditions() = conditions->second;
+}
+
 void ResultRows::ForEachTrial(const std::function<void(const v1::Trial&, size_t)>& visit) {
   std::ranges::stable_sort(
       samples_, {}, [](const Sample& sample) { return std::pair(sample.trial, sample.series); });
@@ -146,12 +158,7 @@ void ResultRows::ForEachTrial(const std::function<void(const v1::Trial&, size_t)
     for (; sample != samples_.end() && sample->trial == index; ++sample) {
       if (measurement == nullptr || sample->series != (sample - 1)->series) {
         measurement = trial.add_measurements();
-        *measurement->mutable_benchmark() = series_[sample->series].benchmark;
-        for (const Name gpu : series_[sample->series].gpus) measurement->add_gpus(*gpu);
-        measurement->set_status(v1::STATUS_OK);
-        const auto conditions = conditions_.find({index, sample->series});
-        if (conditions != conditions_.end())
-          *measurement->mutable_conditions() = conditions->second;
+        Describe(*sample, *measurement);
       }
       // One failed row fails the whole measurement, and outranks a skip.
       if (sample->status > measurement->status()) {

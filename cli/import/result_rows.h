@@ -60,7 +60,7 @@ class ResultRows {
   absl::Status Add(const Row& row);
 
   size_t size() const { return samples_.size(); }
-  void Scale(size_t row, double factor) { samples_[row].value *= factor; }
+  void SetValue(size_t row, double value) { samples_[row].value = value; }
 
   // In the order in which they first appeared, with the index of their file.
   void ForEachTrial(const std::function<void(const v1::Trial&, size_t file)>& visit);
@@ -91,6 +91,7 @@ class ResultRows {
   uint32_t TrialOf(const Row& row, Name node, uint32_t series);
   int RunOf(std::string_view id);
   void Describe(uint32_t index, v1::Trial& trial) const;
+  void Describe(const Sample& first, v1::Measurement& measurement) const;
 
   Vocabulary& vocabulary_;
   std::vector<Series> series_;

@@ -103,9 +103,12 @@ class DecimalMarks {
  public:
   DecimalMarks(char chosen, char delimiter) : mark_(chosen), delimiter_(delimiter) {}
 
-  absl::Status See(const WrittenNumber& number, std::string_view text, size_t row, int line) {
+  absl::Status See(const WrittenNumber& number, std::string_view text, double factor, size_t row,
+                   int line) {
     if (number.ambiguous) {
-      doubtful_.emplace_back(row, number.mark);
+      doubtful_.push_back({.row = row,
+                           .mark = number.mark,
+                           .as_thousands = std::round(1000 * number.value) * factor});
       const int index = number.mark == '.' ? 0 : 1;
       if (examples_[index].second == 0) examples_[index] = {std::string(text), line};
     } else if (number.mark != 0 && mark_ != 0 && number.mark != mark_) {
@@ -126,16 +129,22 @@ class DecimalMarks {
           file, ":", line, ": value \"", text,
           "\" may have decimals or thousands; say which with --decimal point or --decimal comma");
     }
-    for (const auto& [row, mark] : doubtful_) {
-      if (mark != (mark_ == 0 ? usual : mark_)) rows.Scale(row, 1000);
+    for (const auto& [row, mark, as_thousands] : doubtful_) {
+      if (mark != (mark_ == 0 ? usual : mark_)) rows.SetValue(row, as_thousands);
     }
     return absl::OkStatus();
   }
 
  private:
+  struct Doubt {
+    size_t row;
+    char mark;
+    double as_thousands;
+  };
+
   char mark_;
   char delimiter_;
-  std::vector<std::pair<size_t, char>> doubtful_;
+  std::vector<Doubt> doubtful_;
   std::array<std::pair<std::string, int>, 2>
       examples_;  // The first with a point, and with a comma.
 };
@@ -218,7 +227,7 @@ class RowReader {
         number->value * factor > 1e300) {
       return Invalid("value \"", Cell(kValue), "\" is not a positive finite number");
     }
-    RETURN_IF_ERROR(marks_.See(*number, Cell(kValue), rows_.size(), records_.line()));
+    RETURN_IF_ERROR(marks_.See(*number, Cell(kValue), factor, rows_.size(), records_.line()));
     return number->value * factor;
   }
 
@@ -248,7 +257,7 @@ class RowReader {
     if (better == v1::BETTER_UNSPECIFIED) {
       return Invalid(
           "unit \"", Cell(kUnit),
-          "\" does not say which way is better; add a column \"better\" with higher or lower");
+          R"(" does not say which way is better; add a column "better" with higher or lower)");
     }
     if (!Cell(kBound).empty() &&
         !v1::Bound_Parse("BOUND_" + absl::AsciiStrToUpper(Cell(kBound)), &bound)) {

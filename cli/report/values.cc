@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <ranges>
+#include <span>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -56,12 +56,15 @@ std::string FormatPlace(const v1::Subject& subject) {
 
 std::string OrNone(const std::string& value) { return value.empty() ? "(none)" : value; }
 
-std::string FormatSome(const std::set<std::string>& names, size_t most) {
+std::string FormatFirst(const std::vector<std::string>& names, size_t most) {
   const size_t shown = std::min(names.size(), most);
-  std::string text =
-      absl::StrJoin(names.begin(), std::next(names.begin(), static_cast<ptrdiff_t>(shown)), ", ");
+  std::string text = absl::StrJoin(std::span(names).first(shown), ", ");
   if (shown < names.size()) absl::StrAppend(&text, " and ", names.size() - shown, " more");
   return text;
+}
+
+std::string FormatSome(const std::set<std::string>& names, size_t most) {
+  return FormatFirst({names.begin(), names.end()}, most);
 }
 
 }  // namespace gpugate

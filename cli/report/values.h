@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/units.h"
 #include "google/protobuf/timestamp.pb.h"
@@ -39,6 +40,7 @@ std::string FormatPlace(const v1::Subject& subject);
 std::string OrNone(const std::string& value);
 
 // "a, b, c and 4 more".
+std::string FormatFirst(const std::vector<std::string>& names, size_t most = 3);
 std::string FormatSome(const std::set<std::string>& names, size_t most = 3);
 
 }  // namespace gpugate

@@ -61,27 +61,30 @@ Table Changes(const google::protobuf::RepeatedPtrField<v1::Change>& changes) {
   return table;
 }
 
-std::set<std::string> BenchmarksThatAre(v1::Assessment assessment, const v1::Verdict& verdict) {
-  std::set<std::string> names;
+// The worst first.
+std::string BenchmarksThatAre(v1::Assessment assessment, const v1::Verdict& verdict) {
+  std::set<std::string_view> seen;
+  std::vector<std::string> names;
   for (const v1::Comparison& comparison : verdict.comparisons()) {
-    if (comparison.assessment() == assessment) names.insert(comparison.benchmark().name());
+    const std::string& name = comparison.benchmark().name();
+    if (comparison.assessment() == assessment && seen.insert(name).second) names.push_back(name);
   }
-  return names;
+  return FormatFirst(names);
 }
 
 std::string Reason(const v1::Verdict& verdict) {
   if (verdict.outcome() == v1::OUTCOME_UNSPECIFIED) return "recorded; nothing was judged";
   if (verdict.outcome() == v1::OUTCOME_PASS) {
-    const std::set<std::string> waived = BenchmarksThatAre(v1::ASSESSMENT_WAIVED, verdict);
+    const std::string waived = BenchmarksThatAre(v1::ASSESSMENT_WAIVED, verdict);
     return waived.empty() ? "nothing is slower than its tolerance allows"
-                          : "with a waiver for " + FormatSome(waived);
+                          : "with a waiver for " + waived;
   }
   const bool failed = verdict.outcome() == v1::OUTCOME_FAIL;
   std::vector<std::string> reasons;
-  const std::set<std::string> benchmarks =
+  const std::string benchmarks =
       BenchmarksThatAre(failed ? v1::ASSESSMENT_REGRESSED : v1::ASSESSMENT_SUSPECT, verdict);
   if (!benchmarks.empty()) {
-    reasons.push_back(FormatSome(benchmarks) + (failed ? " regressed" : " may have regressed"));
+    reasons.push_back(benchmarks + (failed ? " regressed" : " may have regressed"));
   }
   if (failed && !verdict.failures().empty()) {
     reasons.push_back(Counted(verdict.failures_size(), "failure"));
@@ -112,7 +115,8 @@ VerdictOutline Outline(const v1::Verdict& verdict) {
       .sections = {
           {"Regressions", Comparisons(verdict, v1::ASSESSMENT_REGRESSED)},
           {"Failures", Remarks(verdict.failures())},
-          {"Undecided", Comparisons(verdict, v1::ASSESSMENT_SUSPECT)},
+          {"Undecided, allowing for the number of comparisons",
+           Comparisons(verdict, v1::ASSESSMENT_SUSPECT)},
           {"Missing evidence", Remarks(verdict.missing_evidence())},
           {"What would settle it", Lines(verdict.advice())},
           {"Waived", Comparisons(verdict, v1::ASSESSMENT_WAIVED)},

@@ -93,8 +93,11 @@ void CompareConditions(const v1::Comparison& slower, const Sides& sides, Changes
                   place.node);
     }
   }
-  changes.Add("throttling" + during, absl::StrJoin(before->conditions.throttle_reasons, ", "),
-              absl::StrJoin(after->conditions.throttle_reasons, ", "), place.node);
+  const std::set<std::string>& known = before->conditions.throttle_reasons;
+  const std::set<std::string>& seen = after->conditions.throttle_reasons;
+  if (std::ranges::includes(known, seen)) return;
+  changes.Add("throttling" + during, absl::StrJoin(known, ", "), absl::StrJoin(seen, ", "),
+              place.node);
 }
 
 std::string AdviceFor(const v1::Remark& gap) {

@@ -46,7 +46,9 @@ def main() -> None:
             _, status, usage = os.wait4(child.pid, 0)
             seconds = time.monotonic() - start
         exit_status = os.waitstatus_to_exitcode(status)
-        print(f"{name}: {seconds:.1f} s, {usage.ru_maxrss >> 10} MB, exit {exit_status}")
+        print(
+            f"{name}: {seconds:.1f} s, {usage.ru_maxrss >> 10} MB, exit {exit_status}"
+        )
 
 
 if __name__ == "__main__":

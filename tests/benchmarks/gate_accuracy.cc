@@ -26,7 +26,7 @@ void RecordedBlocks() {
   Print("Recorded blocks: one benchmark slower", tallies.slower);
   Print("Recorded blocks: one GPU-bound benchmark slower", tallies.slower_gpu_bound);
   Tally real;
-  for (const std::string& gpu : kRecordedGpus) {
+  for (const std::string gpu : kRecordedGpus) {
     for (const char* setting :
          {"/tf32-off", "/one-connection", "/launch-blocking", "/eager-loading"}) {
       for (size_t before = 0; before + kBlock <= Medians(gpu + "/unchanged").size(); ++before) {

@@ -62,6 +62,14 @@ TEST_F(CompareTest, FileAsPeopleSaveItGivesTheSameVerdict) {
   }
 }
 
+TEST_F(CompareTest, PastedSpacesAndThousandsAreReadExactly) {
+  const std::string csv = File("a.csv", "benchmark;unit;value\na b;s;8.140\na\u00a0b;s;0,5\n");
+  EXPECT_THAT(RunProgram({"gpugate", "convert", csv}).out,
+              AllOf(HasSubstr(",1,default,a b,1,,s,lower,gpu,10%,ok,,8140,"),
+                    HasSubstr(",2,default,a b,")));
+  EXPECT_EQ(WithPolicy("tolerances:\r- tolerance:\u00a030%\r").status, 0);
+}
+
 TEST_F(CompareTest, BadOrAmbiguousFileGetsItsLineAndCause) {
   const auto with_row = [&](const std::string& row) {
     return Compare(kBefore, "\nbenchmark,unit,value\n" + row);
@@ -74,7 +82,7 @@ TEST_F(CompareTest, BadOrAmbiguousFileGetsItsLineAndCause) {
                 "after.csv:3: value \"1,234\" may have decimals or thousands");
   ExpectRefusal(with_row("copy,GB/s,1,5"), "after.csv:3: this row has 4 cells");
   ExpectRefusal(with_row("copy,GB/s,1.5\ncopy,GB/s,\"1,5\""),
-                "after.csv:4: value \"1,5\" does not use \".\"");
+                R"(after.csv:4: value "1,5" does not use ".")");
   ExpectRefusal(with_row("copy,ms,1"), "after.csv:3: \"copy\" is in s here, and in B/s elsewhere");
   ExpectRefusal(with_row("loss,nats,1"),
                 "after.csv:3: unit \"nats\" does not say which way is better");
@@ -128,7 +136,7 @@ TEST_F(CompareTest, PolicyHasFloorsRequirementsAndWaivers) {
 
 TEST_F(CompareTest, MistakesInAPolicyAreReportedWithTheirLine) {
   ExpectRefusal(WithPolicy("tolerances:\n- benchmark: copy\n  tolerance: 3"),
-                "policy.yaml:3: tolerance \"3\" has no unit; write \"3%\"");
+                R"(policy.yaml:3: tolerance "3" has no unit; write "3%")");
   ExpectRefusal(WithPolicy("\ntolerance: []"), "policy.yaml:2: unknown key \"tolerance\"");
   ExpectRefusal(WithPolicy("waivers:\n- {benchmark: copy, expires: 2999-01-01}"),
                 "policy.yaml:2: this rule needs \"reason\"");

@@ -24,7 +24,7 @@ class Simulation {
   void Measure(int node, bool is_baseline, Side& side,
                const std::set<std::string>* only = nullptr) {
     const std::vector<v1::Trial>& recording =
-        Medians(kRecordedGpus[(node + fleet_.seed) % 2] + "/unchanged");
+        Medians(absl::StrCat(kRecordedGpus[(node + fleet_.seed) % 2], "/unchanged"));
     // A node's GPUs share its host, and so the first block for what is host-bound.
     std::vector<size_t> starts(kGpusPerNode);
     for (int gpu = 0; gpu < kGpusPerNode; ++gpu) {
@@ -122,7 +122,7 @@ v1::Verdict JudgeLive(const SimulatedFleet& fleet) {
 
 BlockTallies TallyBlocks(size_t stride) {
   BlockTallies tallies;
-  for (const std::string& gpu : kRecordedGpus) {
+  for (const std::string gpu : kRecordedGpus) {
     const std::string name = gpu + "/unchanged";
     const std::vector<v1::Trial>& trials = Medians(name);
     for (size_t before = 0; before + kBlock <= trials.size(); before += stride) {

@@ -4,6 +4,7 @@
 #ifndef GPUGATE_TESTS_SUPPORT_GATE_SIMULATION_H_
 #define GPUGATE_TESTS_SUPPORT_GATE_SIMULATION_H_
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -16,7 +17,7 @@
 namespace gpugate {
 
 inline constexpr int kBlock = 8;
-inline const std::vector<std::string> kRecordedGpus = {"h100-b", "h200-a"};
+inline constexpr std::array kRecordedGpus = {"h100-b", "h200-a"};
 
 // A recording with each measurement cut down to its median, which is all that the gate reads.
 const std::vector<v1::Trial>& Medians(std::string_view recording);

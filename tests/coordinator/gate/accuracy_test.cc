@@ -17,7 +17,7 @@ TEST(AccuracyTest, RecordedBlocksMeetTheTargets) {
 }
 
 TEST(AccuracyTest, RealSlowdownsAlwaysFailNamingWhatMoved) {
-  for (const std::string& gpu : kRecordedGpus) {
+  for (const std::string gpu : kRecordedGpus) {
     for (const auto& [setting, moved] : {std::pair("/tf32-off", "gemm/tf32/4096"),
                                          {"/one-connection", "streams/4"},
                                          {"/launch-blocking", "streams/4"},
