@@ -91,6 +91,7 @@ bool TestFleet::IsOnline(const std::string& node) const {
 
 std::string TestFleet::Metrics() const {
   const UniqueFd connection(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (!connection.valid()) return "no socket";
   const sockaddr_in server = {.sin_family = AF_INET,
                               .sin_port = htons(std::stoi(metrics_port_)),
                               .sin_addr = {htonl(INADDR_LOOPBACK)}};
