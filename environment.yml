@@ -21,6 +21,7 @@ dependencies:
   - cli11=2
   - libboost-headers=1
   - libopenblas=0.3
+  - openssl=3
   - re2
   - yaml-cpp=0.8
   - zlib

@@ -11,6 +11,7 @@ gpugate_library(gpugate_node
           inventory/root.cc inventory/stacks.cc inventory/toolkits.cc inventory/version.cc
   LINKS gpugate_common gpugate_yaml re2::re2)
 
-gpugate_library(gpugate_agent SOURCES agent.cc LINKS gpugate_node gpugate_grpc)
+gpugate_library(gpugate_agent SOURCES agent.cc 
+                LINKS gpugate_node gpugate_grpc gpugate_program_support)
 
 gpugate_program(gpugate-agent SOURCES main.cc LINKS gpugate_agent gpugate_program_support)

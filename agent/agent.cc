@@ -29,12 +29,12 @@ absl::Duration Since(Steady::time_point time) { return absl::FromChrono(Steady::
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Agent>> Agent::Start(const AgentOptions& options) {
-  RETURN_IF_ERROR(CheckAddress(options.coordinator));
+  RETURN_IF_ERROR(LoadSecrets(options.coordinator).status());
   ASSIGN_OR_RETURN(std::unique_ptr<Worker> worker, Worker::Start(options));
   return absl::WrapUnique(new Agent(options.coordinator, std::move(worker)));
 }
 
-Agent::Agent(std::string coordinator, std::unique_ptr<Worker> worker)
+Agent::Agent(Endpoint coordinator, std::unique_ptr<Worker> worker)
     : coordinator_(std::move(coordinator)),
       worker_(std::move(worker)),
       thread_(&Agent::StayConnected, this) {}
@@ -53,7 +53,8 @@ void Agent::StayConnected() {
     const absl::Status ended = Converse();
     const bool lasted = Since(start) > kSlowestRetry;
     LOG_IF(WARNING, !stopping_.HasBeenNotified() && (lasted || ended != previous))
-        << "not connected to " << coordinator_ << ", and will keep trying: " << ended.message();
+        << "not connected to " << coordinator_.address
+        << ", and will keep trying: " << ended.message();
     previous = ended;
     retry = lasted ? kFirstRetry : std::min(2 * retry, kSlowestRetry);
     // The jitter keeps a fleet from returning to a restarted coordinator all at once.
@@ -61,8 +62,11 @@ void Agent::StayConnected() {
 }
 
 absl::Status Agent::Converse() {
-  const auto stub = v1::AgentService::NewStub(OpenChannel(coordinator_));
+  // Read anew each time, so that they can be replaced without a restart.
+  ASSIGN_OR_RETURN(const Secrets secrets, LoadSecrets(coordinator_));
+  const auto stub = v1::AgentService::NewStub(OpenChannel(coordinator_, secrets));
   grpc::ClientContext context;
+  PresentToken(secrets, context);
   std::atomic<Steady::time_point> last_heard = Steady::now();
   absl::Notification ended;
   // Reads and writes can both block for ever on a peer that has frozen.
@@ -88,7 +92,7 @@ absl::Status Agent::Converse() {
 
   bool greeted = false;
   for (v1::AttachResponse message; stream->Read(&message); greeted = true) {
-    LOG_IF(INFO, !greeted) << "registered with " << coordinator_;
+    LOG_IF(INFO, !greeted) << "registered with " << coordinator_.address;
     last_heard = Steady::now();
     worker_->Handle(message);
   }

@@ -24,12 +24,12 @@ class Agent {
   ~Agent();
 
  private:
-  Agent(std::string coordinator, std::unique_ptr<Worker> worker);
+  Agent(Endpoint coordinator, std::unique_ptr<Worker> worker);
 
   void StayConnected();
   absl::Status Converse();
 
-  const std::string coordinator_;
+  const Endpoint coordinator_;
   const std::unique_ptr<Worker> worker_;
   absl::Notification stopping_;
   std::thread thread_;

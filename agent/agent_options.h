@@ -9,11 +9,12 @@
 #include "agent/environment.h"
 #include "agent/inventory/stacks.h"
 #include "agent/runner_process.h"
+#include "common/endpoint.h"
 
 namespace gpugate {
 
 struct AgentOptions {
-  std::string coordinator;  // A gRPC target.
+  Endpoint coordinator;
   std::string node;
   std::string version;
   Environment labels;

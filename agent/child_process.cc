@@ -18,6 +18,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "common/message_socket.h"
+#include "common/steady_time.h"
 #include "common/text.h"
 
 namespace gpugate {
@@ -97,12 +98,12 @@ void ChildProcess::Signal(int signal) const {
 }
 
 std::optional<int> ChildProcess::Wait(absl::Duration timeout) {
-  const absl::Time deadline = absl::Now() + timeout;
+  const absl::Time deadline = SteadyNow() + timeout;
   while (!status_) {
     int status = 0;
     if (waitpid(pid_, &status, WNOHANG) != 0) {
       status_ = status;
-    } else if (absl::Now() < deadline) {
+    } else if (SteadyNow() < deadline) {
       absl::SleepFor(absl::Milliseconds(1));
     } else {
       break;

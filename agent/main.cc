@@ -27,15 +27,12 @@ absl::Status Serve(AgentOptions options, const std::vector<std::string>& labels,
 }
 
 int Main(int argc, char** argv) {
-  AgentOptions options = {.coordinator = std::string(kDefaultCoordinator),
-                          .node = HostName(),
-                          .version = std::string(Version())};
+  AgentOptions options = {.node = HostName(), .version = std::string(Version())};
   std::string state_dir;
   std::string config;
   std::vector<std::string> labels;
   const auto declare = [&](Flags& flags) {
-    flags.Add("--coordinator", options.coordinator, "HOST:PORT of the coordinator",
-              {.environment = "GPUGATE_COORDINATOR"});
+    AddEndpointFlags(flags, options.coordinator);
     flags.Add("--node", options.node, "This node's name");
     flags.Add("--state-dir", state_dir, "Where trials wait until the coordinator has them",
               {.required = true});

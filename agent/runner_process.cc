@@ -14,9 +14,9 @@
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "common/message_socket.h"
 #include "common/results.h"
+#include "common/steady_time.h"
 
 namespace gpugate {
 namespace {
@@ -69,9 +69,9 @@ absl::StatusOr<std::vector<Response>> RunnerProcess::AskAll(std::span<const Call
   const auto is_waiting = [](const pollfd& entry) { return entry.fd >= 0; };
 
   std::vector<Response> responses(calls.size());
-  absl::Time deadline = absl::Now() + options.timeout;
+  absl::Time deadline = SteadyNow() + options.timeout;
   bool abandoned = false;
-  while (std::ranges::any_of(waiting, is_waiting) && absl::Now() < deadline) {
+  while (std::ranges::any_of(waiting, is_waiting) && SteadyNow() < deadline) {
     if (options.cancelled()) return absl::CancelledError("interrupted");
     if (poll(waiting.data(), waiting.size(), kCancelPollMilliseconds) <= 0) continue;
     for (size_t i = 0; i < calls.size(); ++i) {
@@ -80,7 +80,7 @@ absl::StatusOr<std::vector<Response>> RunnerProcess::AskAll(std::span<const Call
       responses[i] = calls[i].runner->Receive(deadline);
       if (coupling == Coupling::kCollective && StopsACollective(responses[i])) {
         abandoned = true;
-        deadline = std::min(deadline, absl::Now() + kCollectiveGrace);
+        deadline = std::min(deadline, SteadyNow() + kCollectiveGrace);
       }
     }
   }

@@ -5,13 +5,22 @@ gpugate_library(gpugate_report
           report/verdict_junit.cc report/verdict_outline.cc report/verdict_text.cc
   LINKS gpugate_common)
 
+add_subdirectory(import)
+
+gpugate_library(gpugate_policy_file SOURCES policy_file.cc
+                LINKS gpugate_program_support gpugate_yaml)
+
+# What commands share.
+gpugate_library(gpugate_cli
+  SOURCES client.cc command.cc live_gate.cc progress.cc
+  LINKS gpugate_grpc gpugate_policy_file gpugate_report)
+
 gpugate_program(gpugate
-  SOURCES client.cc command.cc live_gate.cc local_node.cc main.cc policy_file.cc private_fleet.cc
-          progress.cc
+  SOURCES local_node.cc main.cc private_fleet.cc
           commands/baseline.cc commands/bench.cc commands/cancel.cc commands/check.cc
           commands/compare.cc commands/convert.cc commands/doctor.cc commands/gate.cc
           commands/history.cc commands/import.cc commands/inventory.cc commands/nodes.cc
           commands/results.cc commands/run.cc commands/runs.cc commands/verdict.cc
-          import/csv_records.cc import/numbers.cc import/result_files.cc import/result_rows.cc
-          import/results_csv.cc import/text_file.cc
-  LINKS gpugate_agent gpugate_coordinator gpugate_program_support gpugate_report)
+  LINKS gpugate_agent gpugate_cli gpugate_coordinator gpugate_import)
+
+add_subdirectory(rollout)

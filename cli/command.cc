@@ -22,12 +22,6 @@ void AddVerdictFormatFlag(Flags& flags, std::string& format) {
   AddFormatFlag(flags, format, {"markdown", "junit", "html"});
 }
 
-void AddCoordinatorFlag(Flags& flags, std::string& address) {
-  address = kDefaultCoordinator;
-  flags.Add("--coordinator", address, "HOST:PORT of the coordinator",
-            {.environment = "GPUGATE_COORDINATOR"});
-}
-
 void AddNodesFlag(Flags& flags, std::string& selector) {
   flags.Add("--nodes", selector, "Names and labels, such as 'gpu-1*,rack=a'");
 }

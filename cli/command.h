@@ -44,7 +44,6 @@ std::unique_ptr<Command> VerdictCommand();
 // Flags that several commands take. Every format list starts with "table" and "json".
 void AddFormatFlag(Flags& flags, std::string& format, std::vector<std::string> more_formats = {});
 void AddVerdictFormatFlag(Flags& flags, std::string& format);
-void AddCoordinatorFlag(Flags& flags, std::string& address);
 void AddNodesFlag(Flags& flags, std::string& selector);
 void AddRunArgument(Flags& flags, int& id, bool required);
 void AddTimeoutFlag(Flags& flags, absl::Duration& timeout);

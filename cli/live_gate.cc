@@ -10,7 +10,7 @@ namespace gpugate {
 
 absl::StatusOr<v1::Verdict> RunLiveGate(Client& client, v1::GateRequest request) {
   while (true) {
-    ASSIGN_OR_RETURN(const v1::GateResponse response, client.Gate(request));
+    ASSIGN_OR_RETURN(const v1::GateResponse response, client.Call<v1::GateResponse>(request));
     if (response.rechecks().empty()) return response.verdict();
     std::vector<v1::Run> runs;
     for (const v1::RunSpec& spec : response.rechecks()) {

@@ -10,6 +10,7 @@
 #include "absl/time/clock.h"
 #include "common/names.h"
 #include "common/program.h"
+#include "common/steady_time.h"
 
 namespace gpugate {
 
@@ -23,7 +24,7 @@ absl::StatusOr<std::unique_ptr<PrivateFleet>> PrivateFleet::Start(
   const std::string address =
       absl::StrCat("unix:/proc/self/fd/", fleet->folder_handle_.get(), "/socket");
   ASSIGN_OR_RETURN(fleet->server_, Server::Start({.listen = address, .state_dir = state_dir}));
-  ASSIGN_OR_RETURN(fleet->client_, Client::Connect(address));
+  ASSIGN_OR_RETURN(fleet->client_, Client::Connect({.address = address}));
 
   ASSIGN_OR_RETURN(const std::vector<v1::Node> known, fleet->client_->ListNodes(""));
   if (known.size() > 1) {
@@ -34,7 +35,7 @@ absl::StatusOr<std::unique_ptr<PrivateFleet>> PrivateFleet::Start(
   std::string node = known.empty() ? HostName() : known.front().name();
   if (!CheckName("node", node).ok()) node = "localhost";
   RETURN_IF_ERROR(fleet->CancelLeftovers());
-  ASSIGN_OR_RETURN(fleet->agent_, Agent::Start({.coordinator = address,
+  ASSIGN_OR_RETURN(fleet->agent_, Agent::Start({.coordinator = {.address = address},
                                                 .node = node,
                                                 .version = std::string(Version()),
                                                 .state_dir = state_dir,
@@ -55,8 +56,8 @@ absl::Status PrivateFleet::CancelLeftovers() {
 }
 
 absl::Status PrivateFleet::WaitForAgent() {
-  const absl::Time deadline = absl::Now() + absl::Seconds(30);
-  while (!StopRequested() && absl::Now() < deadline) {
+  const absl::Time deadline = SteadyNow() + absl::Seconds(30);
+  while (!StopRequested() && SteadyNow() < deadline) {
     ASSIGN_OR_RETURN(const std::vector<v1::Node> nodes, client_->ListNodes(""));
     if (!nodes.empty() && nodes.front().online()) {
       inventory_ = nodes.front().inventory();

@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "common/program.h"
+#include "common/steady_time.h"
 #include "common/text.h"
 
 namespace gpugate {
@@ -49,26 +50,26 @@ ProgressLine::~ProgressLine() {
 
 void ProgressLine::Show(const std::string& text) {
   wanted_ = text;
-  if (on_terminal_ || absl::Now() - printed_at_ >= kLogInterval) Print();
+  if (on_terminal_ || SteadyNow() - printed_at_ >= kLogInterval) Print();
 }
 
 void ProgressLine::Print() {
   if (wanted_ == printed_) return;
   std::cerr << (on_terminal_ ? "\r\x1b[K" + wanted_ : wanted_ + "\n");
   printed_ = wanted_;
-  printed_at_ = absl::Now();
+  printed_at_ = SteadyNow();
 }
 
 absl::StatusOr<v1::Run> WaitForRun(Client& client, int id, std::string_view label) {
   ProgressLine line;
-  absl::Time last_answer = absl::Now();
+  absl::Time last_answer = SteadyNow();
   while (!StopRequested()) {
     absl::StatusOr<v1::Run> run = client.GetRun(id);
     if (run.ok()) {
-      last_answer = absl::Now();
+      last_answer = SteadyNow();
       line.Show(Describe(*run, label));
       if (run->state() >= v1::RUN_STATE_DONE) return run;
-    } else if (absl::IsUnavailable(run.status()) && absl::Now() - last_answer < kOutagePatience) {
+    } else if (absl::IsUnavailable(run.status()) && SteadyNow() - last_answer < kOutagePatience) {
       line.Show(absl::StrCat(label, ": waiting for the coordinator to come back"));
     } else {
       return run;

@@ -10,11 +10,35 @@ target_compile_options(gpugate_options INTERFACE
   $<$<COMPILE_LANGUAGE:CUDA>:-Wno-deprecated-gpu-targets -Xcompiler=-Wall,-Wextra>)
 target_link_options(gpugate_options INTERFACE LINKER:--as-needed)
 
-# gpugate_library(NAME SOURCES ... LINKS ...)
+# Parsing these headers is half of the time that a file takes to compile, and to lint. Targets made
+# after this call, in this folder and below, get them precompiled, with the headers that are named.
+function(gpugate_precompile name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HEADERS;LINKS")
+  set(headers algorithm array chrono cmath deque filesystem functional iostream map memory optional
+              set span string thread vector
+              absl/log/log.h absl/status/status_macros.h absl/status/statusor.h
+              absl/strings/str_cat.h absl/strings/str_format.h absl/strings/str_join.h
+              absl/strings/str_split.h absl/synchronization/mutex.h absl/time/time.h
+              google/protobuf/generated_enum_reflection.h google/protobuf/generated_message_bases.h
+              google/protobuf/map_field.h google/protobuf/timestamp.pb.h ${arg_HEADERS})
+  list(TRANSFORM headers REPLACE "(.+)" "<\\1>")
+  file(CONFIGURE OUTPUT ${name}.cc CONTENT "")
+  add_library(${name} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/${name}.cc)
+  target_link_libraries(${name} PRIVATE gpugate_options protobuf::libprotobuf ${arg_LINKS})
+  target_precompile_headers(${name} PRIVATE ${headers})
+  set(GPUGATE_PRECOMPILED ${name} PARENT_SCOPE)
+endfunction()
+
+gpugate_precompile(precompiled)
+
+# gpugate_library(NAME [PLAIN] SOURCES ... LINKS ...). PLAIN does without precompiled headers.
 function(gpugate_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "PLAIN" "" "SOURCES;LINKS")
   add_library(${name} STATIC ${arg_SOURCES})
   target_link_libraries(${name} PUBLIC gpugate_options ${arg_LINKS})
+  if(NOT arg_PLAIN)
+    target_precompile_headers(${name} REUSE_FROM ${GPUGATE_PRECOMPILED})
+  endif()
 endfunction()
 
 # gpugate_program(NAME SOURCES ... LINKS ...)
@@ -22,6 +46,7 @@ function(gpugate_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE gpugate_options ${arg_LINKS})
+  target_precompile_headers(${name} REUSE_FROM ${GPUGATE_PRECOMPILED})
 endfunction()
 
 if(GPUGATE_BUNDLE_LIBRARIES)

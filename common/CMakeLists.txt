@@ -1,5 +1,5 @@
 gpugate_library(gpugate_common
-  SOURCES address.cc files.cc median.cc message_socket.cc names.cc node_facts.cc
+  SOURCES address.cc collective.cc collective_names.cc durations.cc files.cc median.cc message_socket.cc names.cc node_facts.cc
           patterns.cc printable_message.cc
           results.cc suites.cc text.cc
           units.cc
@@ -9,7 +9,7 @@ gpugate_library(gpugate_common
         utf8_range::utf8_validity)
 
 gpugate_library(gpugate_program_support
-  SOURCES flags.cc program.cc
+  SOURCES endpoint.cc flags.cc program.cc
   LINKS gpugate_common CLI11::CLI11 absl::log_initialize absl::log_globals)
 target_compile_definitions(gpugate_program_support PRIVATE GPUGATE_VERSION="${PROJECT_VERSION}")
 

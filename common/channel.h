@@ -7,15 +7,20 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "common/address.h"
+#include "common/endpoint.h"
+#include "grpcpp/channel.h"
+#include "grpcpp/client_context.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
 
 namespace gpugate {
 
 inline constexpr int kLargestRpcMessage = 64 * 1024 * 1024;
+inline constexpr const char* kTokenHeader = "authorization";
+inline constexpr std::string_view kTokenPrefix = "Bearer ";
 
-inline std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
+inline std::shared_ptr<grpc::Channel> OpenChannel(const Endpoint& endpoint,
+                                                  const Secrets& secrets) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kLargestRpcMessage);
   // A site's web proxy is not the way to its own coordinator.
@@ -25,7 +30,18 @@ inline std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
   // The time to connect, and the longest pause between attempts.
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 10'000);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 10'000);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  if (!endpoint.server_name.empty()) arguments.SetSslTargetNameOverride(endpoint.server_name);
+  const auto credentials = secrets.ca.empty()
+                               ? grpc::InsecureChannelCredentials()
+                               : grpc::SslCredentials({.pem_root_certs = secrets.ca,
+                                                       .pem_private_key = secrets.key,
+                                                       .pem_cert_chain = secrets.certificate});
+  return grpc::CreateCustomChannel(endpoint.address, credentials, arguments);
+}
+
+inline void PresentToken(const Secrets& secrets, grpc::ClientContext& context) {
+  if (secrets.token.empty()) return;
+  context.AddMetadata(kTokenHeader, std::string(kTokenPrefix) + secrets.token);
 }
 
 // The two libraries number their codes alike.

@@ -5,6 +5,7 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "common/durations.h"
 #include "common/program.h"
 
 namespace gpugate {
@@ -49,13 +50,15 @@ void Flags::Add(const std::string& name, int& value, const std::string& help, in
 
 void Flags::Add(const std::string& name, absl::Duration& value, const std::string& help) {
   const auto parse = [&value, name](const std::string& text) {
-    if (!absl::ParseDuration(text, &value) || value <= absl::ZeroDuration()) {
-      throw CLI::ValidationError(name, "\"" + text + "\" is not a duration such as 90s or 10m");
+    const std::optional<absl::Duration> parsed = ParseDuration(text);
+    if (!parsed) {
+      throw CLI::ValidationError(name, "\"" + text + "\" is not a duration such as 90s, 10m or 7d");
     }
+    value = *parsed;
   };
   app_->add_option_function<std::string>(name, parse, help)
       ->type_name("DURATION")
-      ->default_str(absl::FormatDuration(value));
+      ->default_str(value > absl::ZeroDuration() ? absl::FormatDuration(value) : "");
 }
 
 void Flags::Add(const std::string& name, bool& value, const std::string& help) {

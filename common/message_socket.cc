@@ -11,7 +11,7 @@
 #include <string>
 
 #include "absl/status/status_macros.h"
-#include "absl/time/clock.h"
+#include "common/steady_time.h"
 
 namespace gpugate {
 namespace {
@@ -33,10 +33,10 @@ absl::Status SendAll(int socket, std::span<const std::byte> bytes) {
 absl::Status ReceiveAll(int socket, absl::Time deadline, std::span<std::byte> bytes) {
   while (!bytes.empty()) {
     const absl::Duration wait =
-        std::clamp(deadline - absl::Now(), absl::ZeroDuration(), absl::Minutes(1));
+        std::clamp(deadline - SteadyNow(), absl::ZeroDuration(), absl::Minutes(1));
     pollfd readable = {.fd = socket, .events = POLLIN};
     if (poll(&readable, 1, static_cast<int>(absl::ToInt64Milliseconds(wait))) <= 0) {
-      if (absl::Now() >= deadline) return absl::DeadlineExceededError("no answer in time");
+      if (SteadyNow() >= deadline) return absl::DeadlineExceededError("no answer in time");
       continue;
     }
     const ssize_t count = TEMP_FAILURE_RETRY(recv(socket, bytes.data(), bytes.size(), 0));

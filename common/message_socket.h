@@ -15,7 +15,7 @@ inline constexpr int kRunnerSocket = 3;
 // Unavailable if the other end has closed.
 absl::Status SendMessage(int socket, const google::protobuf::MessageLite& message);
 
-// Unavailable if the other end has closed; DeadlineExceeded if the message is late.
+// Unavailable if the other end has closed; DeadlineExceeded if the message is late by SteadyNow.
 absl::Status ReceiveMessage(int socket, absl::Time deadline,
                             google::protobuf::MessageLite& message);
 

@@ -18,6 +18,11 @@ std::string EnumWord(std::string_view name, std::string_view prefix);
 // "1 node", "2 nodes".
 std::string Counted(size_t count, std::string_view noun);
 
+// Without the mark that some editors put at the start of a UTF-8 file.
+inline std::string_view WithoutByteOrderMark(std::string_view text) {
+  return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
 // 32 random hexadecimal digits.
 std::string RandomId();
 

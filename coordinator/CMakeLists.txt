@@ -14,7 +14,7 @@ target_include_directories(gpugate_fleet SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})
 
 gpugate_library(gpugate_coordinator
   SOURCES rpc/agent_service.cc rpc/coordinator_service.cc rpc/work_queue.cc server.cc
-  LINKS gpugate_fleet gpugate_grpc gRPC::grpc++_reflection prometheus-cpp::pull)
+  LINKS gpugate_fleet gpugate_grpc gpugate_program_support gRPC::grpc++_reflection prometheus-cpp::pull)
 
 gpugate_program(gpugate-coordinator SOURCES main.cc
                 LINKS gpugate_coordinator gpugate_program_support)

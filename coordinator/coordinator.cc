@@ -250,7 +250,7 @@ absl::Status Coordinator::OnMessage(const std::string& node, AgentLink& link,
       if (is_news) exporter_->Observe(message.trial().trial());
       break;
     }
-    case v1::AttachRequest::MESSAGE_NOT_SET:  // From a newer agent.
+    default:  // From a newer agent.
       break;
   }
   return absl::OkStatus();

@@ -8,6 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/notification.h"
+#include "common/address.h"
 #include "common/channel.h"
 #include "coordinator/rpc/services.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"

@@ -1,5 +1,5 @@
 # The .cu files hold only kernels and their launchers: nvcc parses them once per architecture.
-gpugate_library(gpugate_device_code
+gpugate_library(gpugate_device_code PLAIN
   SOURCES benchmarks/fma_kernel.cu benchmarks/gemm_reference_kernels.cu
           benchmarks/latency_kernels.cu benchmarks/memory_kernels.cu data/random_kernels.cu
   LINKS CUDA::cudart_static)

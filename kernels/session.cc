@@ -86,7 +86,7 @@ runner::v1::Response Session::Answer(const Request& request) {
     case Request::kMeasure:
       Conclude(Measure(request.measure(), *response.mutable_result()), *response.mutable_result());
       break;
-    case Request::MESSAGE_NOT_SET:
+    default:
       Conclude(absl::InvalidArgumentError("the runner is older than the agent; reinstall gpugate"),
                *response.mutable_result());
       break;

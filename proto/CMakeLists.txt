@@ -10,6 +10,7 @@ add_library(gpugate_proto STATIC
   gpugate/v1/inventory.proto
   gpugate/v1/policy.proto
   gpugate/v1/reports.proto
+  gpugate/v1/schedule.proto
   gpugate/v1/stack.proto
   gpugate/v1/trial.proto
   gpugate/v1/verdict.proto)

@@ -1,8 +1,6 @@
 find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
 
-# Tests are compiled far more often than they are run at length.
-add_compile_options(-O0)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
 
 add_library(replay_script STATIC replay/script.proto)
@@ -16,10 +14,13 @@ gpugate_library(recordings SOURCES support/recording.cc LINKS gpugate_common)
 target_compile_definitions(recordings PUBLIC GPUGATE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 gpugate_library(gate_simulation SOURCES support/gate_simulation.cc LINKS gpugate_gate recordings)
-target_compile_options(gate_simulation PRIVATE -O2)
 gpugate_program(gate-accuracy SOURCES benchmarks/gate_accuracy.cc LINKS gate_simulation)
 
 gpugate_program(replay-runner SOURCES replay/replay_runner.cc LINKS recordings replay_script)
+
+# Tests are compiled far more often than they are run at length.
+add_compile_options(-O0)
+gpugate_precompile(precompiled_for_tests HEADERS gmock/gmock.h gtest/gtest.h LINKS GTest::gmock)
 
 gpugate_library(test_support
   SOURCES support/programs.cc support/replay.cc support/testing.cc support/tree.cc
@@ -59,3 +60,8 @@ gpugate_test(end_to_end_test
 
 gpugate_test(gpu_test LABEL gpu SOURCES kernels/gpu_test.cc LINKS gpugate_kernels)
 gpugate_hide_build_environment(gpu_test)
+
+add_subdirectory(cli/import)
+add_subdirectory(deploy)
+add_subdirectory(fuzz)
+add_subdirectory(monitoring)

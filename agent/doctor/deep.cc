@@ -9,11 +9,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "absl/time/clock.h"
 #include "agent/child_process.h"
 #include "agent/doctor/check.h"
 #include "agent/inventory/stacks.h"
 #include "common/files.h"
+#include "common/steady_time.h"
 #include "common/text.h"
 
 namespace gpugate {
@@ -185,9 +185,9 @@ class Examiner {
   absl::StatusOr<Attempt> Try(const Words& words, const Environment& environment) const {
     const auto child = ChildProcess::Spawn({.arguments = words, .environment = environment});
     if (!child.ok()) return Attempt{.failure = Printable(child.status().message())};
-    const absl::Time deadline = absl::Now() + options_.timeout;
+    const absl::Time deadline = SteadyNow() + options_.timeout;
     std::optional<int> status;
-    while (!status && absl::Now() < deadline) {
+    while (!status && SteadyNow() < deadline) {
       if (options_.cancelled()) return absl::CancelledError("interrupted");
       status = (*child)->Wait(absl::Milliseconds(50));
     }

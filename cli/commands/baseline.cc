@@ -66,7 +66,7 @@ class Baseline final : public Command {
 
   Flags Add(Flags& flags, const std::string& name, const std::string& help, const Action& action) {
     Flags own = flags.AddCommand(name, help, [this, action] { action_ = action; });
-    AddCoordinatorFlag(own, coordinator_);
+    AddEndpointFlags(own, coordinator_);
     AddFormatFlag(own, format_);
     return own;
   }
@@ -77,7 +77,8 @@ class Baseline final : public Command {
     request.set_run(run.id());
     request.set_name(name_);
     request.set_allow_failures(with_failures_);
-    ASSIGN_OR_RETURN(const v1::AcceptBaselineResponse accepted, client.AcceptBaseline(request));
+    ASSIGN_OR_RETURN(const v1::AcceptBaselineResponse accepted,
+                     client.Call<v1::AcceptBaselineResponse>(request));
     if (accepted.nodes().empty()) {
       return absl::FailedPreconditionError(absl::StrCat(
           "run ", run.id(), " can be no node's baseline: each has a pinned one, did not finish it",
@@ -92,7 +93,10 @@ class Baseline final : public Command {
   }
 
   absl::Status List(Client& client) const {
-    ASSIGN_OR_RETURN(const std::vector<v1::Baseline> baselines, client.ListBaselines(selector_));
+    v1::ListBaselinesRequest request;
+    request.set_nodes(selector_);
+    ASSIGN_OR_RETURN(const std::vector<v1::Baseline> baselines,
+                     client.CallPages(request, &v1::ListBaselinesResponse::mutable_baselines));
     v1::ListBaselinesResponse list;
     list.mutable_baselines()->Assign(baselines.begin(), baselines.end());
     std::cout << (format_ == "json" ? Json(list) : BaselinesText(baselines));
@@ -104,7 +108,8 @@ class Baseline final : public Command {
     request.set_name(name_);
     request.set_nodes(selector_);
     request.set_pinned(pinned);
-    ASSIGN_OR_RETURN(const v1::PinBaselineResponse response, client.PinBaseline(request));
+    ASSIGN_OR_RETURN(const v1::PinBaselineResponse response,
+                     client.Call<v1::PinBaselineResponse>(request));
     std::cout << (format_ == "json" ? Json(response)
                                     : absl::StrCat("The baseline \"", name_, "\" is ",
                                                    pinned ? "pinned" : "unpinned", " on ",
@@ -117,7 +122,7 @@ class Baseline final : public Command {
   std::string name_ = "default";
   bool with_failures_ = false;
   std::string selector_;
-  std::string coordinator_;
+  Endpoint coordinator_;
   std::string format_;
 };
 

@@ -12,7 +12,7 @@ class Cancel final : public Command {
  public:
   void Declare(Flags& flags) override {
     AddRunArgument(flags, id_, /*required=*/true);
-    AddCoordinatorFlag(flags, coordinator_);
+    AddEndpointFlags(flags, coordinator_);
     AddFormatFlag(flags, format_);
   }
 
@@ -30,7 +30,7 @@ class Cancel final : public Command {
 
  private:
   int id_ = 0;
-  std::string coordinator_;
+  Endpoint coordinator_;
   std::string format_;
 };
 

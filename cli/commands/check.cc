@@ -94,7 +94,8 @@ class Check final : public Command {
       accept.set_run(run.id());
       accept.set_only_if_absent(!accept_);
       accept.set_allow_failures(accept_);
-      ASSIGN_OR_RETURN(const v1::AcceptBaselineResponse accepted, client.AcceptBaseline(accept));
+      ASSIGN_OR_RETURN(const v1::AcceptBaselineResponse accepted,
+                       client.Call<v1::AcceptBaselineResponse>(accept));
       report.set_baseline_recorded(!accepted.nodes().empty());
       if (report.baseline_recorded()) return report;
       gate.set_candidate(this_run);

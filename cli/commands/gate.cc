@@ -27,7 +27,7 @@ class Gate final : public Command {
     flags.Add("--candidate", candidate_, "The trials after", {.required = true});
     flags.Add("--wait", wait_, "Wait for unfinished runs, and measure what is undecided again");
     AddNodesFlag(flags, selector_);
-    AddCoordinatorFlag(flags, coordinator_);
+    AddEndpointFlags(flags, coordinator_);
     policy_.Declare(flags);
     AddVerdictFormatFlag(flags, format_);
   }
@@ -45,7 +45,7 @@ class Gate final : public Command {
       RETURN_IF_ERROR(WaitForUnfinishedRuns(*client));
       ASSIGN_OR_RETURN(*response.mutable_verdict(), RunLiveGate(*client, request));
     } else {
-      ASSIGN_OR_RETURN(response, client->Gate(request));
+      ASSIGN_OR_RETURN(response, client->Call<v1::GateResponse>(request));
     }
     const v1::Verdict& verdict = response.verdict();
     PrintVerdict(verdict, format_);
@@ -59,7 +59,7 @@ class Gate final : public Command {
   PolicyFlags policy_;
   bool wait_ = false;
   std::string selector_;
-  std::string coordinator_;
+  Endpoint coordinator_;
   std::string format_;
 };
 

@@ -15,7 +15,7 @@ class History final : public Command {
     flags.Add("benchmark", benchmark_, "A name or a pattern", {.required = true});
     flags.Add("--limit", limit_, "How many of each node's latest runs to show", 1, 1000);
     AddNodesFlag(flags, selector_);
-    AddCoordinatorFlag(flags, coordinator_);
+    AddEndpointFlags(flags, coordinator_);
     AddFormatFlag(flags, format_);
   }
 
@@ -25,7 +25,8 @@ class History final : public Command {
     request.set_nodes(selector_);
     request.set_runs(limit_);
     ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
-    ASSIGN_OR_RETURN(const std::vector<v1::HistorySeries> series, client->ListHistory(request));
+    ASSIGN_OR_RETURN(const std::vector<v1::HistorySeries> series,
+                     client->CallPages(request, &v1::ListHistoryResponse::mutable_series));
     if (series.empty())
       return absl::NotFoundError("no stored result matches \"" + benchmark_ + "\"");
     v1::ListHistoryResponse list;
@@ -38,7 +39,7 @@ class History final : public Command {
   std::string benchmark_;
   int limit_ = 30;
   std::string selector_;
-  std::string coordinator_;
+  Endpoint coordinator_;
   std::string format_;
 };
 

@@ -21,7 +21,7 @@ class Import final : public Command {
     flags.Add("file", paths_, "Files of results, or folders of them", /*required=*/true);
     flags.Add("--node", node_, "The node of results that name none");
     files_.Declare(flags);
-    AddCoordinatorFlag(flags, coordinator_);
+    AddEndpointFlags(flags, coordinator_);
     AddFormatFlag(flags, format_);
   }
 
@@ -47,7 +47,8 @@ class Import final : public Command {
           "one import holds up to 60 MiB of trials; import fewer files at a time");
     }
     ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
-    ASSIGN_OR_RETURN(const v1::ImportRunsResponse response, client->ImportRuns(request));
+    ASSIGN_OR_RETURN(const v1::ImportRunsResponse response,
+                     client->Call<v1::ImportRunsResponse>(request));
     Table table({"RUN", "TRIALS", "STATE", "FROM"});
     for (int i = 0; i < std::min(response.runs_size(), request.runs_size()); ++i) {
       table.Add({absl::StrCat(response.runs(i).id()), absl::StrCat(request.runs(i).trials_size()),
@@ -61,7 +62,7 @@ class Import final : public Command {
   std::vector<std::string> paths_;
   std::string node_ = "imported";
   ResultFiles files_;
-  std::string coordinator_;
+  Endpoint coordinator_;
   std::string format_;
 };
 

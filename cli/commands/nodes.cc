@@ -15,7 +15,7 @@ class Nodes final : public Command {
     flags.Add("--diff", diff_, "Show where nodes differ from the majority");
     flags.Add("--history", history_, "Show how each node's stack has changed");
     AddNodesFlag(flags, selector_);
-    AddCoordinatorFlag(flags, coordinator_);
+    AddEndpointFlags(flags, coordinator_);
     AddFormatFlag(flags, format_);
   }
 
@@ -24,8 +24,10 @@ class Nodes final : public Command {
     ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
     const bool json = format_ == "json";
     if (history_) {
+      v1::ListStackHistoryRequest request;
+      request.set_nodes(selector_);
       ASSIGN_OR_RETURN(const std::vector<v1::StackRecord> records,
-                       client->ListStackHistory(selector_));
+                       client->CallPages(request, &v1::ListStackHistoryResponse::mutable_records));
       v1::ListStackHistoryResponse list;
       list.mutable_records()->Assign(records.begin(), records.end());
       std::cout << (json ? Json(list) : StackHistoryText(records));
@@ -47,7 +49,7 @@ class Nodes final : public Command {
   bool diff_ = false;
   bool history_ = false;
   std::string selector_;
-  std::string coordinator_;
+  Endpoint coordinator_;
   std::string format_;
 };
 

@@ -14,7 +14,7 @@ class Results final : public Command {
   void Declare(Flags& flags) override {
     AddRunArgument(flags, id_, /*required=*/false);
     AddNodesFlag(flags, selector_);
-    AddCoordinatorFlag(flags, coordinator_);
+    AddEndpointFlags(flags, coordinator_);
     AddFormatFlag(flags, format_, {"csv"});
   }
 
@@ -40,7 +40,7 @@ class Results final : public Command {
  private:
   int id_ = 0;
   std::string selector_;
-  std::string coordinator_;
+  Endpoint coordinator_;
   std::string format_;
 };
 

@@ -23,7 +23,7 @@ class StartRun final : public Command {
     flags.Add("--trials", trials_, "Passes over the suite", 1, kMostTrials);
     flags.Add("--wait", wait_, "Show progress until the run ends, then its results");
     AddNodesFlag(flags, selector_);
-    AddCoordinatorFlag(flags, coordinator_);
+    AddEndpointFlags(flags, coordinator_);
     AddFormatFlag(flags, format_);
   }
 
@@ -68,7 +68,7 @@ class StartRun final : public Command {
   int trials_ = kDefaultTrials;
   bool wait_ = false;
   std::string selector_;
-  std::string coordinator_;
+  Endpoint coordinator_;
   std::string format_;
 };
 

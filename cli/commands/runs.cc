@@ -39,7 +39,7 @@ class Runs final : public Command {
   void Declare(Flags& flags) override {
     flags.Add("--limit", limit_, "How many of the latest to show", 1,
               std::numeric_limits<int>::max());
-    AddCoordinatorFlag(flags, coordinator_);
+    AddEndpointFlags(flags, coordinator_);
     AddFormatFlag(flags, format_);
   }
 
@@ -54,7 +54,7 @@ class Runs final : public Command {
 
  private:
   int limit_ = 20;
-  std::string coordinator_;
+  Endpoint coordinator_;
   std::string format_;
 };
 

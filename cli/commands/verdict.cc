@@ -12,20 +12,25 @@ class ShowVerdict final : public Command {
   void Declare(Flags& flags) override {
     flags.Add("id", id_, "The verdict's number; by default the latest", 1,
               std::numeric_limits<int>::max());
-    AddCoordinatorFlag(flags, coordinator_);
+    flags.Add("--node", node_, "The latest that judged this node");
+    AddEndpointFlags(flags, coordinator_);
     AddVerdictFormatFlag(flags, format_);
   }
 
   absl::StatusOr<ExitStatus> Run() override {
     ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
-    ASSIGN_OR_RETURN(const v1::GetVerdictResponse stored, client->GetVerdict(id_));
+    v1::GetVerdictRequest request;
+    request.set_id(id_);
+    request.set_node(node_);
+    ASSIGN_OR_RETURN(const auto stored, client->Call<v1::GetVerdictResponse>(request));
     PrintVerdict(stored.verdict(), format_);
     return ExitStatusOf(stored.verdict().outcome());
   }
 
  private:
   int id_ = 0;
-  std::string coordinator_;
+  std::string node_;
+  Endpoint coordinator_;
   std::string format_;
 };
 

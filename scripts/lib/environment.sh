@@ -46,7 +46,8 @@ in_build_environment() {
   env -u LD_LIBRARY_PATH -u CFLAGS -u CXXFLAGS -u CPPFLAGS -u LDFLAGS -u CUDAFLAGS \
     -u NVCC_PREPEND_FLAGS -u CMAKE_PREFIX_PATH -u CUDA_PATH -u CUDA_HOME \
     PATH="$prefix/bin:$PATH" GPUGATE_ENVIRONMENT="$prefix" \
-    CCACHE_DIR="${CCACHE_DIR:-$cache/ccache}" CCACHE_BASEDIR="$repo" "$@"
+    CCACHE_DIR="${CCACHE_DIR:-$cache/ccache}" CCACHE_BASEDIR="$repo" \
+    CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime "$@"
 }
 
 # Builds the given targets, or all of them, in build/.
