@@ -4,8 +4,10 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - prometheus
-  - kubernetes-helm
-  - kubernetes-client
-  - kubernetes-server
-  - etcd
+  - prometheus=2
+  - kubernetes-helm=4
+  - kubernetes-client=1.34
+  - kubernetes-server=1.34
+  - etcd=3
+  - python=3.13
+  - pyyaml=6
