@@ -1,4 +1,7 @@
+#include <algorithm>
+#include <cmath>
 #include <map>
+#include <ranges>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -6,7 +9,9 @@
 #include "cli/command.h"
 #include "cli/import/result_files.h"
 #include "cli/policy_file.h"
+#include "cli/report/values.h"
 #include "common/results.h"
+#include "common/text.h"
 #include "coordinator/gate/judge.h"
 
 namespace gpugate {
@@ -14,20 +19,66 @@ namespace {
 
 using SidesByStack = std::map<std::string, Side>;
 
-absl::StatusOr<SidesByStack> ReadSide(ResultFiles& files, const std::string& path) {
-  SidesByStack sides;
-  RETURN_IF_ERROR(files.Read({path}, [&](const v1::Trial& trial, const auto& /*file*/) {
-    Side& side = sides[trial.stack().name()];
-    // Different stacks are never pooled: a node's latest displaces the rest.
+// Reads the baseline, and then the candidate.
+class SideReader {
+ public:
+  explicit SideReader(ResultFiles& files) : files_(files) {}
+
+  absl::StatusOr<SidesByStack> Read(const std::string& path) {
+    SidesByStack sides;
+    absl::Status status;
+    RETURN_IF_ERROR(files_.Read({path}, [&](const v1::Trial& trial, const std::string& file) {
+      Side& side = sides[trial.stack().name()];
+      if (IsFromNcclLog(trial)) {
+        status.Update(AddLog(trial, file, side));
+      } else {
+        Add(trial, side);
+      }
+    }));
+    RETURN_IF_ERROR(status);
+    if (sides.empty()) return absl::InvalidArgumentError(path + " holds no results");
+    log_versions_.clear();
+    return sides;
+  }
+
+  bool read_logs_of_several_hosts() const { return logged_gpus_.size() > 1; }
+
+ private:
+  // Different stacks are never pooled: a node's latest displaces the rest.
+  static void Add(const v1::Trial& trial, Side& side) {
     const auto seen = side.nodes().find(trial.node());
     if (seen != side.nodes().end() && !seen->second.stack.versions().empty() &&
         !trial.stack().versions().empty() &&
         Fingerprint(seen->second.stack) != Fingerprint(trial.stack()))
       side.Forget(trial.node());
     side.Add(trial);
-  }));
-  return sides;
-}
+  }
+
+  absl::Status AddLog(v1::Trial trial, const std::string& file, Side& side) {
+    // Logs have no dates, so none of them is the latest.
+    if (const std::string& version = trial.ranks(0).nccl_version(); !version.empty()) {
+      const auto& [other, other_file] =
+          log_versions_.try_emplace(trial.node(), version, file).first->second;
+      if (other != version) {
+        return absl::InvalidArgumentError(
+            absl::StrCat(file, " has NCCL ", version, " and ", other_file, " has ", other,
+                         ", on the same host; keep one version on each side"));
+      }
+    }
+    // A GPU that a log does not use is not lost.
+    std::map<std::string, v1::Gpu>& known = logged_gpus_[trial.node()];
+    for (const v1::Gpu& gpu : trial.gpus()) known[gpu.uuid()] = gpu;
+    trial.clear_gpus();
+    for (const auto& [name, gpu] : known) *trial.add_gpus() = gpu;
+    side.Add(trial);
+    return absl::OkStatus();
+  }
+
+  ResultFiles& files_;
+  // Both by node.
+  std::map<std::string, std::map<std::string, v1::Gpu>> logged_gpus_;
+  std::map<std::string, std::pair<std::string, std::string>> log_versions_;  // With its file.
+};
 
 absl::StatusOr<Evidence> PairStacks(SidesByStack baseline, SidesByStack candidate) {
   Evidence evidence;
@@ -56,6 +107,61 @@ absl::StatusOr<Evidence> PairStacks(SidesByStack baseline, SidesByStack candidat
   return evidence;
 }
 
+// A result with too few trials to be judged, as one log a side has.
+struct Glimpse {
+  v1::Benchmark benchmark;  // With the tolerance that would apply.
+  double before = 0;        // Costs.
+  double after = 0;
+
+  double Slowdown() const { return std::expm1(after - before); }
+  double Excess() const { return Slowdown() / (benchmark.tolerance() + 1e-9); }
+};
+
+// The worst of each benchmark.
+std::map<std::string, Glimpse> GlimpsesOf(const Evidence& evidence, const Policy& policy) {
+  std::map<std::string, Glimpse> worst;
+  for (const auto& [stack, sides] : evidence.stacks) {
+    for (const auto& [place, results] : sides.candidate.places()) {
+      for (const auto& [name, after] : results.series) {
+        const Series* before = sides.baseline.Find(place, name);
+        if (before == nullptr || !SameRevision(before->benchmark, after.benchmark)) continue;
+        const size_t trials = std::min(before->observations.size(), after.observations.size());
+        if (trials == 0 || trials >= kFewestTrials) continue;
+        Glimpse glimpse = {.benchmark = before->benchmark,
+                           .before = TrimmedMean(before->observations),
+                           .after = TrimmedMean(after.observations)};
+        glimpse.benchmark.set_tolerance(ToleranceFor(policy, before->benchmark, results.model));
+        Glimpse& kept = worst.try_emplace(name, glimpse).first->second;
+        if (glimpse.Excess() > kept.Excess()) kept = glimpse;
+      }
+    }
+  }
+  return worst;
+}
+
+// Such results settle nothing, but they do show whether more trials are worth the time.
+void AdviseWhereToLook(const Evidence& evidence, const Policy& policy, v1::Verdict& verdict) {
+  constexpr size_t kMostShown = 10;
+  const std::map<std::string, Glimpse> glimpses = GlimpsesOf(evidence, policy);
+  if (glimpses.empty()) return;
+  std::vector<Glimpse> slower;
+  for (const auto& [name, glimpse] : glimpses) {
+    if (glimpse.Excess() > 1) slower.push_back(glimpse);
+  }
+  std::ranges::stable_sort(slower, std::greater(), &Glimpse::Excess);
+  verdict.add_advice(absl::StrCat("At face value, the tolerance is passed in ", slower.size(),
+                                  " of ", Counted(glimpses.size(), "benchmark"),
+                                  slower.empty() ? "." : ", worst first:"));
+  for (const Glimpse& glimpse : slower | std::views::take(kMostShown)) {
+    const v1::Benchmark& benchmark = glimpse.benchmark;
+    verdict.add_advice(
+        absl::StrCat(benchmark.name(), ": ", FormatChange(glimpse.Slowdown()), ", from ",
+                     FormatValue(ValueOf(glimpse.before, benchmark), benchmark.unit()), " to ",
+                     FormatValue(ValueOf(glimpse.after, benchmark), benchmark.unit()),
+                     " (tolerance ", FormatTolerance(benchmark.tolerance()), ")"));
+  }
+}
+
 class Compare final : public Command {
  public:
   void Declare(Flags& flags) override {
@@ -68,16 +174,21 @@ class Compare final : public Command {
 
   absl::StatusOr<ExitStatus> Run() override {
     ASSIGN_OR_RETURN(const v1::Policy rules, policy_.Load());
-    ASSIGN_OR_RETURN(SidesByStack baseline, ReadSide(files_, baseline_));
-    ASSIGN_OR_RETURN(SidesByStack candidate, ReadSide(files_, candidate_));
-    if (baseline.empty() || candidate.empty()) {
-      return absl::InvalidArgumentError((baseline.empty() ? baseline_ : candidate_) +
-                                        " holds no results");
-    }
+    SideReader reader(files_);
+    ASSIGN_OR_RETURN(SidesByStack baseline, reader.Read(baseline_));
+    ASSIGN_OR_RETURN(SidesByStack candidate, reader.Read(candidate_));
     ASSIGN_OR_RETURN(const Evidence evidence,
                      PairStacks(std::move(baseline), std::move(candidate)));
-    const v1::Verdict verdict =
-        Judge(evidence, {.rules = rules, .now = absl::Now(), .allow_no_gpu = true});
+    const Policy policy = {.rules = rules, .now = absl::Now(), .allow_no_gpu = true};
+    v1::Verdict verdict = Judge(evidence, policy);
+    if (verdict.outcome() == v1::OUTCOME_INCONCLUSIVE) {
+      if (reader.read_logs_of_several_hosts()) {
+        verdict.add_advice(
+            "If a scheduler chose the hosts of these logs, --pool-hosts takes them all as trials "
+            "of the same ones.");
+      }
+      AdviseWhereToLook(evidence, policy, verdict);
+    }
     PrintVerdict(verdict, format_);
     return ExitStatusOf(verdict.outcome());
   }

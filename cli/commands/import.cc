@@ -41,6 +41,10 @@ class Import final : public Command {
           }
           v1::Trial& copy = *request.mutable_runs(position->second)->add_trials() = trial;
           if (copy.node().empty()) copy.set_node(node_);
+          // Or a live trial of the node, which knows its GPUs by UUID, would find these lost.
+          if (IsFromNcclLog(copy)) {
+            for (v1::Gpu& gpu : *copy.mutable_gpus()) gpu.set_hidden(true);
+          }
         }));
     if (bytes > kLargestImport) {
       return absl::ResourceExhaustedError(

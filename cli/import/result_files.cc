@@ -7,6 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "cli/import/nccl_log.h"
 #include "cli/import/results_csv.h"
 #include "cli/import/text_file.h"
 #include "common/results.h"
@@ -18,24 +19,28 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kLargestCsv = size_t{256} << 20U;
+constexpr size_t kLargestFile = size_t{256} << 20U;
 constexpr size_t kLargestJson = size_t{64} << 20U;
+
+bool HasExtension(const fs::path& file, std::initializer_list<std::string_view> extensions) {
+  return std::ranges::count(extensions, absl::AsciiStrToLower(file.extension().string())) > 0;
+}
 
 absl::StatusOr<std::vector<fs::path>> FilesOf(const fs::path& path) {
   std::error_code error;
   if (!fs::is_directory(path, error)) return std::vector{path};
   std::vector<fs::path> files;
   for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
-    const std::string extension = absl::AsciiStrToLower(entry.path().extension().string());
     if (entry.path().filename().string().starts_with('.')) continue;
-    if (extension == ".csv" || extension == ".tsv" || extension == ".txt" || extension == ".json") {
+    if (HasExtension(entry, {".csv", ".tsv", ".txt", ".json", ".log", ".out"})) {
       files.push_back(entry);
     } else {
       std::cerr << "gpugate: passing over " << Printable(entry.path().string()) << '\n';
     }
   }
   if (error) return absl::ErrnoToStatus(error.value(), "cannot read " + path.string());
-  if (files.empty()) return absl::NotFoundError(path.string() + " holds no .csv or .json file");
+  if (files.empty())
+    return absl::NotFoundError(path.string() + " holds no .csv, .json, .log or .out file");
   std::ranges::sort(files);
   return files;
 }
@@ -93,6 +98,32 @@ absl::Status ReadResultsJson(const std::string& text, ResultRows& rows) {
 void ResultFiles::Declare(Flags& flags) {
   flags.Add("--decimal", decimal_, "The decimal mark, where a file leaves it in doubt",
             {.choices = {"point", "comma"}});
+  flags.Add("--collective", logs_.collective,
+            "The collective, where a log of nccl-tests leaves it in doubt",
+            {.choices = NcclTestNames()});
+  flags.Add("--pool-hosts", logs_.pool_hosts,
+            "Take logs of nccl-tests from different hosts as trials of the same ones");
+}
+
+// `named` is false for a file that was only found in a folder.
+absl::Status ResultFiles::ReadText(const std::string& text, const fs::path& file, bool named,
+                                   ResultRows& rows) const {
+  if (absl::StripLeadingAsciiWhitespace(text).starts_with('{')) {
+    const absl::Status status = ReadResultsJson(text, rows);
+    if (status.ok()) return absl::OkStatus();
+    return absl::InvalidArgumentError(absl::StrCat(file.string(), ": ", status.message()));
+  }
+  if (!HasResultsHeader(text)) {
+    const bool is_log = HasExtension(file, {".log", ".out"});
+    if (MentionsNcclTests(text) || (is_log && named)) return ReadNcclLog(text, file, logs_, rows);
+    if (is_log) {
+      std::cerr << "gpugate: passing over " << Printable(file.string())
+                << ", which has no table of nccl-tests\n";
+      return absl::OkStatus();
+    }
+  }
+  const char chosen_mark = decimal_ == "point" ? '.' : ',';
+  return ReadResultsCsv(text, file, decimal_.empty() ? '\0' : chosen_mark, rows);
 }
 
 absl::Status ResultFiles::Read(const std::vector<std::string>& paths, const OnTrial& on_trial) {
@@ -100,17 +131,15 @@ absl::Status ResultFiles::Read(const std::vector<std::string>& paths, const OnTr
   std::vector<fs::path> read;
   for (const std::string& path : paths) {
     ASSIGN_OR_RETURN(const std::vector<fs::path> files, FilesOf(path));
+    const size_t rows_before = rows.size();
     for (const fs::path& file : files) {
-      ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file, kLargestCsv));
+      ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file, kLargestFile));
       rows.StartFile();
       read.push_back(file);
-      if (!absl::StripLeadingAsciiWhitespace(text).starts_with('{')) {
-        const char chosen_mark = decimal_ == "point" ? '.' : ',';
-        RETURN_IF_ERROR(ReadResultsCsv(text, file, decimal_.empty() ? '\0' : chosen_mark, rows));
-      } else if (const absl::Status status = ReadResultsJson(text, rows); !status.ok()) {
-        return absl::InvalidArgumentError(absl::StrCat(file.string(), ": ", status.message()));
-      }
+      RETURN_IF_ERROR(ReadText(text, file, /*named=*/file == path, rows));
     }
+    if (rows.size() == rows_before && fs::path(path) != files.front())
+      return absl::NotFoundError(path + " holds no results");
   }
   rows.ForEachTrial([&](const v1::Trial& trial, size_t file) { on_trial(trial, read[file]); });
   return absl::OkStatus();

@@ -7,14 +7,15 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "cli/import/nccl_results.h"
 #include "cli/import/result_rows.h"
 #include "common/flags.h"
 #include "gpugate/v1/trial.pb.h"
 
 namespace gpugate {
 
-// Reads results from CSV and from gpugate's own JSON. Names that differ only in letter case are one
-// name, across everything that one reader reads.
+// Reads results from CSV, from gpugate's own JSON and from logs of nccl-tests. Names that differ
+// only in letter case are one name, across everything that one reader reads.
 class ResultFiles {
  public:
   // A trial lives only for the call, so that a million rows need little memory. `run` numbers are
@@ -23,12 +24,16 @@ class ResultFiles {
 
   void Declare(Flags& flags);
 
-  // A path may be a folder, of which the .csv, .tsv, .txt and .json files are read. If there is an
-  // error, `on_trial` is never called.
+  // A path may be a folder, of which the .csv, .tsv, .txt, .json, .log and .out files are read. If
+  // there is an error, `on_trial` is never called.
   absl::Status Read(const std::vector<std::string>& paths, const OnTrial& on_trial);
 
  private:
+  absl::Status ReadText(const std::string& text, const std::filesystem::path& file, bool named,
+                        ResultRows& rows) const;
+
   std::string decimal_;
+  NcclLogOptions logs_;
   Vocabulary vocabulary_;
 };
 

@@ -4,14 +4,26 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "common/results.h"
 #include "common/suites.h"
 
 namespace gpugate {
+namespace {
+
+// A collective's model is written "8 x MODEL". Empty if its GPUs are of several.
+std::string_view ModelOfEach(const ResultRows::Row& row) {
+  if (row.gpus.size() == 1) return row.model;
+  if (absl::StrContains(row.model, " + ")) return "";
+  return absl::StripPrefix(row.model, absl::StrCat(row.gpus.size(), " x "));
+}
+
+}  // namespace
 
 const std::string& Vocabulary::Spelling(std::string_view name) {
   if (const auto known = spellings_.find(name); known != spellings_.end()) return known->second;
@@ -73,10 +85,10 @@ absl::StatusOr<uint32_t> ResultRows::SeriesOf(const Row& row, Name node) {
     }
     series_.push_back({.node = node, .gpus = gpus, .benchmark = *row.benchmark});
     series_.back().benchmark.set_name(*name);
+    const std::string& each = vocabulary_.Spelling(ModelOfEach(row));
     for (const Name gpu : gpus) {
-      // A collective's model is that of all of its GPUs together.
       std::string& model = models_by_node_and_gpu_[node][*gpu];
-      if (gpus.size() == 1 && model.empty()) model = vocabulary_.Spelling(row.model);
+      if (model.empty()) model = each;
     }
   }
   const v1::Benchmark& first = series_[entry->second].benchmark;

@@ -298,6 +298,8 @@ class RowReader {
 
 }  // namespace
 
+bool HasResultsHeader(std::string_view text) { return FindHeader(text, "").ok(); }
+
 absl::Status ReadResultsCsv(std::string_view text, const std::string& file, char decimal_mark,
                             ResultRows& rows) {
   ASSIGN_OR_RETURN(CsvRecords records, FindHeader(text, file));

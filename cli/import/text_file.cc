@@ -44,8 +44,8 @@ absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& file, size
     text = ToUtf8(bytes, "WINDOWS-1252");
   }
   if (!text || text->find('\0') != std::string::npos) {
-    return absl::InvalidArgumentError(file.string() +
-                                      " is not a text file; save it as CSV in UTF-8");
+    return absl::InvalidArgumentError(
+        file.string() + " is not a text file; save it as CSV or plain text, in UTF-8");
   }
   if (text->starts_with("\ufeff")) text->erase(0, 3);
   return *std::move(text);

@@ -1,0 +1,1 @@
+gpugate_test(import_test SOURCES nccl_log_test.cc LINKS gpugate_import)
