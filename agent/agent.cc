@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <utility>
 
 #include "absl/log/log.h"
@@ -12,19 +11,17 @@
 #include "agent/worker.h"
 #include "common/channel.h"
 #include "common/liveness.h"
+#include "common/steady_time.h"
 #include "gpugate/v1/agent_service.grpc.pb.h"
 
 namespace gpugate {
 namespace {
 
-// Not the wall clock, which is often stepped just after a reboot.
-using Steady = std::chrono::steady_clock;
-
 constexpr absl::Duration kFirstRetry = absl::Milliseconds(100);
 constexpr absl::Duration kSlowestRetry = absl::Seconds(10);
 constexpr absl::Duration kPollInterval = absl::Milliseconds(100);
 
-absl::Duration Since(Steady::time_point time) { return absl::FromChrono(Steady::now() - time); }
+absl::Duration Since(absl::Time time) { return SteadyNow() - time; }
 
 }  // namespace
 
@@ -49,7 +46,7 @@ void Agent::StayConnected() {
   absl::Duration retry = kFirstRetry;
   absl::Status previous;
   do {
-    const Steady::time_point start = Steady::now();
+    const absl::Time start = SteadyNow();
     const absl::Status ended = Converse();
     const bool lasted = Since(start) > kSlowestRetry;
     LOG_IF(WARNING, !stopping_.HasBeenNotified() && (lasted || ended != previous))
@@ -67,11 +64,13 @@ absl::Status Agent::Converse() {
   const auto stub = v1::AgentService::NewStub(OpenChannel(coordinator_, secrets));
   grpc::ClientContext context;
   PresentToken(secrets, context);
-  std::atomic<Steady::time_point> last_heard = Steady::now();
+  std::atomic<int> messages_heard = 0;
   absl::Notification ended;
   // Reads and writes can both block for ever on a peer that has frozen.
   std::thread watchdog([&] {
+    absl::Time last_heard = SteadyNow();
     while (!ended.WaitForNotificationWithTimeout(kPollInterval)) {
+      if (messages_heard.exchange(0) > 0) last_heard = SteadyNow();
       if (stopping_.HasBeenNotified() || Since(last_heard) > kLongestSilence) context.TryCancel();
     }
   });
@@ -79,23 +78,23 @@ absl::Status Agent::Converse() {
   const auto stream = stub->Attach(&context);
   worker_->OnConnected();
   std::thread writer([&] {
-    Steady::time_point last_beat = Steady::now();
+    absl::Time last_beat = SteadyNow();
     while (!ended.HasBeenNotified()) {
       std::optional<v1::AttachRequest> message = worker_->NextMessage(kPollInterval);
       if (!message && Since(last_beat) > kHeartbeatInterval) {
         message.emplace().mutable_heartbeat();
-        last_beat = Steady::now();
+        last_beat = SteadyNow();
       }
       if (message && !stream->Write(*message)) return;
     }
   });
 
-  bool greeted = false;
-  for (v1::AttachResponse message; stream->Read(&message); greeted = true) {
-    LOG_IF(INFO, !greeted) << "registered with " << coordinator_.address;
-    last_heard = Steady::now();
+  for (v1::AttachResponse message; stream->Read(&message); ++messages_heard) {
+    LOG_IF(INFO, !registered_.exchange(true)) << "registered with " << coordinator_.address;
+    if (message.has_dismissal()) dismissed_ = true;
     worker_->Handle(message);
   }
+  registered_ = false;
   ended.Notify();
   writer.join();
   watchdog.join();

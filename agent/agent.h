@@ -1,6 +1,7 @@
 #ifndef GPUGATE_AGENT_AGENT_H_
 #define GPUGATE_AGENT_AGENT_H_
 
+#include <atomic>
 #include <memory>
 #include <thread>
 
@@ -23,6 +24,10 @@ class Agent {
   // Kills the runners. The coordinator asks again for the trials that were cut short.
   ~Agent();
 
+  bool registered() const { return registered_; }
+  // For an agent that was started to run once: no work is due.
+  bool dismissed() const { return dismissed_; }
+
  private:
   Agent(Endpoint coordinator, std::unique_ptr<Worker> worker);
 
@@ -31,6 +36,8 @@ class Agent {
 
   const Endpoint coordinator_;
   const std::unique_ptr<Worker> worker_;
+  std::atomic<bool> registered_ = false;
+  std::atomic<bool> dismissed_ = false;
   absl::Notification stopping_;
   std::thread thread_;
 };

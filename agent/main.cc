@@ -2,42 +2,79 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "absl/time/clock.h"
 #include "agent/agent.h"
 #include "agent/config.h"
+#include "agent/health.h"
 #include "common/flags.h"
 #include "common/program.h"
+#include "common/steady_time.h"
 
 namespace gpugate {
 namespace {
 
 constexpr const char* kProgram = "gpugate-agent";
 
-absl::Status Serve(AgentOptions options, const std::vector<std::string>& labels,
-                   const std::string& config) {
-  if (!config.empty()) {
-    ASSIGN_OR_RETURN(options.stacks, LoadStackConfigs(config));
+struct MoreFlags {
+  std::string state_dir;
+  std::string config;
+  std::vector<std::string> labels;
+  std::string labels_file;
+  std::string health_listen;
+};
+
+// A job that holds GPUs must not wait for ever for a coordinator that is down.
+absl::Status AwaitDismissal(const Agent& agent, absl::Duration patience) {
+  absl::Time last_contact = SteadyNow();
+  while (!StopRequested() && !agent.dismissed()) {
+    if (agent.registered()) last_contact = SteadyNow();
+    if (SteadyNow() - last_contact > patience) {
+      return absl::UnavailableError("no contact with the coordinator for " +
+                                    absl::FormatDuration(patience) +
+                                    "; finished trials wait in the state folder");
+    }
+    absl::SleepFor(absl::Milliseconds(20));
   }
-  ASSIGN_OR_RETURN(options.labels, ParseAssignments(labels, "--label"));
+  return absl::OkStatus();
+}
+
+absl::Status Serve(AgentOptions options, const MoreFlags& more) {
+  if (!more.config.empty()) {
+    ASSIGN_OR_RETURN(options.stacks, LoadStackConfigs(more.config));
+  }
+  ASSIGN_OR_RETURN(options.labels, ParseAssignments(more.labels, "--label"));
+  options.labels_file = more.labels_file;
+  options.state_dir = more.state_dir;
   CatchStopSignals();
   options.runner.cancelled = StopRequested;
   const absl::StatusOr<std::unique_ptr<Agent>> agent = Agent::Start(options);
-  if (!agent.ok() && !StopRequested()) return agent.status();
+  if (!agent.ok()) return StopRequested() ? absl::OkStatus() : agent.status();
+  std::unique_ptr<HealthServer> health;
+  if (!more.health_listen.empty()) {
+    ASSIGN_OR_RETURN(
+        health, HealthServer::Start(more.health_listen, [&] { return (*agent)->registered(); }));
+  }
+  if (options.once) return AwaitDismissal(**agent, absl::Minutes(1));
   WaitForStopSignal();
   return absl::OkStatus();
 }
 
 int Main(int argc, char** argv) {
   AgentOptions options = {.node = HostName(), .version = std::string(Version())};
-  std::string state_dir;
-  std::string config;
-  std::vector<std::string> labels;
+  MoreFlags more;
   const auto declare = [&](Flags& flags) {
     AddEndpointFlags(flags, options.coordinator);
     flags.Add("--node", options.node, "This node's name");
-    flags.Add("--state-dir", state_dir, "Where trials wait until the coordinator has them",
+    flags.Add("--state-dir", more.state_dir, "Where trials wait until the coordinator has them",
               {.required = true});
-    flags.Add("--config", config, "A YAML file that adds stacks");
-    flags.Add("--label", labels, "KEY=VALUE for node selectors; repeatable");
+    flags.Add("--config", more.config, "A YAML file that adds stacks");
+    flags.Add("--label", more.labels, "KEY=VALUE for node selectors; repeatable");
+    flags.Add("--labels-file", more.labels_file, "More labels, one a line; it may change");
+    flags.Add("--once", options.once, "Do the work that is due, and exit");
+    flags.Add("--free-command", options.free_command,
+              "A shell command that succeeds while the node's GPUs may be used");
+    flags.Add("--share-gpus", options.share_gpus, "Use the GPUs even while another job does");
+    flags.Add("--health-listen", more.health_listen, "HOST:PORT for the probes /live and /ready");
     flags.Add("--benchmark-timeout", options.runner.timeout,
               "How long one benchmark may take before its runner is killed");
     flags.Add("--inventory-interval", options.inventory_interval,
@@ -47,10 +84,9 @@ int Main(int argc, char** argv) {
           ParseFlags(kProgram, "Runs gpugate's benchmarks on this node.", argc, argv, declare)) {
     return *exit;
   }
-  options.state_dir = state_dir;
   InitLogging();
   ShowLogs();
-  const absl::Status status = Serve(options, labels, config);
+  const absl::Status status = Serve(options, more);
   return status.ok() ? kExitPass : ReportError(kProgram, status);
 }
 

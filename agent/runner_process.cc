@@ -15,7 +15,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "common/message_socket.h"
-#include "common/results.h"
+#include "common/rank_results.h"
 #include "common/steady_time.h"
 
 namespace gpugate {
@@ -26,11 +26,14 @@ using runner::v1::Response;
 constexpr int kCancelPollMilliseconds = 50;
 // A rank's error is often the echo of another's crash, which then shows within this time.
 constexpr absl::Duration kCollectiveGrace = absl::Seconds(1);
+// A rank that is alive gives up at the time-out, and takes a moment to abort and say so.
+constexpr absl::Duration kTimeToAbort = absl::Seconds(4);
 // Tearing down a context takes a while, and would disturb the next runner's start.
 constexpr absl::Duration kExitPatience = absl::Seconds(10);
 
+// After a victim's failure the others are still awaited: the one that stays silent is the culprit.
 bool StopsACollective(const Response& response) {
-  return IsFailure(response.result().status()) && response.result().status() != v1::STATUS_WRONG;
+  return BreaksTheGroup(response.result().status()) && !response.result().victim();
 }
 
 }  // namespace
@@ -70,6 +73,7 @@ absl::StatusOr<std::vector<Response>> RunnerProcess::AskAll(std::span<const Call
 
   std::vector<Response> responses(calls.size());
   absl::Time deadline = SteadyNow() + options.timeout;
+  if (coupling == Coupling::kCollective) deadline += kTimeToAbort;
   bool abandoned = false;
   while (std::ranges::any_of(waiting, is_waiting) && SteadyNow() < deadline) {
     if (options.cancelled()) return absl::CancelledError("interrupted");

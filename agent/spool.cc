@@ -16,6 +16,8 @@ absl::StatusOr<Spool> Spool::Open(const fs::path& folder) {
   fs::create_directories(folder, error);
   if (error) return absl::ErrnoToStatus(error.value(), "cannot create " + folder.string());
   for (const fs::directory_entry& file : fs::directory_iterator(folder, error)) {
+    std::error_code ignored;
+    if (file.path().extension() == ".partial") fs::remove(file, ignored);
     if (file.path().extension() != ".trial") continue;
     v1::TrialReport report;
     if (report.ParseFromString(ReadFile(file).value_or("")) && report.has_trial()) {
@@ -23,7 +25,6 @@ absl::StatusOr<Spool> Spool::Open(const fs::path& folder) {
       continue;
     }
     LOG(WARNING) << file.path() << " cannot be read; renaming it to end in .damaged";
-    std::error_code ignored;
     fs::rename(file, file.path().string() + ".damaged", ignored);
   }
   if (error) return absl::ErrnoToStatus(error.value(), "cannot read " + folder.string());
@@ -42,7 +43,13 @@ void Spool::Remove(const v1::Receipt& receipt) {
   const auto entry = entries_.extract({receipt.run_key(), receipt.trial()});
   // A file that stays behind is only sent again, and the coordinator ignores a repeat.
   std::error_code ignored;
-  if (entry) fs::remove(entry.mapped().file, ignored);
+  if (!entry) return;
+  const fs::path& file = entry.mapped().file;
+  if (receipt.rejection().empty()) {
+    fs::remove(file, ignored);
+  } else {
+    fs::rename(file, file.string() + ".rejected", ignored);
+  }
 }
 
 std::vector<v1::TrialReport> Spool::Pending() const {

@@ -23,6 +23,7 @@ class Spool {
   // Returns once `report` is on disk. After an error it is still pending, but only in memory.
   absl::Status Add(const v1::TrialReport& report);
 
+  // A trial that was rejected is set aside.
   void Remove(const v1::Receipt& receipt);
 
   bool empty() const { return entries_.empty(); }

@@ -17,7 +17,7 @@ absl::StatusOr<v1::Inventory> ExamineNode(const RunnerOptions& runner,
 // Readies a driver whose runners load the named stack, and whose trials carry that stack's doctor
 // errors.
 absl::StatusOr<TrialDriver> PrepareTrials(const v1::Inventory& inventory, const std::string& stack,
-                                          RunnerOptions runner, v1::Catalogue benchmarks);
+                                          RunnerOptions runner, TrialPlan plan);
 
 }  // namespace gpugate
 

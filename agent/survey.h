@@ -15,12 +15,16 @@ namespace gpugate {
 
 absl::StatusOr<v1::Catalogue> ReadCatalogue(const RunnerOptions& options);
 
+// A driver that does not answer shows no GPU as busy, and so goes on to fail its trials.
+absl::StatusOr<runner::v1::Occupancy> ReadOccupancy(const RunnerOptions& options);
+
 // Keeps the entries that match a pattern; all of them if there are no patterns. A pattern that
-// matches nothing is an error.
+// matches nothing is an error, unless it is the name of a collective, which is then added.
 absl::StatusOr<v1::Catalogue> SelectBenchmarks(const v1::Catalogue& catalogue,
                                                const std::vector<std::string>& patterns);
 
-// Keeps the entries that are in a suite. Not every runner has all of a suite.
+// Keeps the entries that are in a suite. Not every runner has all of a suite. A pattern that is a
+// collective's whole name leaves out its other types and operators.
 v1::Catalogue SelectSuite(const v1::Catalogue& catalogue, const std::vector<std::string>& suite);
 
 // Fills in the stack's name and settings too. A driver that crashes or hangs the probe is reported

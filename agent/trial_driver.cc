@@ -1,14 +1,15 @@
 #include "agent/trial_driver.h"
 
 #include <algorithm>
+#include <deque>
+#include <random>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/random/random.h"
 #include "absl/status/status_macros.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "common/rank_results.h"
 #include "common/results.h"
 #include "common/timestamps.h"
 
@@ -26,41 +27,26 @@ uint64_t NewSeed() {
   return absl::Uniform<uint64_t>(random);
 }
 
-// The ranks' results as one: the slowest rank's samples, or the failure that best explains the
-// rest.
-Result Combine(const std::vector<Response>& responses, const std::vector<std::string>& gpus) {
-  for (const v1::Status status : {v1::STATUS_CRASHED, v1::STATUS_ERROR, v1::STATUS_HUNG,
-                                  v1::STATUS_WRONG, v1::STATUS_SKIPPED}) {
-    Result failure;
-    std::vector<std::string_view> culprits;
-    for (size_t rank = 0; rank < responses.size(); ++rank) {
-      if (responses[rank].result().status() != status) continue;
-      if (culprits.empty()) failure = responses[rank].result();
-      culprits.push_back(gpus[rank]);
-    }
-    if (culprits.empty()) continue;
-    if (culprits.size() < gpus.size()) {
-      failure.set_message(absl::StrCat(absl::StrJoin(culprits, ", "), ": ", failure.message()));
-    }
-    return failure;
-  }
-  Result slowest = responses.front().result();
-  for (const Response& response : responses) {
-    const int samples = std::min(slowest.samples_size(), response.result().samples_size());
-    for (int i = 0; i < samples; ++i) {
-      slowest.set_samples(i, std::max(slowest.samples(i), response.result().samples(i)));
-    }
-  }
-  return slowest;
+bool HasCollectives(const v1::Catalogue& catalogue) {
+  return std::ranges::count(catalogue.entries(), v1::SCOPE_COLLECTIVE, &v1::CatalogueEntry::scope) >
+         0;
+}
+
+void NoteWhatItUsed(const Result& result, v1::Rank& rank) {
+  if (!result.has_rank()) return;
+  *rank.mutable_transports() = result.rank().transports();
+  const auto& reported = result.rank().settings();
+  const Environment settings = StackSettings({reported.begin(), reported.end()});
+  rank.mutable_settings()->insert(settings.begin(), settings.end());
 }
 
 }  // namespace
 
-TrialDriver::TrialDriver(RunnerOptions options, runner::v1::Machine machine,
-                         v1::Catalogue benchmarks, std::vector<v1::Finding> doctor_errors)
+TrialDriver::TrialDriver(RunnerOptions options, runner::v1::Machine machine, TrialPlan plan,
+                         std::vector<v1::Finding> doctor_errors)
     : options_(std::move(options)),
       machine_(std::move(machine)),
-      benchmarks_(std::move(benchmarks)),
+      plan_(std::move(plan)),
       doctor_errors_(std::move(doctor_errors)) {
   for (const v1::Gpu& gpu : machine_.gpus()) {
     if (!gpu.hidden()) visible_gpus_.push_back(gpu.uuid());
@@ -72,13 +58,60 @@ absl::StatusOr<v1::Trial> TrialDriver::RunTrial() {
     StopRunners(visible_gpus_);
     StopRunners({""});
   };
+  BeginTrial();
+  for (const v1::CatalogueEntry& entry : plan_.benchmarks.entries()) RETURN_IF_ERROR(Run(entry));
+  if (!HasCollectives(plan_.benchmarks)) trial_.clear_ranks();
+  return std::move(trial_);
+}
+
+absl::StatusOr<v1::GroupReady> TrialDriver::PrepareGroup(bool leads) {
+  if (visible_gpus_.empty()) {
+    return absl::FailedPreconditionError(machine_.cuda_error().empty() ? "it has no GPU"
+                                                                       : machine_.cuda_error());
+  }
+  if (!HasCollectives(plan_.benchmarks)) {
+    return absl::InvalidArgumentError("a group runs only collectives, and none was chosen");
+  }
+  BeginTrial();
+  v1::GroupReady ready;
+  *ready.mutable_trial() = trial_;
+  if (!leads) return ready;
+  ASSIGN_OR_RETURN(const Result created, CreateGroup());
+  if (created.group_id().empty()) return absl::FailedPreconditionError(created.message());
+  ready.set_group_id(created.group_id());
+  return ready;
+}
+
+absl::StatusOr<v1::Trial> TrialDriver::RunInGroup(const v1::GroupStart& group) {
+  std::mt19937_64 seeds(group.seed());
+  for (const v1::CatalogueEntry& entry : plan_.benchmarks.entries()) {
+    if (entry.scope() != v1::SCOPE_COLLECTIVE) continue;
+    ASSIGN_OR_RETURN(const v1::Measurement measurement,
+                     MeasureRanks(entry.benchmark(), group, seeds()));
+    Record(measurement, {});
+    if (BreaksTheGroup(measurement.status())) break;
+  }
+  return std::move(trial_);
+}
+
+void TrialDriver::LeaveGroup() { StopRunners(visible_gpus_); }
+
+void TrialDriver::BeginTrial() {
   trial_.Clear();
+  trial_.set_node(plan_.node);
   *trial_.mutable_start_time() = ToTimestamp(absl::Now());
   *trial_.mutable_stack() = machine_.stack();
   *trial_.mutable_gpus() = machine_.gpus();
   trial_.mutable_doctor_errors()->Assign(doctor_errors_.begin(), doctor_errors_.end());
-  for (const v1::CatalogueEntry& entry : benchmarks_.entries()) RETURN_IF_ERROR(Run(entry));
-  return std::move(trial_);
+  const auto& versions = machine_.stack().versions();
+  for (const v1::Gpu& gpu : machine_.gpus()) {
+    if (gpu.hidden()) continue;
+    v1::Rank& rank = *trial_.add_ranks();
+    rank.set_node(plan_.node);
+    rank.set_gpu(gpu.uuid());
+    rank.set_model(gpu.model());
+    if (versions.contains("nccl")) rank.set_nccl_version(versions.at("nccl"));
+  }
 }
 
 absl::Status TrialDriver::Run(const v1::CatalogueEntry& entry) {
@@ -90,7 +123,7 @@ absl::Status TrialDriver::Run(const v1::CatalogueEntry& entry) {
       Result broken;
       broken.set_status(v1::STATUS_ERROR);
       broken.set_message(machine_.cuda_error());
-      Record(benchmark, {}, broken);
+      Record(Interpret(benchmark, broken), {});
     }
     return absl::OkStatus();
   }
@@ -117,7 +150,7 @@ absl::Status TrialDriver::RunOnEach(const v1::Benchmark& benchmark,
   ASSIGN_OR_RETURN(const std::vector<Response> responses,
                    RunnerProcess::AskAll(calls, RunnerProcess::Coupling::kIndependent, options_));
   for (size_t i = 0; i < calls.size(); ++i) {
-    Record(benchmark, asked[i], responses[i].result());
+    Record(Interpret(benchmark, responses[i].result()), asked[i]);
     // A faulted context cannot be repaired; the next benchmark gets a new runner.
     if (IsFailure(responses[i].result().status())) StopRunners({calls[i].request.measure().gpu()});
   }
@@ -126,32 +159,62 @@ absl::Status TrialDriver::RunOnEach(const v1::Benchmark& benchmark,
 
 absl::Status TrialDriver::RunCollective(const v1::Benchmark& benchmark) {
   if (!WorthTrying(benchmark, visible_gpus_)) return absl::OkStatus();
-  std::vector<Response> responses(1);
   if (group_id_.empty()) {
-    runner::v1::Request create;
-    create.mutable_create_group();
-    ASSIGN_OR_RETURN(RunnerProcess * root, RunnerFor(visible_gpus_.front()));
-    ASSIGN_OR_RETURN(responses.front(), root->Ask(create, options_));
-    group_id_ = responses.front().result().group_id();
+    ASSIGN_OR_RETURN(const Result created, CreateGroup());
+    group_id_ = created.group_id();
+    if (group_id_.empty()) Record(Interpret(benchmark, created), visible_gpus_);
   }
-  Result result = responses.front().result();
   if (!group_id_.empty()) {
-    const uint64_t seed = NewSeed();
-    std::vector<RunnerProcess::Call> calls(visible_gpus_.size());
-    for (size_t rank = 0; rank < calls.size(); ++rank) {
-      ASSIGN_OR_RETURN(calls[rank], MeasureCall(benchmark, visible_gpus_[rank], seed));
-      runner::v1::Group& group = *calls[rank].request.mutable_measure()->mutable_group();
-      group.set_id(group_id_);
-      group.set_rank(static_cast<int>(rank));
-      group.set_size(static_cast<int>(calls.size()));
-    }
-    ASSIGN_OR_RETURN(responses,
-                     RunnerProcess::AskAll(calls, RunnerProcess::Coupling::kCollective, options_));
-    result = Combine(responses, visible_gpus_);
+    v1::GroupStart group;
+    group.set_group_id(group_id_);
+    group.set_ranks(static_cast<int>(visible_gpus_.size()));
+    ASSIGN_OR_RETURN(v1::Measurement measurement, MeasureRanks(benchmark, group, NewSeed()));
+    Record(std::move(measurement), visible_gpus_);
   }
-  Record(benchmark, visible_gpus_, result);
-  if (IsFailure(result.status())) StopRunners(visible_gpus_);
+  v1::Measurement& recorded = *trial_.mutable_measurements()->rbegin();
+  NameCulprits(recorded);
+  if (BreaksTheGroup(recorded.status())) StopRunners(visible_gpus_);
   return absl::OkStatus();
+}
+
+absl::StatusOr<Result> TrialDriver::CreateGroup() {
+  runner::v1::Request create;
+  create.mutable_create_group();
+  ASSIGN_OR_RETURN(RunnerProcess * root, RunnerFor(visible_gpus_.front()));
+  ASSIGN_OR_RETURN(const Response response, root->Ask(create, options_));
+  return response.result();
+}
+
+absl::StatusOr<v1::Measurement> TrialDriver::MeasureRanks(const v1::Benchmark& benchmark,
+                                                          const v1::GroupStart& group,
+                                                          uint64_t seed) {
+  std::vector<RunnerProcess::Call> calls(visible_gpus_.size());
+  for (int i = 0; i < std::ssize(calls); ++i) {
+    ASSIGN_OR_RETURN(calls[i], MeasureCall(benchmark, visible_gpus_[i], seed));
+    runner::v1::Group& place = *calls[i].request.mutable_measure()->mutable_group();
+    place.set_id(group.group_id());
+    place.set_rank(group.first_rank() + i);
+    place.set_size(group.ranks());
+    place.set_patience_seconds(absl::ToDoubleSeconds(options_.timeout));
+  }
+  ASSIGN_OR_RETURN(const std::vector<Response> responses,
+                   RunnerProcess::AskAll(calls, RunnerProcess::Coupling::kCollective, options_));
+  std::deque<v1::Measurement> parts;
+  for (int i = 0; i < std::ssize(calls); ++i) {
+    const Result& result = responses[i].result();
+    v1::Rank& rank = *trial_.mutable_ranks(i);
+    NoteWhatItUsed(result, rank);
+    // An error that may be an echo goes after one that cannot be.
+    v1::Measurement& part = result.victim() ? parts.emplace_back() : parts.emplace_front();
+    if (result.status() == v1::STATUS_UNSPECIFIED) continue;
+    part = Interpret(benchmark, result);
+    if (calls.size() > 1) part.clear_conditions();
+    if (!rank.transports().empty())
+      *part.mutable_conditions()->mutable_transports() = rank.transports();
+    const bool left_waiting = result.victim() && part.status() == v1::STATUS_HUNG;
+    if (IsFailure(part.status()) && !left_waiting) *part.add_culprits() = rank;
+  }
+  return CombineRanks(std::vector(parts.begin(), parts.end()));
 }
 
 absl::StatusOr<RunnerProcess::Call> TrialDriver::MeasureCall(const v1::Benchmark& benchmark,
@@ -163,6 +226,7 @@ absl::StatusOr<RunnerProcess::Call> TrialDriver::MeasureCall(const v1::Benchmark
   measure.set_benchmark(benchmark.name());
   measure.set_gpu(gpu);
   measure.set_seed(seed);
+  *measure.mutable_iterations() = plan_.iterations;
   return call;
 }
 
@@ -191,23 +255,29 @@ bool TrialDriver::WorthTrying(const v1::Benchmark& benchmark, const Gpus& gpus) 
          std::ranges::none_of(gpus, [&](const std::string& gpu) { return given_up({gpu}); });
 }
 
-void TrialDriver::Record(const v1::Benchmark& benchmark, const Gpus& gpus, const Result& result) {
-  v1::Measurement& measurement = *trial_.add_measurements();
+v1::Measurement TrialDriver::Interpret(const v1::Benchmark& benchmark, const Result& result) {
+  v1::Measurement measurement;
   *measurement.mutable_benchmark() = benchmark;
-  measurement.mutable_gpus()->Assign(gpus.begin(), gpus.end());
   measurement.set_status(result.status());
   measurement.set_message(result.message());
+  measurement.set_wrong_elements(result.wrong_elements());
   if (result.status() == v1::STATUS_OK) *measurement.mutable_samples() = result.samples();
-  if (gpus.size() == 1 && result.has_conditions())
-    *measurement.mutable_conditions() = result.conditions();
+  if (result.has_conditions()) *measurement.mutable_conditions() = result.conditions();
   if (!IsWellFormed(measurement)) {
     measurement.set_status(v1::STATUS_ERROR);
     measurement.set_message("the runner's samples are not all positive and finite");
     measurement.clear_samples();
   }
-  if (result.status() == v1::STATUS_HUNG) hung_benchmarks_[gpus].insert(benchmark.name());
   // What this runner really loaded outranks what the probe did.
   trial_.mutable_stack()->MergeFrom(result.loaded());
+  return measurement;
+}
+
+void TrialDriver::Record(v1::Measurement measurement, const Gpus& gpus) {
+  if (measurement.status() == v1::STATUS_HUNG)
+    hung_benchmarks_[gpus].insert(measurement.benchmark().name());
+  measurement.mutable_gpus()->Assign(gpus.begin(), gpus.end());
+  *trial_.add_measurements() = std::move(measurement);
 }
 
 }  // namespace gpugate

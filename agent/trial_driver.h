@@ -10,28 +10,49 @@
 
 #include "absl/status/statusor.h"
 #include "agent/runner_process.h"
+#include "gpugate/v1/agent_service.pb.h"
 #include "gpugate/v1/catalogue.pb.h"
 
 namespace gpugate {
+
+// What a run asks of one node.
+struct TrialPlan {
+  std::string node;
+  v1::Catalogue benchmarks;
+  int gpus = 0;  // Zero means all.
+  Environment settings;
+  v1::Iterations iterations;
+};
 
 // Makes the trials of one run on this node, driving a fresh runner for each GPU in step. A runner
 // that crashes, hangs or miscomputes costs one failed result; the rest of the trial goes on.
 class TrialDriver {
  public:
-  TrialDriver(RunnerOptions options, runner::v1::Machine machine, v1::Catalogue benchmarks,
+  TrialDriver(RunnerOptions options, runner::v1::Machine machine, TrialPlan plan,
               std::vector<v1::Finding> doctor_errors = {});
 
-  // Leaves the trial's run, node and number to the caller. Fails only if it is cancelled or no
+  // Leaves the trial's run and number to the caller. Fails only if it is cancelled or no
   // runner can be started.
   absl::StatusOr<v1::Trial> RunTrial();
+
+  // The two halves of a trial with other nodes. It has only the collectives, ends at the first that
+  // breaks the group, and leaves naming the culprits to whoever hears from every node.
+  absl::StatusOr<v1::GroupReady> PrepareGroup(bool leads);
+  absl::StatusOr<v1::Trial> RunInGroup(const v1::GroupStart& group);
+  // Only once every node has finished: a rank that is done may still have data on its way out.
+  void LeaveGroup();
 
  private:
   // GPU UUIDs: one, several for a collective, or none for the host.
   using Gpus = std::vector<std::string>;
 
+  void BeginTrial();
   absl::Status Run(const v1::CatalogueEntry& entry);
   absl::Status RunOnEach(const v1::Benchmark& benchmark, const std::vector<Gpus>& subjects);
   absl::Status RunCollective(const v1::Benchmark& benchmark);
+  absl::StatusOr<runner::v1::Result> CreateGroup();
+  absl::StatusOr<v1::Measurement> MeasureRanks(const v1::Benchmark& benchmark,
+                                               const v1::GroupStart& group, uint64_t seed);
 
   absl::StatusOr<RunnerProcess::Call> MeasureCall(const v1::Benchmark& benchmark,
                                                   const std::string& gpu, uint64_t seed);
@@ -39,11 +60,12 @@ class TrialDriver {
   void StopRunners(const Gpus& gpus);
 
   bool WorthTrying(const v1::Benchmark& benchmark, const Gpus& gpus);
-  void Record(const v1::Benchmark& benchmark, const Gpus& gpus, const runner::v1::Result& result);
+  v1::Measurement Interpret(const v1::Benchmark& benchmark, const runner::v1::Result& result);
+  void Record(v1::Measurement measurement, const Gpus& gpus);
 
   RunnerOptions options_;
   runner::v1::Machine machine_;
-  v1::Catalogue benchmarks_;
+  TrialPlan plan_;
   std::vector<v1::Finding> doctor_errors_;
   Gpus visible_gpus_;
   std::map<Gpus, std::set<std::string>> hung_benchmarks_;

@@ -14,6 +14,7 @@
 #include "absl/synchronization/mutex.h"
 #include "agent/agent_options.h"
 #include "agent/spool.h"
+#include "agent/trial_driver.h"
 #include "gpugate/v1/agent_service.pb.h"
 
 namespace gpugate {
@@ -41,20 +42,29 @@ class Worker {
   Worker(AgentOptions options, UniqueFd lock, Spool spool, v1::Hello hello);
 
   void Loop();
-  absl::Status Do(const v1::Assignment& assignment, const v1::Inventory& inventory);
-  absl::StatusOr<v1::Inventory> RefreshInventory();
+  absl::Status Do(const v1::Assignment& assignment);
+  absl::Status DoInGroup(const v1::Assignment& assignment, TrialDriver& driver);
+  absl::StatusOr<v1::GroupStart> AwaitStart(v1::GroupReady ready);
+  void Conclude(const v1::Assignment& assignment, const absl::Status& status);
+  absl::Status CheckFree() const;
+  absl::Status RefreshInventory();
+  void RefreshLabels();
   void Report(const v1::TrialReport& report);
   void SayIfReady() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   AgentOptions options_;
   const UniqueFd state_lock_;
   std::atomic<bool> cancelled_ = false;
+  v1::Inventory inventory_;  // The working thread's own.
 
   absl::Mutex mutex_;
   Spool spool_ ABSL_GUARDED_BY(mutex_);
   v1::Hello hello_ ABSL_GUARDED_BY(mutex_);
   std::deque<v1::AttachRequest> outbox_ ABSL_GUARDED_BY(mutex_);
   std::optional<v1::Assignment> assignment_ ABSL_GUARDED_BY(mutex_);
+  std::optional<v1::GroupStart> group_start_ ABSL_GUARDED_BY(mutex_);
+  // Ready is said once for each assignment, so that the coordinator never counts on a stale one.
+  bool said_ready_ ABSL_GUARDED_BY(mutex_) = false;
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
 
   std::thread thread_;

@@ -1,14 +1,12 @@
 gpugate_library(gpugate_report
   SOURCES report/findings_text.cc report/history_text.cc report/inventory_text.cc report/json.cc
-          report/markup.cc report/nodes_text.cc report/plots.cc report/results_csv.cc
+          report/links_text.cc report/markup.cc report/nccl_table.cc
+          report/nodes_text.cc report/plots.cc report/results_csv.cc
           report/results_text.cc report/table.cc report/values.cc report/verdict_html.cc
           report/verdict_junit.cc report/verdict_outline.cc report/verdict_text.cc
   LINKS gpugate_common)
 
 add_subdirectory(import)
-
-gpugate_library(gpugate_policy_file SOURCES policy_file.cc
-                LINKS gpugate_program_support gpugate_yaml)
 
 # What commands share.
 gpugate_library(gpugate_cli
@@ -16,7 +14,9 @@ gpugate_library(gpugate_cli
   LINKS gpugate_grpc gpugate_policy_file gpugate_report)
 
 gpugate_program(gpugate
-  SOURCES local_node.cc main.cc private_fleet.cc
+  SOURCES local_node.cc main.cc private_fleet.cc run_flags.cc
+          commands/audit.cc commands/backup.cc commands/credentials.cc commands/nccl.cc
+          commands/schedule.cc
           commands/baseline.cc commands/bench.cc commands/cancel.cc commands/check.cc
           commands/compare.cc commands/convert.cc commands/doctor.cc commands/gate.cc
           commands/history.cc commands/import.cc commands/inventory.cc commands/nodes.cc

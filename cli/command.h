@@ -24,21 +24,26 @@ class Command {
 };
 
 // One for each file in commands/.
+std::unique_ptr<Command> AuditCommand();
+std::unique_ptr<Command> BackupCommand();
 std::unique_ptr<Command> BaselineCommand();
 std::unique_ptr<Command> BenchCommand();
 std::unique_ptr<Command> CancelCommand();
 std::unique_ptr<Command> CheckCommand();
 std::unique_ptr<Command> CompareCommand();
 std::unique_ptr<Command> ConvertCommand();
+std::unique_ptr<Command> CredentialsCommand();
 std::unique_ptr<Command> DoctorCommand();
 std::unique_ptr<Command> GateCommand();
 std::unique_ptr<Command> HistoryCommand();
 std::unique_ptr<Command> ImportCommand();
 std::unique_ptr<Command> InventoryCommand();
+std::unique_ptr<Command> NcclCommand();
 std::unique_ptr<Command> NodesCommand();
 std::unique_ptr<Command> ResultsCommand();
 std::unique_ptr<Command> RunCommand();
 std::unique_ptr<Command> RunsCommand();
+std::unique_ptr<Command> ScheduleCommand();
 std::unique_ptr<Command> VerdictCommand();
 
 // Flags that several commands take. Every format list starts with "table" and "json".

@@ -19,6 +19,7 @@ struct Entry {
 constexpr std::array kCommands = {
     Entry{"check", "Measure this machine: record a baseline, or judge against it", CheckCommand},
     Entry{"bench", "Run benchmarks here and print them; store nothing", BenchCommand},
+    Entry{"nccl", "Run one collective, with the flags and the table of nccl-tests", NcclCommand},
     Entry{"inventory", "Show what is installed here", InventoryCommand},
     Entry{"doctor", "Say what is wrong with it", DoctorCommand},
     Entry{"compare", "Judge two files of results, or two folders", CompareCommand},
@@ -28,11 +29,15 @@ constexpr std::array kCommands = {
     Entry{"runs", "List runs", RunsCommand},
     Entry{"results", "Print a run's results", ResultsCommand},
     Entry{"cancel", "Stop a run", CancelCommand},
+    Entry{"schedule", "Measure and judge nodes without being asked", ScheduleCommand},
     Entry{"baseline", "Choose what later runs are judged against", BaselineCommand},
     Entry{"gate", "Judge an upgrade", GateCommand},
     Entry{"verdict", "Print a stored verdict", VerdictCommand},
     Entry{"history", "Plot a benchmark over time", HistoryCommand},
     Entry{"import", "Store files of results as runs", ImportCommand},
+    Entry{"credentials", "Make certificates and tokens", CredentialsCommand},
+    Entry{"audit", "Show who did what", AuditCommand},
+    Entry{"backup", "Copy the coordinator's database while it runs", BackupCommand},
 };
 
 int Main(int argc, char** argv) {

@@ -13,6 +13,12 @@
 #include "common/steady_time.h"
 
 namespace gpugate {
+namespace {
+
+// Somebody is waiting at the terminal.
+constexpr absl::Duration kBusyPatience = absl::Seconds(30);
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<PrivateFleet>> PrivateFleet::Start(
     const std::filesystem::path& state_dir, const RunnerOptions& runner,
@@ -23,7 +29,10 @@ absl::StatusOr<std::unique_ptr<PrivateFleet>> PrivateFleet::Start(
   fleet->folder_handle_ = UniqueFd(open(fleet->folder_.path().c_str(), O_PATH | O_CLOEXEC));
   const std::string address =
       absl::StrCat("unix:/proc/self/fd/", fleet->folder_handle_.get(), "/socket");
-  ASSIGN_OR_RETURN(fleet->server_, Server::Start({.listen = address, .state_dir = state_dir}));
+  ASSIGN_OR_RETURN(
+      fleet->server_,
+      Server::Start({.listen = address,
+                     .coordinator = {.state_dir = state_dir, .node_timeout = kBusyPatience}}));
   ASSIGN_OR_RETURN(fleet->client_, Client::Connect({.address = address}));
 
   ASSIGN_OR_RETURN(const std::vector<v1::Node> known, fleet->client_->ListNodes(""));

@@ -22,15 +22,20 @@ std::string Describe(const v1::Run& run, std::string_view label) {
   int failures = 0;
   int unfinished = 0;
   std::string_view laggard;
+  const v1::Task* held_up = nullptr;
   for (const v1::Task& task : run.tasks()) {
     trials += task.trials_done();
     failures += task.failed_results();
-    if (task.state() < v1::RUN_STATE_DONE && ++unfinished == 1) laggard = task.node();
+    if (task.state() >= v1::RUN_STATE_DONE) continue;
+    if (++unfinished == 1) laggard = task.node();
+    if (!task.error().empty()) held_up = &task;
   }
   std::string text =
       absl::StrFormat("%s: %d of %d trials", label, trials, run.spec().trials() * run.tasks_size());
   if (failures > 0) absl::StrAppend(&text, ", ", Counted(failures, "failed result"));
-  if (run.state() == v1::RUN_STATE_QUEUED) {
+  if (held_up != nullptr) {
+    absl::StrAppend(&text, ", ", held_up->node(), " is ", held_up->error());
+  } else if (run.state() == v1::RUN_STATE_QUEUED) {
     text += ", queued";
   } else if (run.tasks_size() > 1 && unfinished > 0) {
     absl::StrAppend(&text, ", waiting for ",

@@ -12,6 +12,7 @@
 #include <system_error>
 #include <utility>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 
 namespace gpugate {
@@ -40,22 +41,47 @@ absl::StatusOr<std::string> ReadFile(const fs::path& path, size_t limit) {
   return contents;
 }
 
-absl::Status WriteFileDurably(const fs::path& path, std::string_view contents) {
-  const fs::path partial = path.string() + ".partial";
-  const UniqueFd file(open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-  if (!file.valid()) return FileError("write", path);
+absl::StatusOr<DurableFile> DurableFile::Create(const fs::path& path) {
+  DurableFile durable(path);
+  // Never through a link that somebody has left there.
+  unlink(durable.partial_.c_str());
+  durable.file_ =
+      UniqueFd(open(durable.partial_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (!durable.file_.valid()) return FileError("write", path);
+  return durable;
+}
+
+DurableFile::DurableFile(fs::path path)
+    : path_(std::move(path)), partial_(path_.string() + ".partial") {}
+
+DurableFile::~DurableFile() {
+  if (file_.valid()) unlink(partial_.c_str());
+}
+
+absl::Status DurableFile::Append(std::string_view contents) {
   while (!contents.empty()) {
-    const ssize_t count = TEMP_FAILURE_RETRY(write(file.get(), contents.data(), contents.size()));
-    if (count < 0) return FileError("write", path);
+    const ssize_t count = TEMP_FAILURE_RETRY(write(file_.get(), contents.data(), contents.size()));
+    if (count < 0) return FileError("write", path_);
     contents.remove_prefix(count);
   }
-  if (fsync(file.get()) != 0 || rename(partial.c_str(), path.c_str()) != 0) {
-    return FileError("write", path);
-  }
-  // The new name is durable only once its folder is.
-  const UniqueFd folder(open((path.parent_path() / ".").c_str(), O_RDONLY | O_CLOEXEC));
-  if (!folder.valid() || fsync(folder.get()) != 0) return FileError("write", path);
   return absl::OkStatus();
+}
+
+absl::Status DurableFile::Commit() {
+  if (fsync(file_.get()) != 0 || rename(partial_.c_str(), path_.c_str()) != 0) {
+    return FileError("write", path_);
+  }
+  file_ = UniqueFd();
+  // The new name is durable only once its folder is.
+  const UniqueFd folder(open((path_.parent_path() / ".").c_str(), O_RDONLY | O_CLOEXEC));
+  if (!folder.valid() || fsync(folder.get()) != 0) return FileError("write", path_);
+  return absl::OkStatus();
+}
+
+absl::Status WriteFileDurably(const fs::path& path, std::string_view contents) {
+  ASSIGN_OR_RETURN(DurableFile file, DurableFile::Create(path));
+  RETURN_IF_ERROR(file.Append(contents));
+  return file.Commit();
 }
 
 absl::StatusOr<UniqueFd> LockStateFolder(const fs::path& folder, std::string_view role) {

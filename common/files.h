@@ -16,7 +16,28 @@ namespace gpugate {
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path,
                                      size_t limit = std::string::npos);
 
-// Returns once `contents` is on disk. A crash leaves the old file or the new one, never a part.
+// A private file that takes its name only once it is whole and on disk. A crash leaves the old file
+// or the new one, never a part.
+class DurableFile {
+ public:
+  static absl::StatusOr<DurableFile> Create(const std::filesystem::path& path);
+
+  DurableFile(DurableFile&&) noexcept = default;
+  DurableFile& operator=(DurableFile&&) = delete;
+  // Removes what was not committed.
+  ~DurableFile();
+
+  absl::Status Append(std::string_view contents);
+  absl::Status Commit();
+
+ private:
+  explicit DurableFile(std::filesystem::path path);
+
+  std::filesystem::path path_;
+  std::filesystem::path partial_;
+  UniqueFd file_;
+};
+
 absl::Status WriteFileDurably(const std::filesystem::path& path, std::string_view contents);
 
 // Creates a private state folder if there is none, and keeps other processes of the same `role`

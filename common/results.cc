@@ -40,8 +40,16 @@ std::string ModelOf(const v1::Measurement& measurement, const v1::Trial& trial) 
   for (const v1::Gpu& gpu : trial.gpus()) {
     if (std::ranges::count(measurement.gpus(), gpu.uuid()) > 0) models.insert(gpu.model());
   }
+  std::set<std::string_view> nodes;
+  for (const v1::Rank& rank : trial.ranks()) {
+    if (measurement.gpus_size() != trial.ranks_size()) break;
+    models.insert(rank.model());
+    nodes.insert(rank.node());
+  }
   const std::string model = absl::StrJoin(models, " + ");
-  return measurement.gpus_size() == 1 ? model : absl::StrCat(measurement.gpus_size(), " x ", model);
+  if (measurement.gpus_size() == 1) return model;
+  return absl::StrCat(measurement.gpus_size(), " x ", model,
+                      nodes.size() > 1 ? " on " + Counted(nodes.size(), "node") : "");
 }
 
 std::string Fingerprint(const v1::Stack& stack) {

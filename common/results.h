@@ -21,7 +21,8 @@ int CountFailures(const v1::Trial& trial);
 // "ok", "skipped", "wrong" and so on.
 std::string StatusName(v1::Status status);
 
-// The model of the GPUs that made `measurement`: "4 x MODEL" for several, "host" for none.
+// The model of the GPUs that made `measurement`: "4 x MODEL" for several, "16 x MODEL on 2 nodes"
+// for a group, "host" for none.
 std::string ModelOf(const v1::Measurement& measurement, const v1::Trial& trial);
 
 // Equal for two stacks exactly when their names, versions and settings are.

@@ -5,9 +5,12 @@
 namespace gpugate {
 
 absl::StatusOr<std::vector<std::string>> SuitePatterns(std::string_view suite) {
-  if (suite != "quick") {
-    return absl::InvalidArgumentError(
-        absl::StrCat("there is no suite \"", suite, "\"; the suites are: quick"));
+  if (suite == "full") return std::vector<std::string>{"*"};
+  if (suite == "nccl") return std::vector<std::string>{"nccl"};
+  if (suite == kLinksSuite) return std::vector<std::string>{"nccl/all_reduce/256MiB"};
+  if (suite != kDefaultSuite) {
+    return absl::InvalidArgumentError(absl::StrCat("there is no suite \"", suite,
+                                                   "\"; the suites are: quick, full, nccl, links"));
   }
   // By name, so that a new benchmark never slips into the suite and slows it.
   return std::vector<std::string>{"startup/context",

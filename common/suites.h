@@ -10,6 +10,7 @@
 namespace gpugate {
 
 inline constexpr std::string_view kDefaultSuite = "quick";
+inline constexpr std::string_view kLinksSuite = "links";
 inline constexpr std::string_view kDefaultStack = "default";
 inline constexpr int kDefaultTrials = 8;
 inline constexpr int kMostTrials = 1000;

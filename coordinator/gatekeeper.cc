@@ -9,6 +9,8 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "common/digest.h"
+#include "common/suites.h"
 #include "coordinator/gate/judge.h"
 #include "coordinator/run_selection.h"
 
@@ -37,15 +39,16 @@ class Gatherer {
       RETURN_IF_ERROR(Load(matchup.candidate, sides.candidate, candidate_runs_));
       if (matchup.candidate.empty()) continue;
       const TrialSet& latest = *matchup.candidate.back();
-      suites_[{matchup.stack, node}] = latest.suite;
+      if (latest.suite != kImportedSuite) latest_runs_[{matchup.stack, node}] = latest.run;
       sides.rechecks.resize(request_.rechecks_size());
       RETURN_IF_ERROR(LoadRechecks(latest, sides.rechecks));
     }
     return absl::OkStatus();
   }
 
-  // Adds only the baseline of a node that is not being judged, to stand for its GPU model.
-  absl::Status AddPeer(const std::string& node) {
+  // Adds only the baseline of a node that is not being judged, to stand for its GPU model. Returns
+  // whether it had one.
+  absl::StatusOr<bool> AddPeer(const std::string& node) {
     ASSIGN_OR_RETURN(std::vector<TrialSet> history, store_.History(node));
     std::erase_if(history, [this](const TrialSet& set) { return !baseline_.Matches(set); });
     ASSIGN_OR_RETURN(const std::vector<Matchup> matchups,
@@ -56,7 +59,7 @@ class Gatherer {
         RETURN_IF_ERROR(Load(matchup.baseline, sides.baseline, baseline_runs_));
       }
     }
-    return absl::OkStatus();
+    return !matchups.empty();
   }
 
   bool HasGpuWithoutBaseline() const {
@@ -75,16 +78,27 @@ class Gatherer {
   }
 
   const Evidence& evidence() const { return evidence_; }
-  const std::string& SuiteOf(const v1::Subject& subject) const {
-    return suites_.at({subject.stack(), subject.node()});
+  // The candidate's latest run there; zero if it was imported, and so cannot be made again.
+  int RunOf(const v1::Subject& subject) const {
+    const auto run = latest_runs_.find({subject.stack(), subject.node()});
+    return run == latest_runs_.end() ? 0 : run->second;
+  }
+
+  // The nodes of the subject's GPUs.
+  std::set<std::string> NodesOf(const v1::Subject& subject) const {
+    std::set<std::string> nodes = {subject.node()};
+    const Place place = {subject.node(), {subject.gpus().begin(), subject.gpus().end()}};
+    for (const v1::Rank& rank :
+         evidence_.stacks.at(subject.stack()).candidate.places().at(place).ranks) {
+      nodes.insert(rank.node());
+    }
+    return nodes;
   }
 
  private:
-  absl::Status Load(int run, const TrialSet& like, Side& side) {
-    ASSIGN_OR_RETURN(const std::vector<v1::Trial> trials,
-                     store_.LoadTrials(run, like.node, like.stack_id));
-    for (const v1::Trial& trial : trials) side.Add(trial);
-    return absl::OkStatus();
+  absl::Status Load(int run, TrialSet like, Side& side) {
+    like.run = run;
+    return store_.ReadTrials(like, 0, [&](const v1::Trial& trial) { side.Add(trial); });
   }
 
   absl::Status Load(const std::vector<const TrialSet*>& sets, Side& side, std::set<int>& runs) {
@@ -112,7 +126,7 @@ class Gatherer {
   Evidence evidence_;
   std::set<int> baseline_runs_;
   std::set<int> candidate_runs_;
-  std::map<std::pair<std::string, std::string>, std::string> suites_;  // By stack and node.
+  std::map<std::pair<std::string, std::string>, int> latest_runs_;  // By stack and node.
 };
 
 // A tolerance that is not a number would let everything through.
@@ -148,38 +162,75 @@ absl::StatusOr<std::set<std::string>> NodesWithBudget(const v1::GateRequest& req
   return available;
 }
 
-void PlanRechecks(const Gatherer& gatherer, const std::set<std::string>& available,
-                  v1::GateResponse& response) {
+// Each is the suspect's own run again, for only the benchmarks in doubt.
+absl::Status PlanRechecks(const Gatherer& gatherer, const std::set<std::string>& available,
+                          Store& store, v1::GateResponse& response) {
   struct Wanted {
+    v1::RunSpec spec;
     std::set<std::string> nodes;
     std::set<std::string> benchmarks;
   };
-  std::map<std::pair<std::string, std::string>, Wanted> plans;  // By stack and suite.
+  std::map<std::string, Wanted> plans;
   for (const v1::Comparison& comparison : response.verdict().comparisons()) {
     const v1::Subject& subject = comparison.subject();
-    if (comparison.assessment() != v1::ASSESSMENT_SUSPECT || !available.contains(subject.node())) {
+    if (comparison.assessment() != v1::ASSESSMENT_SUSPECT || !available.contains(subject.node()))
       continue;
-    }
-    if (gatherer.SuiteOf(subject) == kImportedSuite) continue;
-    Wanted& wanted = plans[{subject.stack(), gatherer.SuiteOf(subject)}];
-    wanted.nodes.insert(subject.node());
+    ASSIGN_OR_RETURN(auto task, store.GetTask(gatherer.RunOf(subject), subject.node()));
+    if (!task || task->spec.suite() == kLinksSuite) continue;
+    const std::set<std::string> nodes = gatherer.NodesOf(subject);
+    v1::RunSpec& spec = task->spec;
+    spec.set_stack(subject.stack());
+    spec.clear_against();
+    spec.clear_benchmarks();
+    spec.set_trials(kRecheckTrials);
+    spec.set_recheck(true);
+    spec.set_group(nodes.size() > 1 ? "all" : "");
+    Wanted& wanted = plans[absl::StrCat(nodes.size() > 1 ? subject.node() : "", "/", Digest(spec))];
+    wanted.spec = std::move(spec);
+    wanted.nodes.insert(nodes.begin(), nodes.end());
     wanted.benchmarks.insert(comparison.benchmark().name());
   }
   for (const auto& [key, wanted] : plans) {
-    v1::RunSpec& spec = *response.add_rechecks();
-    spec.set_stack(key.first);
-    spec.set_suite(key.second);
+    v1::RunSpec& spec = *response.add_rechecks() = wanted.spec;
     spec.set_nodes(absl::StrJoin(wanted.nodes, ","));
     spec.mutable_benchmarks()->Assign(wanted.benchmarks.begin(), wanted.benchmarks.end());
-    spec.set_trials(kRecheckTrials);
-    spec.set_recheck(true);
   }
+  return absl::OkStatus();
+}
+
+// Enough nodes of each model that is being judged to know its spread, whatever the fleet's size.
+absl::Status AddPeers(const std::vector<v1::Node>& judged, const Registry& registry,
+                      Gatherer& gatherer) {
+  constexpr int kMostPeers = 64;
+  const auto model_of = [](const v1::Node& node) {
+    return node.inventory().gpus().empty() ? "" : node.inventory().gpus(0).model();
+  };
+  std::map<std::string, std::vector<std::string>> others;  // By model; "" if it is unknown.
+  registry.ForEach([&](const Registry::Member& member) {
+    if (std::ranges::binary_search(judged, member.node.name(), {}, &v1::Node::name)) return;
+    others[model_of(member.node)].push_back(member.node.name());
+  });
+  std::set<std::string> models = {""};
+  bool unknown = false;
+  for (const v1::Node& node : judged) {
+    unknown |= node.inventory().gpus().empty();
+    for (const v1::Gpu& gpu : node.inventory().gpus()) models.insert(gpu.model());
+  }
+  for (const auto& [model, nodes] : others) {
+    if (!unknown && !models.contains(model)) continue;
+    int peers = 0;
+    for (auto node = nodes.begin(); node != nodes.end() && peers < kMostPeers; ++node) {
+      ASSIGN_OR_RETURN(const bool added, gatherer.AddPeer(*node));
+      peers += added ? 1 : 0;
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<v1::GateResponse> RunGate(const v1::GateRequest& request, Store& store,
-                                         const Registry& registry, absl::Time now) {
+absl::StatusOr<GateResult> RunGate(const v1::GateRequest& request, Store& store,
+                                   const Registry& registry, const GateOptions& options) {
   RETURN_IF_ERROR(CheckPolicy(request.policy()));
   ASSIGN_OR_RETURN(
       const TrialSelector baseline,
@@ -208,21 +259,21 @@ absl::StatusOr<v1::GateResponse> RunGate(const v1::GateRequest& request, Store& 
   Gatherer gatherer(request, baseline, candidate, store);
   for (const v1::Node& node : nodes) RETURN_IF_ERROR(gatherer.AddNode(node.name(), chosen));
   if (gatherer.HasGpuWithoutBaseline()) {
-    for (const v1::Node& node : registry.List()) {
-      if (std::ranges::binary_search(nodes, node.name(), {}, &v1::Node::name)) continue;
-      RETURN_IF_ERROR(gatherer.AddPeer(node.name()));
-    }
+    RETURN_IF_ERROR(AddPeers(nodes, registry, gatherer));
   }
 
-  v1::GateResponse response;
-  *response.mutable_verdict() =
-      Judge(gatherer.evidence(),
-            {.rules = request.policy(), .now = now, .allow_no_gpu = request.allow_no_gpu()});
-  gatherer.NameRuns(*response.mutable_verdict());
-  if (response.verdict().outcome() == v1::OUTCOME_INCONCLUSIVE) {
-    PlanRechecks(gatherer, available, response);
+  const std::set<std::string>& judged = gatherer.evidence().expected_nodes;
+  GateResult result = {.nodes = {judged.begin(), judged.end()}};
+  v1::Verdict& verdict = *result.response.mutable_verdict() =
+      Judge(gatherer.evidence(), {.rules = request.policy(),
+                                  .now = options.now,
+                                  .allow_no_gpu = request.allow_no_gpu(),
+                                  .admitting = options.admitting});
+  gatherer.NameRuns(verdict);
+  if (verdict.outcome() == v1::OUTCOME_INCONCLUSIVE) {
+    RETURN_IF_ERROR(PlanRechecks(gatherer, available, store, result.response));
   }
-  return response;
+  return result;
 }
 
 }  // namespace gpugate

@@ -1,6 +1,9 @@
 #ifndef GPUGATE_COORDINATOR_GATEKEEPER_H_
 #define GPUGATE_COORDINATOR_GATEKEEPER_H_
 
+#include <string>
+#include <vector>
+
 #include "absl/status/statusor.h"
 #include "coordinator/scheduler/registry.h"
 #include "coordinator/store/store.h"
@@ -10,9 +13,19 @@ namespace gpugate {
 
 inline constexpr std::string_view kDefaultBaseline = "default";
 
+struct GateOptions {
+  absl::Time now;
+  bool admitting = false;  // See Policy.
+};
+
+struct GateResult {
+  v1::GateResponse response;
+  std::vector<std::string> nodes;  // Those that were judged.
+};
+
 // Gathers the trials that `request` names, judges them, and says what to measure next.
-absl::StatusOr<v1::GateResponse> RunGate(const v1::GateRequest& request, Store& store,
-                                         const Registry& registry, absl::Time now);
+absl::StatusOr<GateResult> RunGate(const v1::GateRequest& request, Store& store,
+                                   const Registry& registry, const GateOptions& options);
 
 }  // namespace gpugate
 

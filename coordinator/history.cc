@@ -33,10 +33,12 @@ absl::StatusOr<std::vector<v1::HistorySeries>> ReadHistory(Store& store, const s
   // An axis has one unit.
   std::map<std::tuple<std::string, Place, std::string>, v1::HistorySeries> histories;
   for (const TrialSet& set : sets) {
-    ASSIGN_OR_RETURN(const std::vector<v1::Trial> trials,
-                     store.LoadTrials(set.run, node, set.stack_id));
     Side side;
-    for (const v1::Trial& trial : trials) side.Add(trial);
+    std::optional<google::protobuf::Timestamp> start;
+    RETURN_IF_ERROR(store.ReadTrials(set, 0, [&](const v1::Trial& trial) {
+      side.Add(trial);
+      if (!start && trial.has_start_time()) start = trial.start_time();
+    }));
     for (const auto& [place, results] : side.places()) {
       for (const auto& [name, series] : results.series) {
         if (!MatchesBenchmark(benchmark, name)) continue;
@@ -45,7 +47,7 @@ absl::StatusOr<std::vector<v1::HistorySeries>> ReadHistory(Store& store, const s
         *history.mutable_subject() = SubjectOf("", results.model, place);
         v1::HistoryPoint& point = *history.add_points();
         point.set_run(set.run);
-        if (trials.front().has_start_time()) *point.mutable_time() = trials.front().start_time();
+        if (start) *point.mutable_time() = *start;
         *point.mutable_stack() = *set.stack;
         Summarise(series, point);
       }

@@ -75,7 +75,11 @@ absl::StatusOr<NodeSelector> NodeSelector::Parse(std::string_view text) {
   ASSIGN_OR_RETURN(std::vector<SelectorTerm> terms, ParseTerms(text));
   NodeSelector selector;
   for (SelectorTerm& term : terms) {
-    (term.key.empty() ? selector.names_ : selector.facts_).push_back(std::move(term));
+    if (term.key.empty() && term.pattern.find_first_of("*?[") == std::string::npos) {
+      selector.whole_names_.insert(term.pattern);
+    } else {
+      (term.key.empty() ? selector.name_patterns_ : selector.facts_).push_back(std::move(term));
+    }
   }
   return selector;
 }
@@ -83,18 +87,10 @@ absl::StatusOr<NodeSelector> NodeSelector::Parse(std::string_view text) {
 bool NodeSelector::Matches(const v1::Node& node) const {
   const auto names_it = [&](const SelectorTerm& term) { return term.Holds({node.name()}); };
   const auto holds = [&](const SelectorTerm& term) { return term.Holds(ValuesOf(node, term.key)); };
-  return (names_.empty() || std::ranges::any_of(names_, names_it)) &&
-         std::ranges::all_of(facts_, holds);
-}
-
-std::optional<std::string> NodeSelector::UnknownName(const std::vector<v1::Node>& nodes) const {
-  std::set<std::string_view> known;
-  for (const v1::Node& node : nodes) known.insert(node.name());
-  for (const SelectorTerm& term : names_) {
-    const bool literal = term.pattern.find_first_of("*?[") == std::string::npos;
-    if (literal && !known.contains(term.pattern)) return term.pattern;
-  }
-  return std::nullopt;
+  const bool named = (whole_names_.empty() && name_patterns_.empty()) ||
+                     whole_names_.contains(node.name()) ||
+                     std::ranges::any_of(name_patterns_, names_it);
+  return named && std::ranges::all_of(facts_, holds);
 }
 
 absl::StatusOr<TrialSelector> TrialSelector::Parse(std::string_view text) {

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,11 +33,14 @@ class NodeSelector {
 
   bool Matches(const v1::Node& node) const;
 
-  // A name that was spelt out in full but is none of `nodes`: most likely a typing mistake.
-  std::optional<std::string> UnknownName(const std::vector<v1::Node>& nodes) const;
+  // The names that are spelt out in full. One that no node has is most likely a typing mistake.
+  const std::set<std::string>& whole_names() const { return whole_names_; }
+  // Whether no other node can match.
+  bool OnlyWholeNames() const { return !whole_names_.empty() && name_patterns_.empty(); }
 
  private:
-  std::vector<SelectorTerm> names_;
+  std::set<std::string> whole_names_;
+  std::vector<SelectorTerm> name_patterns_;
   std::vector<SelectorTerm> facts_;
 };
 

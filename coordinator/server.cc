@@ -2,17 +2,24 @@
 
 #include <chrono>
 #include <exception>
+#include <functional>
 #include <thread>
+#include <vector>
 
 #include "absl/log/log.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/notification.h"
 #include "common/address.h"
-#include "common/channel.h"
+#include "common/pem.h"
+#include "common/text.h"
+#include "coordinator/access/certificates.h"
+#include "coordinator/exporter/exporter.h"
 #include "coordinator/rpc/services.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
+#include "grpcpp/security/server_credentials.h"
+#include "grpcpp/security/tls_certificate_provider.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "prometheus/exposer.h"
@@ -20,15 +27,64 @@
 namespace gpugate {
 namespace {
 
+// Most of them wait for the disk, and the more that wait together, the more share a commit.
+constexpr int kAgentThreads = 16;
+constexpr int kOperatorThreads = 4;
+constexpr int kMostCallsOnAConnection = 128;
+
 absl::Status CannotListen(std::string_view address, std::string_view flag) {
   return absl::UnavailableError(absl::StrCat(
       "cannot listen on ", address, ": it is in use, or not this machine's; change ", flag));
 }
 
+absl::Status CheckExposure(const Server::Options& options) {
+  const bool tls = !options.certificate.empty();
+  if (tls == options.key.empty() || (!tls && !options.client_ca.empty())) {
+    return absl::InvalidArgumentError(
+        "--tls-cert and --tls-key go together, and --tls-client-ca needs both");
+  }
+  if (IsLocal(options.listen) || options.insecure || (tls && !options.tokens.empty()))
+    return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "other machines can reach ", options.listen,
+      ", so it needs --tls-cert, --tls-key and --tokens, which gpugate credentials init makes; or "
+      "pass --insecure"));
+}
+
+absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> LoadCredentials(
+    const Server::Options& options) {
+  namespace tls = grpc::experimental;
+  if (options.certificate.empty()) return grpc::InsecureServerCredentials();
+  RETURN_IF_ERROR(ReadPem(options.certificate, "CERTIFICATE").status());
+  RETURN_IF_ERROR(ReadPem(options.key, "PRIVATE KEY").status());
+  if (!options.client_ca.empty()) {
+    RETURN_IF_ERROR(ReadPem(options.client_ca, "CERTIFICATE").status());
+  }
+  const auto files = std::make_shared<tls::FileWatcherCertificateProvider>(
+      options.key, options.certificate, options.client_ca, /*refresh_interval_sec=*/1);
+  absl::Status usable = files->ValidateCredentials();
+  if (usable.ok()) usable = CheckKeyPair(options.certificate, options.key);
+  if (!usable.ok()) {
+    return absl::InvalidArgumentError(absl::StrCat("cannot use ", options.certificate, " with ",
+                                                   options.key, ": ", usable.message()));
+  }
+  ASSIGN_OR_RETURN(auto settings, tls::TlsServerCredentialsOptions::Create(files));
+  if (!options.client_ca.empty()) {
+    settings.set_root_certificate_provider(files);
+    settings.set_cert_request_type(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  }
+  return tls::TlsServerCredentials(settings);
+}
+
 class ServerImpl final : public Server {
  public:
-  explicit ServerImpl(std::unique_ptr<Coordinator> coordinator)
-      : coordinator_(std::move(coordinator)), ticker_(&ServerImpl::KeepTime, this) {}
+  ServerImpl(std::unique_ptr<Coordinator> coordinator, std::unique_ptr<Access> access)
+      : coordinator_(std::move(coordinator)), access_(std::move(access)) {
+    Repeat([this] { return coordinator_->TendNodes(); });
+    Repeat([this] { return coordinator_->TendSchedules(); });
+    Repeat([this] { return coordinator_->TendStore(); });
+    Repeat([this] { return access_->Reload(); });
+  }
 
   ServerImpl(const ServerImpl&) = delete;
   ServerImpl& operator=(const ServerImpl&) = delete;
@@ -39,14 +95,16 @@ class ServerImpl final : public Server {
     stopping_.Notify();
   }
 
-  absl::Status ServeRpc(const std::string& address) {
+  absl::Status ServeRpc(const std::string& address,
+                        std::shared_ptr<grpc::ServerCredentials> credentials) {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     int port = 0;
-    builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
+    builder.AddListeningPort(address, std::move(credentials), &port);
     // Otherwise a second coordinator would silently take half of the connections.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostCallsOnAConnection);
     builder.SetMaxReceiveMessageSize(kLargestRpcMessage);
     builder.RegisterService(agent_service_.get());
     builder.RegisterService(coordinator_service_.get());
@@ -64,6 +122,7 @@ class ServerImpl final : public Server {
     }
     exposer_->RegisterCollectable(coordinator_->exporter());
     metrics_address_ = absl::StrCat(HostOf(address), ":", exposer_->GetListeningPorts().front());
+    Repeat([this] { return coordinator_->exporter()->Refresh(); });
     return absl::OkStatus();
   }
 
@@ -71,29 +130,34 @@ class ServerImpl final : public Server {
   std::string metrics_address() const override { return metrics_address_; }
 
  private:
-  void KeepTime() {
-    bool stopping = false;
-    while (!stopping) {
-      stopping = stopping_.WaitForNotificationWithTimeout(absl::Seconds(1));
-      const absl::Status status = coordinator_->Tick();
-      LOG_IF_EVERY_N_SEC(ERROR, !status.ok(), 60) << status.message();
-    }
+  // Every second, and once more at the end. An error is logged when it is new.
+  void Repeat(std::function<absl::Status()> chore) {
+    chores_.emplace_back([this, chore = std::move(chore)] {
+      absl::Status previous;
+      for (bool stopping = false; !stopping;) {
+        stopping = stopping_.WaitForNotificationWithTimeout(absl::Seconds(1));
+        const absl::Status status = chore();
+        LOG_IF(ERROR, !status.ok() && status != previous) << Printable(status.message());
+        previous = status;
+      }
+    });
   }
 
   const std::unique_ptr<Coordinator> coordinator_;
+  const std::unique_ptr<Access> access_;
   // Two queues, so that a slow gate never delays a heartbeat.
-  WorkQueue agent_queue_{2};
-  WorkQueue operator_queue_{4};
+  WorkQueue agent_queue_{kAgentThreads};
+  WorkQueue operator_queue_{kOperatorThreads};
   const std::unique_ptr<grpc::Service> agent_service_ =
-      MakeAgentService(*coordinator_, agent_queue_);
+      MakeAgentService(*coordinator_, *access_, agent_queue_);
   const std::unique_ptr<grpc::Service> coordinator_service_ =
-      MakeCoordinatorService(*coordinator_, operator_queue_);
+      MakeCoordinatorService(*coordinator_, *access_, operator_queue_);
   std::unique_ptr<grpc::Server> grpc_;
   std::unique_ptr<prometheus::Exposer> exposer_;
   std::string address_;
   std::string metrics_address_;
   absl::Notification stopping_;
-  std::jthread ticker_;
+  std::vector<std::jthread> chores_;
 };
 
 }  // namespace
@@ -103,18 +167,15 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options) {
   if (!options.metrics_listen.empty()) {
     RETURN_IF_ERROR(CheckAddress(options.metrics_listen));
   }
-  if (!IsLocal(options.listen) && !options.insecure) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("anybody who can reach ", options.listen,
-                     " could start runs and report results; pass --insecure to allow that"));
-  }
-  ASSIGN_OR_RETURN(auto coordinator, Coordinator::Open({.state_dir = options.state_dir,
-                                                        .node_timeout = options.node_timeout}));
-  auto server = std::make_unique<ServerImpl>(std::move(coordinator));
+  RETURN_IF_ERROR(CheckExposure(options));
+  ASSIGN_OR_RETURN(auto credentials, LoadCredentials(options));
+  ASSIGN_OR_RETURN(auto access, Access::Open(options.tokens));
+  ASSIGN_OR_RETURN(auto coordinator, Coordinator::Open(options.coordinator));
+  auto server = std::make_unique<ServerImpl>(std::move(coordinator), std::move(access));
   if (!options.metrics_listen.empty()) {
     RETURN_IF_ERROR(server->ServeMetrics(options.metrics_listen));
   }
-  RETURN_IF_ERROR(server->ServeRpc(options.listen));
+  RETURN_IF_ERROR(server->ServeRpc(options.listen, std::move(credentials)));
   return server;
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "absl/time/time.h"
+#include "coordinator/coordinator.h"
 
 namespace gpugate {
 
@@ -16,9 +16,13 @@ class Server {
   struct Options {
     std::string listen;          // HOST:PORT or unix:PATH. Port 0 takes a free one.
     std::string metrics_listen;  // HOST:PORT, or empty for no /metrics.
-    std::filesystem::path state_dir;
-    absl::Duration node_timeout = absl::Minutes(15);
-    bool insecure = false;  // Needed to listen where other machines can connect.
+    Coordinator::Options coordinator;
+    // Files, which are read again when they change.
+    std::string certificate;
+    std::string key;
+    std::string client_ca;  // Turns mutual TLS on.
+    std::string tokens;
+    bool insecure = false;  // Lets other machines connect without both TLS and tokens.
   };
 
   static absl::StatusOr<std::unique_ptr<Server>> Start(const Options& options);

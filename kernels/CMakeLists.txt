@@ -1,13 +1,14 @@
 # The .cu files hold only kernels and their launchers: nvcc parses them once per architecture.
 gpugate_library(gpugate_device_code PLAIN
   SOURCES benchmarks/fma_kernel.cu benchmarks/gemm_reference_kernels.cu
-          benchmarks/latency_kernels.cu benchmarks/memory_kernels.cu data/random_kernels.cu
+          benchmarks/latency_kernels.cu benchmarks/memory_kernels.cu
+          collectives/contribution_kernels.cu cuda/hold_kernel.cu data/random_kernels.cu
   LINKS CUDA::cudart_static)
 
 gpugate_library(gpugate_kernels
-  SOURCES benchmarks/all_reduce.cc benchmarks/fma.cc benchmarks/gemm.cc benchmarks/gemm_problem.cc
+  SOURCES benchmarks/collectives.cc benchmarks/fma.cc benchmarks/gemm.cc benchmarks/gemm_problem.cc
           benchmarks/host.cc benchmarks/launch.cc benchmarks/memory.cc benchmarks/startup.cc
-          benchmarks/streams.cc benchmarks/transfer.cc
+          benchmarks/streams.cc benchmarks/transfer.cc collectives/transports.cc
           catalogue.cc cuda/device.cc cuda/handles.cc data/random_data.cc harness.cc
           libraries/cublaslt.cc libraries/driver.cc libraries/nccl.cc libraries/nvml.cc
           libraries/shared_library.cc probe.cc session.cc

@@ -15,7 +15,7 @@ std::vector<Benchmark> Catalogue() {
            StreamBenchmarks,
            TransferBenchmarks,
            LaunchBenchmarks,
-           AllReduceBenchmarks,  // After the launches, which NCCL's threads would disturb.
+           CollectiveBenchmarks,  // After the launches, which NCCL's threads would disturb.
            HostBenchmarks,
        }) {
     std::ranges::move(family(), std::back_inserter(catalogue));

@@ -36,8 +36,11 @@ struct Benchmark {
 // Every benchmark, in the order in which they must run.
 std::vector<Benchmark> Catalogue();
 
+// Any collective can be measured, in the catalogue or not.
+Benchmark CollectiveBenchmark(const Collective& collective);
+
 // One for each file in benchmarks/.
-std::vector<Benchmark> AllReduceBenchmarks();
+std::vector<Benchmark> CollectiveBenchmarks();
 std::vector<Benchmark> FmaBenchmarks();
 std::vector<Benchmark> GemmBenchmarks();
 std::vector<Benchmark> HostBenchmarks();

@@ -1,17 +1,16 @@
 #include "kernels/harness.h"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "kernels/cuda/handles.h"
+#include "kernels/cuda/hold_kernel.h"
 
 namespace gpugate {
 namespace {
-
-// All ones is a NaN in every floating-point type.
-constexpr int kPoison = 0xff;
 
 absl::Status CallOneSample(const Workload& workload) {
   for (int call = 0; call < workload.calls_per_sample; ++call) RETURN_IF_ERROR(workload.call());
@@ -29,31 +28,6 @@ absl::StatusOr<Samples> TimeWithHostClock(const Workload& workload) {
   return seconds;
 }
 
-// Queues every sample before waiting for any, so that the GPU never idles on the host.
-absl::StatusOr<Samples> TimeWithEvents(const Workload& workload, cudaStream_t stream) {
-  std::vector<Event> marks;
-  for (int mark = 0; mark <= workload.samples; ++mark) {
-    ASSIGN_OR_RETURN(marks.emplace_back(), CreateEvent());
-  }
-  // The GPU is busy with this while the host queues the first sample.
-  RETURN_IF_ERROR(workload.call());
-  RETURN_IF_CUDA_ERROR(cudaEventRecord(marks.front().get(), stream));
-  for (int sample = 0; sample < workload.samples; ++sample) {
-    RETURN_IF_ERROR(CallOneSample(workload));
-    RETURN_IF_CUDA_ERROR(cudaEventRecord(marks[sample + 1].get(), stream));
-  }
-  RETURN_IF_CUDA_ERROR(cudaStreamSynchronize(stream));
-
-  Samples seconds;
-  for (int sample = 0; sample < workload.samples; ++sample) {
-    float milliseconds = 0;
-    RETURN_IF_CUDA_ERROR(
-        cudaEventElapsedTime(&milliseconds, marks[sample].get(), marks[sample + 1].get()));
-    seconds.push_back(milliseconds / 1e3);
-  }
-  return seconds;
-}
-
 }  // namespace
 
 Harness::Harness(OutputHook before_verifying) : before_verifying_(std::move(before_verifying)) {}
@@ -63,6 +37,7 @@ absl::Status Harness::Prepare(Context context) {
     return absl::FailedPreconditionError("this runner already holds " + context_.gpu);
   }
   if (context.group.id != context_.group.id) communicator_.reset();
+  if (communicator_ != nullptr) communicator_->set_deadline(context.deadline);
   context_ = std::move(context);
   return absl::OkStatus();
 }
@@ -77,15 +52,29 @@ absl::StatusOr<Device*> Harness::GetDevice() {
 absl::StatusOr<Communicator*> Harness::GetCommunicator() {
   if (communicator_ == nullptr) {
     RETURN_IF_ERROR(GetDevice().status());
-    ASSIGN_OR_RETURN(communicator_, Communicator::Join(context_.group));
+    ASSIGN_OR_RETURN(communicator_, Communicator::Join(context_.group, context_.deadline));
   }
   return communicator_.get();
 }
 
+absl::StatusOr<std::byte*> Harness::GetScratch(size_t bytes) {
+  if (scratch_.size() < bytes) {
+    scratch_ = {};
+    ASSIGN_OR_RETURN(scratch_, DeviceBuffer<std::byte>::Allocate(bytes));
+  }
+  return scratch_.data();
+}
+
 absl::StatusOr<Samples> Harness::Measure(const Workload& workload) {
   for (int i = 0; i < workload.warm_ups; ++i) RETURN_IF_ERROR(CallOneSample(workload));
+  RETURN_IF_ERROR(Drain());
   RETURN_IF_ERROR(Poison(workload.output));
-  ASSIGN_OR_RETURN(Samples samples, Time(workload));
+  ASSIGN_OR_RETURN(Samples samples, workload.timer == Timer::kHostClock
+                                        ? TimeWithHostClock(workload)
+                                        : TimeWithEvents(workload));
+  if (workload.redo) {
+    RETURN_IF_ERROR(workload.redo());
+  }
   RETURN_IF_ERROR(Drain());
   before_verifying_(workload.output);
   RETURN_IF_ERROR(workload.verify());
@@ -99,7 +88,6 @@ absl::StatusOr<Samples> Harness::Measure(const Workload& workload) {
 
 absl::Status Harness::Poison(const Output& output) {
   if (output.on_host) {
-    RETURN_IF_ERROR(Drain());
     std::ranges::fill(output.bytes, std::byte{kPoison});
     return absl::OkStatus();
   }
@@ -109,15 +97,49 @@ absl::Status Harness::Poison(const Output& output) {
 }
 
 absl::Status Harness::Drain() const {
+  if (communicator_ != nullptr) return communicator_->Await(device_->stream());
   if (device_is_open()) {
     RETURN_IF_CUDA_ERROR(cudaDeviceSynchronize());
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Samples> Harness::Time(const Workload& workload) {
-  if (workload.timer == Timer::kHostClock) return TimeWithHostClock(workload);
-  return TimeWithEvents(workload, device_->stream());
+absl::Status Harness::Hold() {
+  if (released_.size() == 0) {
+    ASSIGN_OR_RETURN(released_, PinnedBuffer<int>::Allocate(1));
+  }
+  std::atomic_ref(*released_.data()).store(0);
+  return CudaStatus(LaunchHold(released_.data(), device_->stream()), "holding the stream");
+}
+
+// Queues every sample before waiting for any, so that the GPU never idles on the host.
+absl::StatusOr<Samples> Harness::TimeWithEvents(const Workload& workload) {
+  cudaStream_t stream = device_->stream();
+  std::vector<Event> marks;
+  for (int mark = 0; mark <= workload.samples; ++mark) {
+    ASSIGN_OR_RETURN(marks.emplace_back(), CreateEvent());
+  }
+  if (workload.queue_ahead) {
+    RETURN_IF_ERROR(Hold());
+  }
+  // The GPU is busy with this while the host queues the first sample. It also lines up ranks.
+  RETURN_IF_ERROR(workload.call());
+  RETURN_IF_CUDA_ERROR(cudaEventRecord(marks.front().get(), stream));
+  for (int sample = 0; sample < workload.samples; ++sample) {
+    RETURN_IF_ERROR(CallOneSample(workload));
+    RETURN_IF_CUDA_ERROR(cudaEventRecord(marks[sample + 1].get(), stream));
+  }
+  if (workload.queue_ahead) std::atomic_ref(*released_.data()).store(1);
+  RETURN_IF_ERROR(Drain());
+
+  Samples seconds;
+  for (int sample = 0; sample < workload.samples; ++sample) {
+    float milliseconds = 0;
+    RETURN_IF_CUDA_ERROR(
+        cudaEventElapsedTime(&milliseconds, marks[sample].get(), marks[sample + 1].get()));
+    seconds.push_back(milliseconds / 1e3);
+  }
+  return seconds;
 }
 
 }  // namespace gpugate

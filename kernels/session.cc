@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "absl/status/status_macros.h"
+#include "common/collective_names.h"
+#include "common/steady_time.h"
 #include "common/text.h"
 #include "kernels/catalogue.h"
 #include "kernels/libraries/nccl.h"
@@ -18,13 +20,36 @@ using runner::v1::Request;
 v1::Status StatusOf(const absl::Status& status) {
   if (status.ok()) return v1::STATUS_OK;
   if (IsSkipped(status)) return v1::STATUS_SKIPPED;
+  if (IsLeftWaiting(status)) return v1::STATUS_HUNG;
   return IsWrongResult(status) ? v1::STATUS_WRONG : v1::STATUS_ERROR;
 }
 
 void Conclude(const absl::Status& status, runner::v1::Result& result) {
   result.set_status(StatusOf(status));
   result.set_message(Printable(status.message()));
+  result.set_victim(IsLeftWaiting(status) || IsLinkBroke(status));
+  result.set_wrong_elements(WrongElementsOf(status));
   *result.mutable_loaded() = LoadedLibraries();
+}
+
+v1::Rank DescribeRank() {
+  v1::Rank rank;
+  for (const std::string& transport : NcclTransports()) rank.add_transports(Printable(transport));
+  for (const auto& [name, value] : NcclSettings()) {
+    (*rank.mutable_settings())[Printable(name)] = Printable(value);
+  }
+  return rank;
+}
+
+absl::StatusOr<Benchmark> FindBenchmark(const std::string& name) {
+  if (const std::optional<Collective> collective = ParseCollective(name)) {
+    return CollectiveBenchmark(*collective);
+  }
+  const std::vector<Benchmark> catalogue = Catalogue();
+  const auto benchmark = std::ranges::find(catalogue, name, &Benchmark::name);
+  if (benchmark == catalogue.end())
+    return absl::NotFoundError("this runner has no benchmark " + name);
+  return *benchmark;
 }
 
 absl::Status CreateGroup(runner::v1::Result& result) {
@@ -85,8 +110,17 @@ runner::v1::Response Session::Answer(const Request& request) {
       break;
     case Request::kMeasure:
       Conclude(Measure(request.measure(), *response.mutable_result()), *response.mutable_result());
+      if (request.measure().has_group())
+        *response.mutable_result()->mutable_rank() = DescribeRank();
       break;
-    default:
+    case Request::kCheckOccupancy:
+      response.mutable_occupancy();
+      for (const auto& [uuid, load] : ReadLoads()) {
+        const std::string reason = WhyBusy(load);
+        if (!reason.empty()) (*response.mutable_occupancy()->mutable_busy())[uuid] = reason;
+      }
+      break;
+    case Request::MESSAGE_NOT_SET:
       Conclude(absl::InvalidArgumentError("the runner is older than the agent; reinstall gpugate"),
                *response.mutable_result());
       break;
@@ -95,11 +129,7 @@ runner::v1::Response Session::Answer(const Request& request) {
 }
 
 absl::Status Session::Measure(const runner::v1::Measure& request, runner::v1::Result& result) {
-  const std::vector<Benchmark> catalogue = Catalogue();
-  const auto benchmark = std::ranges::find(catalogue, request.benchmark(), &Benchmark::name);
-  if (benchmark == catalogue.end()) {
-    return absl::NotFoundError("this runner has no benchmark " + request.benchmark());
-  }
+  ASSIGN_OR_RETURN(const Benchmark benchmark, FindBenchmark(request.benchmark()));
   gpu_ = request.gpu();
   RETURN_IF_ERROR(harness_.Prepare({
       .gpu = request.gpu(),
@@ -107,8 +137,12 @@ absl::Status Session::Measure(const runner::v1::Measure& request, runner::v1::Re
       .group = {.id = request.group().id(),
                 .rank = request.group().rank(),
                 .size = request.group().size()},
+      .deadline = SteadyNow() + absl::Seconds(request.group().patience_seconds()),
+      .iterations = {.timed = request.iterations().timed(),
+                     .warm_up = request.iterations().warm_up(),
+                     .verified = request.iterations().verified()},
   }));
-  ASSIGN_OR_RETURN(const Samples samples, benchmark->run(harness_));
+  ASSIGN_OR_RETURN(const Samples samples, benchmark.run(harness_));
   result.mutable_samples()->Assign(samples.begin(), samples.end());
   if (conditions_) *result.mutable_conditions() = *conditions_;
   return absl::OkStatus();

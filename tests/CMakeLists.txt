@@ -42,7 +42,8 @@ gpugate_test(unit_test
           agent/trial_driver_test.cc cli/report_test.cc common/text_test.cc
           coordinator/coordinator_test.cc coordinator/gate/accuracy_test.cc
           coordinator/gate/judge_test.cc
-          coordinator/gate/statistics_test.cc coordinator/selection_test.cc
+          coordinator/gate/statistics_test.cc coordinator/group_test.cc
+          coordinator/schedule_test.cc coordinator/selection_test.cc
   LINKS gate_simulation gpugate_fleet gpugate_report)
 
 add_library(volta_only MODULE data/volta_only.cu)
@@ -56,7 +57,10 @@ target_compile_definitions(unit_test PRIVATE
 
 gpugate_test(end_to_end_test
   SOURCES end_to_end/check_test.cc end_to_end/compare_test.cc end_to_end/fleet_test.cc
-          end_to_end/history_test.cc end_to_end/stacks_test.cc)
+          end_to_end/history_test.cc end_to_end/nccl_test.cc end_to_end/service_test.cc
+          end_to_end/stacks_test.cc)
+
+gpugate_test(runner_test SOURCES kernels/collective_test.cc LINKS gpugate_kernels)
 
 gpugate_test(gpu_test LABEL gpu SOURCES kernels/gpu_test.cc LINKS gpugate_kernels)
 gpugate_hide_build_environment(gpu_test)

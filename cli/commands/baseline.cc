@@ -5,8 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "cli/client.h"
-#include "cli/command.h"
+#include "cli/fleet_actions.h"
 #include "cli/report/json.h"
 #include "cli/report/table.h"
 #include "cli/report/values.h"
@@ -34,43 +33,29 @@ std::string BaselinesText(const std::vector<v1::Baseline>& baselines) {
   return table.Text();
 }
 
-class Baseline final : public Command {
+class Baseline final : public FleetActions {
  public:
   void Declare(Flags& flags) override {
-    Flags accept = Add(flags, "accept", "Make a run the baseline of its nodes",
-                       [this](Client& client) { return Accept(client); });
+    Flags accept = AddAction(flags, "accept", "Make a run the baseline of its nodes",
+                             [this](Client& client) { return Accept(client); });
     AddRunArgument(accept, id_, /*required=*/false);
     accept.Add("--name", name_, "Selected later as baseline=NAME");
     accept.Add("--with-failures", with_failures_, "Even on nodes where some results are failures");
 
-    Flags list = Add(flags, "list", "List the baselines in force",
-                     [this](Client& client) { return List(client); });
+    Flags list = AddAction(flags, "list", "List the baselines in force",
+                           [this](Client& client) { return List(client); });
     AddNodesFlag(list, selector_);
     for (const bool pinned : {true, false}) {
-      Flags pin = Add(flags, pinned ? "pin" : "unpin",
-                      pinned ? "Keep a baseline from being replaced" : "Let it be replaced again",
-                      [this, pinned](Client& client) { return Pin(client, pinned); });
+      Flags pin =
+          AddAction(flags, pinned ? "pin" : "unpin",
+                    pinned ? "Keep a baseline from being replaced" : "Let it be replaced again",
+                    [this, pinned](Client& client) { return Pin(client, pinned); });
       pin.Add("name", name_, "The baseline");
       AddNodesFlag(pin, selector_);
     }
   }
 
-  absl::StatusOr<ExitStatus> Run() override {
-    ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
-    RETURN_IF_ERROR(action_(*client));
-    return kExitPass;
-  }
-
  private:
-  using Action = std::function<absl::Status(Client&)>;
-
-  Flags Add(Flags& flags, const std::string& name, const std::string& help, const Action& action) {
-    Flags own = flags.AddCommand(name, help, [this, action] { action_ = action; });
-    AddEndpointFlags(own, coordinator_);
-    AddFormatFlag(own, format_);
-    return own;
-  }
-
   absl::Status Accept(Client& client) const {
     ASSIGN_OR_RETURN(const v1::Run run, client.GetRun(id_));
     v1::AcceptBaselineRequest request;
@@ -84,11 +69,10 @@ class Baseline final : public Command {
           "run ", run.id(), " can be no node's baseline: each has a pinned one, did not finish it",
           with_failures_ ? "" : ", or had failures, which --with-failures accepts"));
     }
-    std::cout << (format_ == "json"
-                      ? Json(accepted)
-                      : absl::StrCat("Run ", run.id(), " is now the baseline \"", name_, "\" of ",
-                                     accepted.nodes_size(), " of its ",
-                                     Counted(run.tasks_size(), "node"), ".\n"));
+    std::cout << (json() ? Json(accepted)
+                         : absl::StrCat("Run ", run.id(), " is now the baseline \"", name_,
+                                        "\" of ", accepted.nodes_size(), " of its ",
+                                        Counted(run.tasks_size(), "node"), ".\n"));
     return absl::OkStatus();
   }
 
@@ -99,7 +83,7 @@ class Baseline final : public Command {
                      client.CallPages(request, &v1::ListBaselinesResponse::mutable_baselines));
     v1::ListBaselinesResponse list;
     list.mutable_baselines()->Assign(baselines.begin(), baselines.end());
-    std::cout << (format_ == "json" ? Json(list) : BaselinesText(baselines));
+    std::cout << (json() ? Json(list) : BaselinesText(baselines));
     return absl::OkStatus();
   }
 
@@ -110,20 +94,17 @@ class Baseline final : public Command {
     request.set_pinned(pinned);
     ASSIGN_OR_RETURN(const v1::PinBaselineResponse response,
                      client.Call<v1::PinBaselineResponse>(request));
-    std::cout << (format_ == "json" ? Json(response)
-                                    : absl::StrCat("The baseline \"", name_, "\" is ",
-                                                   pinned ? "pinned" : "unpinned", " on ",
-                                                   Counted(response.nodes_size(), "node"), ".\n"));
+    std::cout << (json() ? Json(response)
+                         : absl::StrCat("The baseline \"", name_, "\" is ",
+                                        pinned ? "pinned" : "unpinned", " on ",
+                                        Counted(response.nodes_size(), "node"), ".\n"));
     return absl::OkStatus();
   }
 
-  Action action_;
   int id_ = 0;
   std::string name_ = "default";
   bool with_failures_ = false;
   std::string selector_;
-  Endpoint coordinator_;
-  std::string format_;
 };
 
 }  // namespace

@@ -75,13 +75,13 @@ class Bench final : public Command {
   absl::StatusOr<std::vector<v1::Trial>> Measure(const v1::Catalogue& benchmarks) const {
     ASSIGN_OR_RETURN(const v1::Inventory inventory, ExamineNode(runner_, stack_.configs()));
     ASSIGN_OR_RETURN(TrialDriver driver,
-                     PrepareTrials(inventory, stack_.name(), runner_, benchmarks));
+                     PrepareTrials(inventory, stack_.name(), runner_,
+                                   {.node = Printable(HostName()), .benchmarks = benchmarks}));
     std::vector<v1::Trial> trials(trials_);
     ProgressLine line;
     for (int done = 0; done < trials_; ++done) {
       if (trials_ > 1) line.Show(absl::StrFormat("measuring: trial %d of %d", done + 1, trials_));
       ASSIGN_OR_RETURN(trials[done], driver.RunTrial());
-      trials[done].set_node(Printable(HostName()));
       trials[done].set_number(done + 1);
     }
     return trials;

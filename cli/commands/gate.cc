@@ -4,8 +4,8 @@
 #include "absl/strings/str_cat.h"
 #include "cli/command.h"
 #include "cli/live_gate.h"
-#include "cli/policy_file.h"
 #include "cli/progress.h"
+#include "common/policy_file.h"
 
 namespace gpugate {
 namespace {

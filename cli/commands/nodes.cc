@@ -14,6 +14,7 @@ class Nodes final : public Command {
   void Declare(Flags& flags) override {
     flags.Add("--diff", diff_, "Show where nodes differ from the majority");
     flags.Add("--history", history_, "Show how each node's stack has changed");
+    flags.Add("--remove", remove_, "Forget this offline node, and keep its results");
     AddNodesFlag(flags, selector_);
     AddEndpointFlags(flags, coordinator_);
     AddFormatFlag(flags, format_);
@@ -23,6 +24,13 @@ class Nodes final : public Command {
     if (diff_ && history_) return absl::InvalidArgumentError("choose either --diff or --history");
     ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
     const bool json = format_ == "json";
+    if (!remove_.empty()) {
+      v1::RemoveNodeRequest request;
+      request.set_node(remove_);
+      ASSIGN_OR_RETURN(const auto removed, client->Call<v1::RemoveNodeResponse>(request));
+      std::cout << (json ? Json(removed) : remove_ + " is removed.\n");
+      return kExitPass;
+    }
     if (history_) {
       v1::ListStackHistoryRequest request;
       request.set_nodes(selector_);
@@ -48,6 +56,7 @@ class Nodes final : public Command {
  private:
   bool diff_ = false;
   bool history_ = false;
+  std::string remove_;
   std::string selector_;
   Endpoint coordinator_;
   std::string format_;

@@ -4,6 +4,7 @@
 #include "absl/status/status_macros.h"
 #include "cli/client.h"
 #include "cli/command.h"
+#include "cli/report/links_text.h"
 #include "common/text.h"
 
 namespace gpugate {
@@ -26,7 +27,10 @@ class Results final : public Command {
       ASSIGN_OR_RETURN(const std::vector<v1::Node> nodes, client->ListNodes(selector_));
       std::set<std::string_view> names;
       for (const v1::Node& node : nodes) names.insert(node.name());
-      std::erase_if(trials, [&](const v1::Trial& trial) { return !names.contains(trial.node()); });
+      std::erase_if(trials, [&](const v1::Trial& trial) {
+        const auto chosen = [&](const v1::Rank& rank) { return names.contains(rank.node()); };
+        return !names.contains(trial.node()) && std::ranges::none_of(trial.ranks(), chosen);
+      });
     }
     if (run.state() != v1::RUN_STATE_DONE) {
       std::cerr << "run " << run.id() << " is "
@@ -34,6 +38,7 @@ class Results final : public Command {
                 << "; these are the trials that it has\n";
     }
     PrintResults(trials, format_);
+    if (format_ == "table" && run.has_links()) std::cout << '\n' << LinksText(run.links());
     return kExitPass;
   }
 

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <iostream>
 
 #include "absl/status/status_macros.h"
@@ -7,8 +6,9 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "cli/report/json.h"
+#include "cli/report/links_text.h"
 #include "cli/report/results_text.h"
-#include "common/suites.h"
+#include "cli/run_flags.h"
 #include "common/text.h"
 
 namespace gpugate {
@@ -17,20 +17,16 @@ namespace {
 class StartRun final : public Command {
  public:
   void Declare(Flags& flags) override {
-    flags.Add("pattern", patterns_, "Run only these benchmarks of the suite");
-    flags.Add("--suite", suite_, "The benchmarks to run");
-    flags.Add("--stack", stack_, "The stack to measure");
-    flags.Add("--trials", trials_, "Passes over the suite", 1, kMostTrials);
+    what_.Declare(flags);
     flags.Add("--wait", wait_, "Show progress until the run ends, then its results");
-    AddNodesFlag(flags, selector_);
     AddEndpointFlags(flags, coordinator_);
     AddFormatFlag(flags, format_);
   }
 
   absl::StatusOr<ExitStatus> Run() override {
-    RETURN_IF_ERROR(SuitePatterns(suite_).status());
+    ASSIGN_OR_RETURN(const v1::RunSpec spec, what_.Spec());
     ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
-    ASSIGN_OR_RETURN(v1::Run run, client->CreateRun(Spec()));
+    ASSIGN_OR_RETURN(v1::Run run, client->CreateRun(spec));
     const std::string nodes = Counted(run.tasks_size(), "node");
     if (!wait_) {
       std::cout << (format_ == "json"
@@ -38,7 +34,6 @@ class StartRun final : public Command {
                         : absl::StrCat("Run ", run.id(), " is queued on ", nodes, ".\n"));
       return kExitPass;
     }
-
     ASSIGN_OR_RETURN(run, WaitForRun(*client, run.id(), absl::StrCat("run ", run.id())));
     ASSIGN_OR_RETURN(const std::vector<v1::Trial> trials, client->ListTrials(run.id()));
     if (format_ == "json") {
@@ -46,28 +41,22 @@ class StartRun final : public Command {
       std::cout << Json(run);
     } else if (!trials.empty()) {
       std::cout << "Run " << run.id() << " on " << nodes << "\n\n" << ResultsText(trials);
+      if (run.has_links()) std::cout << '\n' << LinksText(run.links());
+    }
+    // A fault that was found outranks the work that was not done.
+    const v1::LinkReport& links = run.links();
+    if (ExitStatusOf(trials) == kExitFail ||
+        links.slow_nodes_size() + links.slow_links_size() > 0) {
+      if (const absl::Status done = CheckDone(run); !done.ok()) ReportError("gpugate", done);
+      return kExitFail;
     }
     RETURN_IF_ERROR(CheckDone(run));
-    return ExitStatusOf(trials);
+    return links.undecided_nodes().empty() ? kExitPass : kExitInconclusive;
   }
 
  private:
-  v1::RunSpec Spec() const {
-    v1::RunSpec spec;
-    spec.set_suite(suite_);
-    spec.set_stack(stack_);
-    spec.set_trials(trials_);
-    spec.set_nodes(selector_);
-    spec.mutable_benchmarks()->Assign(patterns_.begin(), patterns_.end());
-    return spec;
-  }
-
-  std::vector<std::string> patterns_;
-  std::string suite_ = std::string(kDefaultSuite);
-  std::string stack_ = std::string(kDefaultStack);
-  int trials_ = kDefaultTrials;
+  RunFlags what_;
   bool wait_ = false;
-  std::string selector_;
   Endpoint coordinator_;
   std::string format_;
 };

@@ -15,7 +15,8 @@ namespace {
 
 std::string RunsText(const std::vector<v1::Run>& runs) {
   if (runs.empty()) return "No runs.\n";
-  Table table({"RUN", "CREATED", "STATE", "SUITE", "STACK", "NODES", "TRIALS", "FAILED RESULTS"});
+  Table table(
+      {"RUN", "CREATED", "STATE", "SUITE", "STACK", "NODES", "TRIALS", "FAILED RESULTS", "BY"});
   for (const v1::Run& run : runs) {
     int trials = 0;
     int failures = 0;
@@ -26,10 +27,11 @@ std::string RunsText(const std::vector<v1::Run>& runs) {
     const v1::RunSpec& spec = run.spec();
     table.Add({absl::StrCat(run.id()), FormatTime(run.create_time()),
                EnumWord(v1::RunState_Name(run.state()), "RUN_STATE_"),
-               spec.suite() + (spec.recheck() ? " (recheck)" : ""), spec.stack(),
-               absl::StrCat(run.tasks_size()),
-               absl::StrCat(trials, "/", spec.trials() * run.tasks_size()),
-               absl::StrCat(failures)});
+               absl::StrCat(spec.suite(), spec.group().empty() ? "" : ", by ", spec.group(),
+                            spec.recheck() ? " (recheck)" : ""),
+               spec.stack(), absl::StrCat(run.tasks_size()),
+               absl::StrCat(trials, "/", spec.trials() * run.tasks_size()), absl::StrCat(failures),
+               run.created_by()});
   }
   return table.Text();
 }

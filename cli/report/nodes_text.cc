@@ -19,7 +19,10 @@ std::string ValueIn(const auto& facts, const std::string& name) {
 }
 
 std::string StateOf(const v1::Node& node) {
-  if (node.online()) return "online";
+  if (node.held_by() != 0) {
+    return absl::StrCat(node.online() ? "online" : "offline", " (rollout ", node.held_by(), ")");
+  }
+  if (node.online()) return node.busy().empty() ? "online" : "online (busy)";
   return node.has_last_seen_time() ? "offline since " + FormatTime(node.last_seen_time())
                                    : "imported";
 }

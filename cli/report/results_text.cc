@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "cli/report/table.h"
 #include "cli/report/values.h"
+#include "common/collective_names.h"
 #include "common/median.h"
 #include "common/results.h"
 #include "common/text.h"
@@ -19,7 +20,11 @@ namespace {
 constexpr size_t kMostRows = 30;
 
 std::string PlaceOf(const v1::Measurement& measurement, const v1::Trial& trial) {
-  if (measurement.gpus_size() != 1) return trial.node();
+  if (measurement.gpus_size() != 1) {
+    std::set<std::string> nodes = {trial.node()};
+    for (const v1::Rank& rank : trial.ranks()) nodes.insert(rank.node());
+    return nodes.size() == 2 ? absl::StrJoin(nodes, "+") : FormatSome(nodes);
+  }
   return absl::StrCat(trial.node(), " ", ShortUuid(measurement.gpus(0)));
 }
 
@@ -44,9 +49,18 @@ std::string MachinesText(std::span<const v1::Trial> trials) {
 
 struct Summary {
   std::string model;
+  int gpus = 0;
   v1::Benchmark benchmark;
   std::map<std::string, std::vector<double>> medians_by_place;
 };
+
+// With one rank there is no bus.
+std::string BandwidthText(const Summary& summary, double seconds) {
+  const std::optional<Collective> collective = ParseCollective(summary.benchmark.name());
+  if (!collective || summary.gpus < 2 || summary.benchmark.unit() != "s") return "";
+  return absl::StrCat(FormatValue(AlgorithmBandwidth(*collective, summary.gpus, seconds), "B/s"),
+                      ", ", FormatValue(BusBandwidth(*collective, summary.gpus, seconds), "B/s"));
+}
 
 Table::Row SummaryRow(const Summary& summary) {
   std::vector<double> trials;
@@ -59,9 +73,12 @@ Table::Row SummaryRow(const Summary& summary) {
   const auto [lowest, highest] = std::ranges::minmax(trials);
   const bool higher_is_better = summary.benchmark.better() == v1::BETTER_HIGHER;
   const auto& [worst, where] = higher_is_better ? *places.begin() : *places.rbegin();
-  return {summary.benchmark.name(), FormatValue(Median(trials), unit),
+  return {summary.benchmark.name(),
+          FormatValue(Median(trials), unit),
+          BandwidthText(summary, Median(trials)),
           trials.size() > 1 ? FormatValue(lowest, unit) + " to " + FormatValue(highest, unit) : "",
-          summary.model, places.size() > 1 ? FormatValue(worst, unit) + " on " + where : ""};
+          summary.model,
+          places.size() > 1 ? FormatValue(worst, unit) + " on " + where : ""};
 }
 
 std::string ValuesText(std::span<const v1::Trial> trials) {
@@ -73,12 +90,15 @@ std::string ValuesText(std::span<const v1::Trial> trials) {
       const std::string model = ModelOf(measurement, trial);
       const auto [position, is_new] =
           positions.try_emplace({model, measurement.benchmark().name()}, summaries.size());
-      if (is_new) summaries.push_back({.model = model, .benchmark = measurement.benchmark()});
+      if (is_new)
+        summaries.push_back({.model = model,
+                             .gpus = measurement.gpus_size(),
+                             .benchmark = measurement.benchmark()});
       summaries[position->second].medians_by_place[PlaceOf(measurement, trial)].push_back(
           Median(measurement.samples()));
     }
   }
-  Table table({"BENCHMARK", "MEDIAN", "RANGE OF TRIALS", "ON", "SLOWEST"});
+  Table table({"BENCHMARK", "MEDIAN", "ALGBW, BUSBW", "RANGE OF TRIALS", "ON", "SLOWEST"});
   for (const Summary& summary : summaries) table.Add(SummaryRow(summary));
   return table.empty() ? "" : "\n" + table.Text();
 }
@@ -106,6 +126,20 @@ std::string TroubleText(std::span<const v1::Trial> trials) {
   return table.empty() ? "" : "\n" + table.Text("", kMostRows);
 }
 
+std::string TransportsText(std::span<const v1::Trial> trials) {
+  std::map<std::string, std::set<std::string>> nodes_by_transports;
+  for (const v1::Trial& trial : trials) {
+    for (const v1::Rank& rank : trial.ranks()) {
+      if (!rank.transports().empty())
+        nodes_by_transports[absl::StrJoin(rank.transports(), ", ")].insert(rank.node());
+    }
+  }
+  Table table({"ON", "NCCL TRANSPORTS"});
+  for (const auto& [transports, nodes] : nodes_by_transports)
+    table.Add({FormatSome(nodes), transports});
+  return table.empty() ? "" : "\n" + table.Text("", kMostRows);
+}
+
 std::string DoctorText(std::span<const v1::Trial> trials) {
   std::map<std::string, std::set<std::string>> nodes_by_error;
   for (const v1::Trial& trial : trials) {
@@ -122,8 +156,8 @@ std::string DoctorText(std::span<const v1::Trial> trials) {
 std::string ResultsText(std::span<const v1::Trial> trials) {
   if (trials.empty()) return "No results.\n";
   const std::string notice = NoGpuNotice(trials);
-  return absl::StrCat(MachinesText(trials), ValuesText(trials), TroubleText(trials),
-                      DoctorText(trials), notice.empty() ? "" : "\n", notice);
+  return absl::StrCat(MachinesText(trials), ValuesText(trials), TransportsText(trials),
+                      TroubleText(trials), DoctorText(trials), notice.empty() ? "" : "\n", notice);
 }
 
 std::string NoGpuNotice(std::span<const v1::Trial> trials) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <string_view>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "common/median.h"
 #include "common/results.h"
@@ -100,34 +101,72 @@ void AddTrial(const v1::Trial& trial, Page& page) {
 
 }  // namespace
 
-void Exporter::Observe(const v1::Trial& trial) {
-  v1::Trial summary = trial;
-  for (v1::Measurement& measurement : *summary.mutable_measurements()) {
-    if (measurement.samples().empty()) continue;
-    measurement.set_samples(0, Median(measurement.samples()));
-    measurement.mutable_samples()->Truncate(1);
-  }
-  const absl::MutexLock lock(mutex_);
-  v1::Trial& latest = latest_[{trial.node(), trial.stack().name()}];
-  // A spool may deliver out of order.
-  if (std::pair(trial.run(), trial.number()) > std::pair(latest.run(), latest.number())) {
-    latest = std::move(summary);
-  }
+Exporter::Exporter(Store& store, const Registry& registry, Options options)
+    : store_(store), registry_(registry), options_(std::move(options)) {
+  for (const v1::Node& node : registry_.List()) stale_.insert(node.name());
 }
 
-void Exporter::Observe(v1::Outcome outcome) {
+void Exporter::MarkStale(const std::string& node, Change change) {
   const absl::MutexLock lock(mutex_);
-  outcome_ = outcome;
+  if (change == Change::kStored || !latest_.contains(node)) stale_.insert(node);
+}
+
+absl::Status Exporter::Refresh() { return Reload(); }
+
+absl::Status Exporter::Reload() const {
+  const absl::MutexLock reloading(reloading_);
+  std::set<std::string> stale;
+  {
+    const absl::MutexLock lock(mutex_);
+    stale.swap(stale_);
+  }
+  for (const std::string& node : stale) {
+    ASSIGN_OR_RETURN(const std::vector<TrialSet> history, store_.History(node));
+    std::map<std::string, const TrialSet*> latest_sets;
+    for (const TrialSet& set : history) {
+      if (set.suite != kImportedSuite) latest_sets[set.stack->name()] = &set;
+    }
+    std::vector<v1::Trial> trials;
+    for (const auto& [stack, set] : latest_sets) {
+      RETURN_IF_ERROR(store_.ReadTrials(*set, 1, [&](const v1::Trial& trial) {
+        for (v1::Measurement& measurement : *trials.emplace_back(trial).mutable_measurements()) {
+          if (measurement.samples().empty()) continue;
+          measurement.set_samples(0, Median(measurement.samples()));
+          measurement.mutable_samples()->Truncate(1);
+        }
+      }));
+    }
+    const bool known = registry_.Find(node).has_value();
+    const absl::MutexLock lock(mutex_);
+    latest_[node] = std::move(trials);
+    if (!known) latest_.erase(node);
+  }
+  return absl::OkStatus();
+}
+
+void Exporter::CountRpc(std::string_view method, absl::StatusCode /*code*/,
+                        absl::Duration /*time*/) {
+  const absl::MutexLock lock(mutex_);
+  ++calls_[std::string(method)];
+}
+
+void Exporter::CountIngest(const v1::Trial& trial) {
+  const absl::MutexLock lock(mutex_);
+  measurements_ += trial.measurements_size();
 }
 
 std::vector<prometheus::MetricFamily> Exporter::Collect() const {
+  Reload().IgnoreError();
+  const v1::Outcome latest_outcome = store_.LatestOutcome().value_or(v1::OUTCOME_UNSPECIFIED);
   Page page;
   for (const v1::Node& node : registry_.List()) AddNode(node, page);
   const absl::MutexLock lock(mutex_);
-  for (const auto& [key, trial] : latest_) AddTrial(trial, page);
+  for (const auto& [node, trials] : latest_) {
+    for (const v1::Trial& trial : trials) AddTrial(trial, page);
+  }
   for (const v1::Outcome outcome : {v1::OUTCOME_PASS, v1::OUTCOME_FAIL, v1::OUTCOME_INCONCLUSIVE}) {
     page.Set(kOutcome, {{"outcome", EnumWord(v1::Outcome_Name(outcome), "OUTCOME_")}},
-             outcome == outcome_ ? 1 : 0);
+             outcome == latest_outcome ? 1 : 0);
   }
   return std::move(page).Finish();
 }

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "coordinator/gate/pairing.h"
+#include "coordinator/gate/transports.h"
 
 namespace gpugate {
 namespace {
@@ -92,6 +93,7 @@ std::string_view StemOf(std::string_view name) {
 
 // Whether the candidate had every chance to measure in this place, and in no other instead.
 bool StillThere(const Place& place, const Sides& sides) {
+  if (sides.candidate.places().contains(place)) return true;
   const auto node = sides.candidate.nodes().find(place.node);
   if (node == sides.candidate.nodes().end()) return false;
   return std::ranges::all_of(place.gpus, [&](const std::string& uuid) {
@@ -178,6 +180,10 @@ void CheckCoverage(const Evidence& evidence, v1::Verdict& verdict) {
       NoteLostGpus(stack, node, before, after, verdict);
       NoteNewDoctorErrors(stack, node, before, after, verdict);
     }
+    for (const auto& [place, results] : sides.candidate.places()) {
+      for (const v1::Rank& rank : results.ranks) silent_nodes.erase(rank.node());
+    }
+    NoteSlowerTransports(stack, sides, verdict);
     NoteSkips(stack, sides, verdict);
     NoteUnmeasured(stack, sides, verdict);
   }

@@ -40,6 +40,7 @@ std::vector<CohortJudgement> JudgeCohorts(const std::vector<Cohort>& cohorts) {
 
 // Returns the components that the comparisons exercise.
 std::set<std::string> CountCoverage(const std::vector<Cohort>& cohorts, v1::Verdict& verdict) {
+  std::set<const Place*> places;
   std::set<std::string_view> nodes;
   std::set<std::pair<std::string_view, std::string_view>> gpus;
   std::set<std::string_view> benchmarks;
@@ -49,6 +50,13 @@ std::set<std::string> CountCoverage(const std::vector<Cohort>& cohorts, v1::Verd
     components.insert(cohort.benchmark.component());
     for (const Pair& pair : cohort.pairs) {
       nodes.insert(pair.place->node);
+      if (!places.insert(pair.place).second) continue;
+      const std::vector<v1::Rank>& ranks = cohort.sides->candidate.places().at(*pair.place).ranks;
+      for (const v1::Rank& rank : ranks) {
+        nodes.insert(rank.node());
+        gpus.emplace(rank.node(), rank.gpu());
+      }
+      if (!ranks.empty()) continue;
       for (const std::string& gpu : pair.place->gpus) gpus.emplace(pair.place->node, gpu);
     }
   }
@@ -57,6 +65,18 @@ std::set<std::string> CountCoverage(const std::vector<Cohort>& cohorts, v1::Verd
   verdict.set_benchmarks(static_cast<int>(benchmarks.size()));
   if (!gpus.empty()) components.insert("driver");
   return components;
+}
+
+// A group's other nodes have no trials of their own.
+void CountGroupMembers(const Evidence& evidence, std::map<std::string, int>& gpus_by_node) {
+  for (const auto& [stack, sides] : evidence.stacks) {
+    for (const auto& [place, results] : sides.candidate.places()) {
+      std::map<std::string, int> ranks;
+      for (const v1::Rank& rank : results.ranks) {
+        gpus_by_node[rank.node()] = std::max(gpus_by_node[rank.node()], ++ranks[rank.node()]);
+      }
+    }
+  }
 }
 
 double CoverageOf(const Evidence& evidence, const v1::Verdict& verdict) {
@@ -72,6 +92,7 @@ double CoverageOf(const Evidence& evidence, const v1::Verdict& verdict) {
       }
     }
   }
+  CountGroupMembers(evidence, gpus_by_node);
   double gpus = 0;
   for (const auto& [node, count] : gpus_by_node) gpus += count;
   return gpus > 0 ? verdict.gpus() / gpus
@@ -135,8 +156,10 @@ v1::Verdict Judge(const Evidence& evidence, const Policy& policy) {
   v1::Verdict verdict;
   CheckCoverage(evidence, verdict);
   std::vector<Cohort> cohorts = FormCohorts(evidence, verdict);
-  for (Cohort& cohort : cohorts)
-    cohort.benchmark.set_tolerance(ToleranceFor(policy, cohort.benchmark, cohort.model));
+  for (Cohort& cohort : cohorts) {
+    const double scale = policy.admitting && cohort.peers ? 2 : 1;
+    cohort.benchmark.set_tolerance(scale * ToleranceFor(policy, cohort.benchmark, cohort.model));
+  }
   for (const CohortJudgement& judgement : JudgeCohorts(cohorts)) judgement.ReportTo(verdict);
   std::stable_sort(verdict.mutable_comparisons()->begin(), verdict.mutable_comparisons()->end(),
                    IsWorse);

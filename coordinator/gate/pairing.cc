@@ -49,9 +49,16 @@ class Matchmaker {
       accounted_for |=
           MatchSeries({.place = &place, .candidate = &series, .baseline = baseline}, subject);
     }
-    if (measured && !accounted_for && place.gpus.size() == 1) {
+    if (!measured || accounted_for) return;
+    if (place.gpus.size() == 1) {
       *verdict_.add_missing_evidence() = MakeRemark(
           "no_baseline", subject, "", "neither this GPU nor its model has a comparable baseline");
+    } else if (std::ranges::count(results.ranks, place.node, &v1::Rank::node) <
+               std::ssize(results.ranks)) {
+      // Nothing else would show that another of its nodes has lost a GPU.
+      *verdict_.add_missing_evidence() =
+          MakeRemark("no_baseline", subject, "",
+                     "neither this group nor one like it has a comparable baseline");
     }
   }
 

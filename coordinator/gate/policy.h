@@ -17,6 +17,9 @@ struct Policy {
   absl::Time now;  // For the expiry of waivers.
   // Lets host benchmarks alone pass, provided that neither side has a GPU.
   bool allow_no_gpu = false;
+  // For a node that has no baseline yet: doubles the tolerances against its model's baseline.
+  // Healthy GPUs differ by a whole tolerance, so with few others to compare with, none would pass.
+  bool admitting = false;
 };
 
 double ToleranceFor(const Policy& policy, const v1::Benchmark& baseline, const std::string& model);

@@ -22,7 +22,9 @@ void AddTo(Series& series, const v1::Measurement& measurement, int run) {
   if (measurement.status() == v1::STATUS_OK) {
     series.observations.push_back(
         {.run = run, .cost = CostOf(Median(measurement.samples()), benchmark)});
-    if (const v1::Conditions& now = measurement.conditions(); measurement.has_conditions()) {
+    const v1::Conditions& now = measurement.conditions();
+    series.conditions.transports.insert(now.transports().begin(), now.transports().end());
+    if (now.sm_clock_mhz() > 0 || !now.throttle_reasons().empty()) {
       ++series.conditions.readings;
       series.conditions.sm_clock_sum += now.sm_clock_mhz();
       series.conditions.memory_clock_sum += now.memory_clock_mhz();
@@ -45,14 +47,27 @@ void Side::Add(const v1::Trial& trial) {
       .stack = trial.stack(),
       .gpus = {trial.gpus().begin(), trial.gpus().end()},
       .doctor_errors = {trial.doctor_errors().begin(), trial.doctor_errors().end()}};
+  // A trial has few places, and a fleet has many.
+  std::vector<std::pair<const v1::Measurement*, PlaceResults*>> seen;
   for (const v1::Measurement& measurement : trial.measurements()) {
-    Place place = {.node = trial.node(),
-                   .gpus = {measurement.gpus().begin(), measurement.gpus().end()}};
-    std::ranges::sort(place.gpus);
-    const auto [results, is_new] = places_.try_emplace(std::move(place));
-    if (is_new) results->second.model = ModelOf(measurement, trial);
-    AddTo(results->second.series[measurement.benchmark().name()], measurement, trial.run());
+    auto known = std::ranges::find_if(seen, [&](const auto& entry) {
+      return std::ranges::equal(entry.first->gpus(), measurement.gpus());
+    });
+    if (known == seen.end())
+      known = seen.emplace(known, &measurement, &PlaceOf(measurement, trial));
+    AddTo(known->second->series[measurement.benchmark().name()], measurement, trial.run());
   }
+}
+
+Side::PlaceResults& Side::PlaceOf(const v1::Measurement& measurement, const v1::Trial& trial) {
+  Place place = {.node = trial.node(),
+                 .gpus = {measurement.gpus().begin(), measurement.gpus().end()}};
+  std::ranges::sort(place.gpus);
+  const auto [entry, is_new] = places_.try_emplace(std::move(place));
+  PlaceResults& results = entry->second;
+  if (is_new) results.model = ModelOf(measurement, trial);
+  if (measurement.gpus_size() > 1) results.ranks.assign(trial.ranks().begin(), trial.ranks().end());
+  return results;
 }
 
 void Side::Forget(const std::string& node) {

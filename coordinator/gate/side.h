@@ -26,6 +26,7 @@ struct ConditionsSeen {
   double sm_clock_sum = 0;
   double memory_clock_sum = 0;
   std::set<std::string> throttle_reasons;
+  std::set<std::string> transports;
 };
 
 // Every attempt at one benchmark in one place.
@@ -46,6 +47,7 @@ class Side {
   struct PlaceResults {
     std::string model;
     std::map<std::string, Series> series;  // By benchmark.
+    std::vector<v1::Rank> ranks;  // Of a collective over several GPUs, in its latest trial.
   };
 
   // As its latest trial found it.
@@ -67,6 +69,8 @@ class Side {
   const Series* Find(const Place& place, const std::string& benchmark) const;
 
  private:
+  PlaceResults& PlaceOf(const v1::Measurement& measurement, const v1::Trial& trial);
+
   std::map<Place, PlaceResults> places_;
   std::map<std::string, NodeState> nodes_;
 };

@@ -4,7 +4,9 @@
 
 #include "absl/log/log.h"
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "common/channel.h"
+#include "common/patterns.h"
 #include "common/text.h"
 #include "coordinator/rpc/services.h"
 #include "gpugate/v1/agent_service.grpc.pb.h"
@@ -12,25 +14,39 @@
 namespace gpugate {
 namespace {
 
+constexpr size_t kMostUnsent = 4096;
+
 // One agent's stream. The next read starts only when the last message has been handled, which
 // keeps them in order and holds back an agent that sends faster than the disk takes it.
 class AgentStream final : public grpc::ServerBidiReactor<v1::AttachRequest, v1::AttachResponse>,
                           public AgentLink {
  public:
   static AgentStream* Start(grpc::CallbackServerContext& context, Coordinator& coordinator,
-                            WorkQueue& queue) {
-    auto stream = std::make_shared<AgentStream>(context, coordinator, queue);
+                            Access& access, WorkQueue& queue) {
+    auto stream = std::make_shared<AgentStream>(context, coordinator, access, queue);
     stream->self_ = stream;
-    stream->StartRead(&stream->incoming_);
+    // Nothing is read from a stranger.
+    if (const absl::Status allowed = stream->Authorise().status(); allowed.ok()) {
+      stream->StartRead(&stream->incoming_);
+    } else {
+      stream->End(allowed);
+    }
     return stream.get();
   }
 
-  AgentStream(grpc::CallbackServerContext& context, Coordinator& coordinator, WorkQueue& queue)
-      : context_(context), coordinator_(coordinator), queue_(queue) {}
+  AgentStream(grpc::CallbackServerContext& context, Coordinator& coordinator, Access& access,
+              WorkQueue& queue)
+      : context_(context),
+        coordinator_(coordinator),
+        access_(access),
+        queue_(queue),
+        token_(TokenOf(context)) {}
 
   void Send(v1::AttachResponse message) override {
     const absl::MutexLock lock(mutex_);
     if (closing_) return;
+    // An agent that writes and never reads.
+    if (outgoing_.size() >= kMostUnsent) return context_.TryCancel();
     outgoing_.push_back(std::move(message));
     if (outgoing_.size() == 1) StartWrite(&outgoing_.front());
   }
@@ -63,20 +79,35 @@ class AgentStream final : public grpc::ServerBidiReactor<v1::AttachRequest, v1::
  private:
   void AfterRead(bool ok) {
     const absl::Status status = ok ? Handle() : absl::OkStatus();
+    // A message keeps the memory of the largest that it has held.
+    v1::AttachRequest().Swap(&incoming_);
     if (ok && status.ok()) {
       StartRead(&incoming_);
       return;
     }
-    LOG_IF(WARNING, !status.ok()) << context_.peer() << ": " << Printable(status.message());
     coordinator_.OnClosed(node_, *this);
+    End(status);
+  }
+
+  absl::StatusOr<Caller> Authorise() const { return access_.Authorise(token_, Role::kAgent); }
+
+  void End(const absl::Status& status) {
+    LOG_IF_EVERY_N_SEC(WARNING, !status.ok(), 0.1)
+        << context_.peer() << ": " << Printable(status.message());
     const absl::MutexLock lock(mutex_);
     closing_ = ToGrpc(status);
     if (outgoing_.empty()) Finish(*closing_);
   }
 
   absl::Status Handle() {
+    // Each time, so that taking a token away ends the streams that it opened.
+    ASSIGN_OR_RETURN(const Caller caller, Authorise());
     if (!node_.empty()) return coordinator_.OnMessage(node_, *this, incoming_);
     if (!incoming_.has_hello()) return absl::InvalidArgumentError("a stream starts with a Hello");
+    if (!MatchesGlob(caller.nodes, incoming_.hello().node())) {
+      return absl::PermissionDeniedError(
+          absl::StrCat("the token \"", caller.name, "\" is only for the nodes ", caller.nodes));
+    }
     RETURN_IF_ERROR(coordinator_.OnHello(incoming_.hello(), self_));
     node_ = incoming_.hello().node();
     return absl::OkStatus();
@@ -84,7 +115,9 @@ class AgentStream final : public grpc::ServerBidiReactor<v1::AttachRequest, v1::
 
   grpc::CallbackServerContext& context_;  // Valid until Finish.
   Coordinator& coordinator_;
+  Access& access_;
   WorkQueue& queue_;
+  const std::string token_;
   std::shared_ptr<AgentStream> self_;  // Until gRPC is done with the stream.
   v1::AttachRequest incoming_;
   std::string node_;
@@ -96,23 +129,25 @@ class AgentStream final : public grpc::ServerBidiReactor<v1::AttachRequest, v1::
 
 class AgentService final : public v1::AgentService::CallbackService {
  public:
-  AgentService(Coordinator& coordinator, WorkQueue& queue)
-      : coordinator_(coordinator), queue_(queue) {}
+  AgentService(Coordinator& coordinator, Access& access, WorkQueue& queue)
+      : coordinator_(coordinator), access_(access), queue_(queue) {}
 
   grpc::ServerBidiReactor<v1::AttachRequest, v1::AttachResponse>* Attach(
       grpc::CallbackServerContext* context) override {
-    return AgentStream::Start(*context, coordinator_, queue_);
+    return AgentStream::Start(*context, coordinator_, access_, queue_);
   }
 
  private:
   Coordinator& coordinator_;
+  Access& access_;
   WorkQueue& queue_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeAgentService(Coordinator& coordinator, WorkQueue& queue) {
-  return std::make_unique<AgentService>(coordinator, queue);
+std::unique_ptr<grpc::Service> MakeAgentService(Coordinator& coordinator, Access& access,
+                                                WorkQueue& queue) {
+  return std::make_unique<AgentService>(coordinator, access, queue);
 }
 
 }  // namespace gpugate

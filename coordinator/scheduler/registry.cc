@@ -1,80 +1,185 @@
 #include "coordinator/scheduler/registry.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/log/log.h"
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "common/digest.h"
+#include "common/limits.h"
 #include "common/liveness.h"
 #include "common/names.h"
+#include "common/node_facts.h"
 #include "common/timestamps.h"
 #include "coordinator/selectors.h"
 
 namespace gpugate {
+namespace {
 
-absl::StatusOr<std::unique_ptr<Registry>> Registry::Open(Store& store, absl::Clock& clock) {
-  ASSIGN_OR_RETURN(std::vector<v1::Node> nodes, store.ListNodes());
-  auto registry = absl::WrapUnique(new Registry(store, clock));
-  const absl::MutexLock lock(registry->mutex_);
-  for (v1::Node& node : nodes) {
-    node.set_online(false);
-    registry->entries_[node.name()] = {.node = node, .last_heard = clock.TimeNow()};
+void Summarise(const v1::Inventory& inventory, Registry::Member& member) {
+  v1::Inventory summary;
+  *summary.mutable_gpus() = inventory.gpus();
+  *summary.mutable_default_stack() = inventory.default_stack();
+  *summary.mutable_driver() = inventory.driver();
+  summary.set_cuda_error(inventory.cuda_error());
+  for (const v1::InstalledStack& stack : inventory.stacks()) {
+    v1::InstalledStack& kept = *summary.add_stacks();
+    kept.set_name(stack.name());
+    *kept.mutable_findings() = stack.findings();
   }
+  member.stack_digest = Digest(absl::StrJoin(FactsOf(inventory), "\n", absl::PairFormatter("=")));
+  *member.node.mutable_inventory() = std::move(summary);
+}
+
+absl::Status NoSuchNode(std::string_view name) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("there is no node \"", name, "\"; gpugate nodes lists them"));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Registry>> Registry::Open(Store& store, Clocks clocks) {
+  auto registry = absl::WrapUnique(new Registry(store, std::move(clocks)));
+  std::map<std::string, Entry> entries;
+  RETURN_IF_ERROR(store.ReadNodes([&](v1::Node node) {
+    Entry& entry = entries[node.name()];
+    const v1::Inventory inventory = std::move(*node.mutable_inventory());
+    entry.node = std::move(node);
+    entry.node.set_online(false);
+    entry.node.clear_busy();
+    entry.last_heard = registry->clocks_.steady();
+    entry.inventory_digest = Digest(inventory);
+    Summarise(inventory, entry);
+  }));
+  const absl::MutexLock lock(registry->mutex_);
+  registry->entries_ = std::move(entries);
   return registry;
+}
+
+absl::Status Registry::CheckAdmissible(const v1::Hello& hello) const {
+  const auto old = entries_.find(hello.node());
+  if (old == entries_.end()) return CheckLimit(entries_.size() + 1, kMostNodes, "nodes");
+  if (old->second.link == nullptr || old->second.agent_id == hello.agent_id()) {
+    return absl::OkStatus();
+  }
+  return absl::AlreadyExistsError(
+      absl::StrCat("another agent is live as ", hello.node(), "; give this one its own --node"));
 }
 
 absl::Status Registry::Attach(const v1::Hello& hello, std::shared_ptr<AgentLink> link) {
   RETURN_IF_ERROR(CheckName("node", hello.node()));
-  const absl::MutexLock lock(mutex_);
-  const auto old = entries_.find(hello.node());
-  if (old != entries_.end() && old->second.link != nullptr) {
-    if (old->second.agent_id != hello.agent_id()) {
-      return absl::AlreadyExistsError(absl::StrCat("another agent is live as ", hello.node(),
-                                                   "; give this one its own --node"));
-    }
-    old->second.link->Close(absl::AbortedError("the same agent has connected again"));
+  RETURN_IF_ERROR(CheckLabels(hello.labels()));
+  RETURN_IF_ERROR(CheckLimit(hello.agent_id().size() + hello.agent_version().size(), kLongestLabel,
+                             "bytes in an agent's id and version"));
+  if (hello.agent_id().empty()) return absl::InvalidArgumentError("the agent has no id");
+  {
+    const absl::MutexLock lock(mutex_);
+    RETURN_IF_ERROR(CheckAdmissible(hello));
   }
   v1::Node node;
   node.set_name(hello.node());
-  node.set_agent_version(hello.agent_version());
-  node.set_online(true);
-  *node.mutable_labels() = hello.labels();
   *node.mutable_inventory() = hello.inventory();
-  *node.mutable_last_seen_time() = ToTimestamp(clock_.TimeNow());
-  RETURN_IF_ERROR(store_.PutNodes({node}));
-  entries_[hello.node()] = {.node = std::move(node),
-                            .agent_id = hello.agent_id(),
-                            .link = std::move(link),
-                            .last_heard = clock_.TimeNow()};
+  *node.mutable_last_seen_time() = ToTimestamp(clocks_.wall());
+  RETURN_IF_ERROR(TakeInventory(std::move(node)));
+
+  const absl::MutexLock lock(mutex_);
+  RETURN_IF_ERROR(CheckAdmissible(hello));
+  Entry& entry = entries_[hello.node()];
+  if (entry.link != nullptr)
+    entry.link->Close(absl::AbortedError("the same agent has connected again"));
+  entry.node.set_name(hello.node());
+  entry.node.set_agent_version(hello.agent_version());
+  entry.node.set_online(true);
+  entry.node.clear_busy();
+  *entry.node.mutable_labels() = hello.labels();
+  *entry.node.mutable_last_seen_time() = ToTimestamp(clocks_.wall());
+  ++entry.connections;
+  entry.once = hello.once();
+  entry.agent_id = hello.agent_id();
+  entry.link = std::move(link);
+  entry.last_heard = clocks_.steady();
+  entry.unsaved = true;
   LOG(INFO) << hello.node() << " is online";
   return absl::OkStatus();
 }
 
-void Registry::Detach(const std::string& node, const AgentLink& link) {
+absl::Status Registry::TakeInventory(v1::Node node) {
+  const v1::Inventory& inventory = node.inventory();
+  RETURN_IF_ERROR(CheckLimit(inventory.ByteSizeLong(), kLargestInventory, "bytes in an inventory"));
+  RETURN_IF_ERROR(CheckLimit(inventory.gpus_size(), kMostGpusPerNode, "GPUs on a node"));
+  const std::string digest = Digest(inventory);
+  {
+    const absl::MutexLock lock(mutex_);
+    // So that a fleet that returns to a restarted coordinator does not wait for its disk.
+    const auto known = entries_.find(node.name());
+    if (known != entries_.end() && known->second.inventory_digest == digest)
+      return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(store_.PutNodes({node}));
+  const absl::MutexLock lock(mutex_);
+  Entry& entry = entries_[node.name()];
+  entry.node.set_name(node.name());
+  entry.inventory_digest = digest;
+  entry.unsaved = true;
+  Summarise(inventory, entry);
+  return absl::OkStatus();
+}
+
+bool Registry::Detach(const std::string& node, const AgentLink& link) {
   const absl::MutexLock lock(mutex_);
   const auto entry = entries_.find(node);
-  if (entry == entries_.end() || entry->second.link.get() != &link) return;
+  if (entry == entries_.end() || entry->second.link.get() != &link) return false;
   entry->second.link = nullptr;
   entry->second.node.set_online(false);
   entry->second.unsaved = true;
   LOG(INFO) << node << " is offline";
+  return true;
 }
 
 bool Registry::Hear(const std::string& node, const AgentLink& link) {
   const absl::MutexLock lock(mutex_);
   const auto entry = entries_.find(node);
   if (entry == entries_.end() || entry->second.link.get() != &link) return false;
-  entry->second.last_heard = clock_.TimeNow();
-  *entry->second.node.mutable_last_seen_time() = ToTimestamp(entry->second.last_heard);
+  entry->second.last_heard = clocks_.steady();
+  *entry->second.node.mutable_last_seen_time() = ToTimestamp(clocks_.wall());
   return true;
 }
 
 absl::Status Registry::UpdateInventory(const std::string& node, const v1::Inventory& inventory) {
+  std::optional<v1::Node> known = Find(node);
+  if (!known) return NoSuchNode(node);
+  *known->mutable_inventory() = inventory;
+  return TakeInventory(*std::move(known));
+}
+
+absl::Status Registry::UpdateLabels(const std::string& node, const v1::Labels& labels) {
+  RETURN_IF_ERROR(CheckLabels(labels.labels()));
   const absl::MutexLock lock(mutex_);
-  v1::Node& stored = entries_.at(node).node;
-  *stored.mutable_inventory() = inventory;
-  return store_.PutNodes({stored});
+  const auto entry = entries_.find(node);
+  if (entry == entries_.end()) return NoSuchNode(node);
+  *entry->second.node.mutable_labels() = labels.labels();
+  entry->second.unsaved = true;
+  return absl::OkStatus();
+}
+
+void Registry::SetBusy(const std::string& node, const std::string& reason) {
+  const absl::MutexLock lock(mutex_);
+  if (const auto entry = entries_.find(node); entry != entries_.end())
+    entry->second.node.set_busy(reason);
+}
+
+void Registry::SetHolds(const v1::StoredRollout& rollout) {
+  const absl::MutexLock lock(mutex_);
+  for (auto& [name, entry] : entries_) {
+    if (entry.node.held_by() == rollout.id()) entry.node.clear_held_by();
+  }
+  for (const std::string& node : rollout.held_nodes()) {
+    const auto entry = entries_.find(node);
+    if (entry != entries_.end()) entry->second.node.set_held_by(rollout.id());
+  }
 }
 
 void Registry::AddImported(const std::string& node) {
@@ -82,42 +187,88 @@ void Registry::AddImported(const std::string& node) {
   entries_[node].node.set_name(node);
 }
 
-void Registry::Send(const std::string& node, v1::AttachResponse message) {
+absl::Status Registry::Remove(const std::string& node, const Actor& actor) {
+  const absl::MutexLock saving(saving_);
   const absl::MutexLock lock(mutex_);
   const auto entry = entries_.find(node);
-  if (entry != entries_.end() && entry->second.link != nullptr) {
-    entry->second.link->Send(std::move(message));
+  if (entry == entries_.end()) return NoSuchNode(node);
+  if (entry->second.link != nullptr) {
+    return absl::FailedPreconditionError(node + " is online; stop its agent first");
   }
+  if (const int rollout = entry->second.node.held_by(); rollout != 0) {
+    return absl::FailedPreconditionError(absl::StrCat("rollout ", rollout, " holds ", node));
+  }
+  RETURN_IF_ERROR(store_.RemoveNode(node, actor));
+  entries_.erase(entry);
+  return absl::OkStatus();
+}
+
+void Registry::Send(const std::string& node, v1::AttachResponse message) {
+  std::shared_ptr<AgentLink> link;
+  {
+    const absl::MutexLock lock(mutex_);
+    if (const auto entry = entries_.find(node); entry != entries_.end()) link = entry->second.link;
+  }
+  if (link != nullptr) link->Send(std::move(message));
 }
 
 absl::Status Registry::Sweep() {
-  const absl::MutexLock lock(mutex_);
+  const absl::MutexLock saving(saving_);
   std::vector<v1::Node> unsaved;
-  for (auto& [name, entry] : entries_) {
-    if (entry.link != nullptr && clock_.TimeNow() - entry.last_heard > kLongestSilence) {
-      entry.link->Close(absl::DeadlineExceededError("the agent went silent"));
+  {
+    const absl::MutexLock lock(mutex_);
+    const absl::Time now = clocks_.steady();
+    for (auto& [name, entry] : entries_) {
+      if (entry.link != nullptr && now - entry.last_heard > kLongestSilence) {
+        entry.link->Close(absl::DeadlineExceededError("the agent went silent"));
+      }
+      if (std::exchange(entry.unsaved, false)) unsaved.emplace_back(entry.node).clear_inventory();
     }
-    if (std::exchange(entry.unsaved, false)) unsaved.push_back(entry.node);
   }
-  return unsaved.empty() ? absl::OkStatus() : store_.PutNodes(unsaved);
+  if (unsaved.empty()) return absl::OkStatus();
+  absl::Status saved = store_.PutNodes(unsaved);
+  const absl::MutexLock lock(mutex_);
+  for (const v1::Node& node : unsaved) entries_.at(node.name()).unsaved |= !saved.ok();
+  return saved;
+}
+
+void Registry::ForEach(absl::FunctionRef<void(const Member&)> use) const {
+  const absl::MutexLock lock(mutex_);
+  for (const auto& [name, entry] : entries_) use(entry);
 }
 
 std::vector<v1::Node> Registry::List() const {
-  const absl::MutexLock lock(mutex_);
   std::vector<v1::Node> nodes;
-  nodes.reserve(entries_.size());
-  for (const auto& [name, entry] : entries_) nodes.push_back(entry.node);
+  ForEach([&](const Member& member) { nodes.push_back(member.node); });
   return nodes;
 }
 
-absl::StatusOr<std::vector<v1::Node>> Registry::Select(std::string_view selector) const {
+std::optional<v1::Node> Registry::Find(const std::string& node) const {
+  const absl::MutexLock lock(mutex_);
+  const auto entry = entries_.find(node);
+  if (entry == entries_.end()) return std::nullopt;
+  return entry->second.node;
+}
+
+absl::StatusOr<std::vector<v1::Node>> Registry::Select(std::string_view selector,
+                                                       const std::string& after,
+                                                       size_t most) const {
   ASSIGN_OR_RETURN(const NodeSelector parsed, NodeSelector::Parse(selector));
-  std::vector<v1::Node> nodes = List();
-  if (const std::optional<std::string> name = parsed.UnknownName(nodes)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("there is no node \"", *name, "\"; gpugate nodes lists them"));
+  const absl::MutexLock lock(mutex_);
+  std::vector<v1::Node> nodes;
+  const auto consider = [&](const v1::Node& node) {
+    if (nodes.size() < most && node.name() > after && parsed.Matches(node)) nodes.push_back(node);
+  };
+  for (const std::string& name : parsed.whole_names()) {
+    const auto entry = entries_.find(name);
+    if (entry == entries_.end()) return NoSuchNode(name);
+    if (parsed.OnlyWholeNames()) consider(entry->second.node);
   }
-  std::erase_if(nodes, [&](const v1::Node& node) { return !parsed.Matches(node); });
+  if (parsed.OnlyWholeNames()) return nodes;
+  for (auto entry = entries_.upper_bound(after); entry != entries_.end() && nodes.size() < most;
+       ++entry) {
+    consider(entry->second.node);
+  }
   return nodes;
 }
 
@@ -126,7 +277,7 @@ absl::Duration Registry::OfflineFor(const std::string& node) const {
   const auto entry = entries_.find(node);
   if (entry == entries_.end()) return absl::InfiniteDuration();
   return entry->second.link != nullptr ? absl::ZeroDuration()
-                                       : clock_.TimeNow() - entry->second.last_heard;
+                                       : clocks_.steady() - entry->second.last_heard;
 }
 
 }  // namespace gpugate

@@ -41,6 +41,8 @@ std::string Database::Row::Text(int column) const {
   return text == nullptr ? "" : std::string(text, sqlite3_column_bytes(statement_, column));
 }
 
+size_t Database::Row::Size(int column) const { return sqlite3_column_bytes(statement_, column); }
+
 absl::Status Database::Row::Parse(int column, google::protobuf::MessageLite& message) const {
   const void* bytes = sqlite3_column_blob(statement_, column);
   if (message.ParseFromArray(bytes, sqlite3_column_bytes(statement_, column))) {
@@ -58,8 +60,9 @@ absl::StatusOr<Database> Database::Open(const std::filesystem::path& file) {
   database.file_ = file;
   sqlite3* connection = nullptr;
   // An absolute path is never taken for a URI.
-  const int result = sqlite3_open_v2(std::filesystem::absolute(file).c_str(), &connection,
-                                     SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
+  const int result =
+      sqlite3_open_v2(std::filesystem::absolute(file).c_str(), &connection,
+                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
   database.connection_.reset(connection);
   RETURN_IF_ERROR(database.Check(result));
   return database;
@@ -110,9 +113,38 @@ absl::Status Database::Transact(absl::FunctionRef<absl::Status()> body) {
   return status;
 }
 
+absl::Status Database::CopyTo(const std::filesystem::path& file,
+                              absl::FunctionRef<void()> between_steps) {
+  constexpr int kPagesPerStep = 1024;
+  ASSIGN_OR_RETURN(Database copy, Open(file));
+  RETURN_IF_ERROR(copy.ExecuteScript(
+      "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF"));
+  sqlite3_backup* backup =
+      sqlite3_backup_init(copy.connection_.get(), "main", connection_.get(), "main");
+  if (backup == nullptr) return copy.Check(SQLITE_ERROR);
+  int result = SQLITE_OK;
+  while ((result = sqlite3_backup_step(backup, kPagesPerStep)) == SQLITE_OK) between_steps();
+  sqlite3_backup_finish(backup);
+  return copy.Check(result);
+}
+
+void Database::KeepLogOnClose(bool keep) {
+  sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, keep ? 1 : 0, nullptr);
+}
+
+absl::Status Database::Damaged(std::string_view how) const {
+  return absl::DataLossError(absl::StrCat(file_.string(), " is damaged (", how,
+                                          "); bring a backup back with gpugate-coordinator "
+                                          "--restore, or move the file away to start afresh"));
+}
+
 absl::Status Database::Check(int result) const {
   if (result == SQLITE_OK || result == SQLITE_DONE) return absl::OkStatus();
-  return absl::InternalError(absl::StrCat(file_.string(), ": ", sqlite3_errmsg(connection_.get())));
+  const std::string_view cause = sqlite3_errmsg(connection_.get());
+  if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB) return Damaged(cause);
+  const std::string message = absl::StrCat(file_.string(), ": ", cause);
+  return result == SQLITE_FULL ? absl::ResourceExhaustedError(message)
+                               : absl::InternalError(message);
 }
 
 }  // namespace gpugate

@@ -37,6 +37,7 @@ class Database {
     int Int(int column) const;
     absl::Time Time(int column) const;  // From Unix seconds.
     std::string Text(int column) const;
+    size_t Size(int column) const;
     absl::Status Parse(int column, google::protobuf::MessageLite& message) const;
 
    private:
@@ -59,6 +60,16 @@ class Database {
 
   // Commits if `body` succeeds, and otherwise leaves no trace.
   absl::Status Transact(absl::FunctionRef<absl::Status()> body);
+
+  // Copies the database to a new file, a few pages at a time. What this connection changes in
+  // `between_steps` goes into the copy too.
+  absl::Status CopyTo(const std::filesystem::path& file, absl::FunctionRef<void()> between_steps);
+
+  // While it is set, closing leaves the write-ahead log as it is, and so changes no file.
+  void KeepLogOnClose(bool keep);
+
+  // The error for a damaged file, with the way out.
+  absl::Status Damaged(std::string_view how) const;
 
   const std::filesystem::path& file() const { return file_; }
 

@@ -17,9 +17,13 @@ constexpr std::array kMigrations = {R"sql(
     name TEXT PRIMARY KEY,
     node BLOB NOT NULL
   );
+  CREATE TABLE inventories (
+    node TEXT PRIMARY KEY REFERENCES nodes ON DELETE CASCADE,
+    inventory BLOB NOT NULL
+  );
   CREATE TABLE stack_history (
     id INTEGER PRIMARY KEY,
-    node TEXT NOT NULL REFERENCES nodes,
+    node TEXT NOT NULL,
     record BLOB NOT NULL
   );
   CREATE INDEX stack_history_by_node ON stack_history (node, id);
@@ -27,20 +31,28 @@ constexpr std::array kMigrations = {R"sql(
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     run_key TEXT NOT NULL UNIQUE,
     create_time INTEGER NOT NULL,
+    created_by TEXT NOT NULL,
+    by_schedule INTEGER NOT NULL,
     suite TEXT NOT NULL,
     recheck INTEGER NOT NULL,
-    spec BLOB NOT NULL
+    trials INTEGER NOT NULL,
+    spec BLOB NOT NULL,
+    links BLOB,
+    nodes TEXT NOT NULL
   );
+  CREATE INDEX runs_with_links ON runs (id) WHERE links IS NOT NULL;
   CREATE TABLE tasks (
-    run INTEGER NOT NULL REFERENCES runs,
+    run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
     node TEXT NOT NULL,
     state INTEGER NOT NULL,
+    team INTEGER NOT NULL DEFAULT 0,
     trials_done INTEGER NOT NULL DEFAULT 0,
     failed_results INTEGER NOT NULL DEFAULT 0,
     error TEXT NOT NULL DEFAULT '',
     PRIMARY KEY (run, node)
   );
-  CREATE INDEX unfinished_tasks ON tasks (node, run) WHERE state < 3;
+  CREATE INDEX unfinished_tasks ON tasks (node, run, state) WHERE state < 3;
+  CREATE INDEX tasks_by_team ON tasks (run, team, node);
   CREATE TABLE stacks (
     id INTEGER PRIMARY KEY,
     fingerprint TEXT NOT NULL UNIQUE,
@@ -53,9 +65,17 @@ constexpr std::array kMigrations = {R"sql(
     stack INTEGER NOT NULL REFERENCES stacks,
     trial BLOB NOT NULL,
     PRIMARY KEY (run, node, number),
-    FOREIGN KEY (run, node) REFERENCES tasks
+    FOREIGN KEY (run, node) REFERENCES tasks ON DELETE CASCADE
   );
-  CREATE INDEX trials_by_node ON trials (node, run, stack);
+  -- An index of the trials, so that choosing among a node's runs reads none of them.
+  CREATE TABLE trial_sets (
+    node TEXT NOT NULL,
+    run INTEGER NOT NULL,
+    stack INTEGER NOT NULL REFERENCES stacks,
+    last_number INTEGER NOT NULL,
+    PRIMARY KEY (node, run, stack),
+    FOREIGN KEY (run, node) REFERENCES tasks ON DELETE CASCADE
+  ) WITHOUT ROWID;
   -- Every acceptance is kept. The latest for a name, node and suite is in force.
   CREATE TABLE baselines (
     id INTEGER PRIMARY KEY,
@@ -64,10 +84,13 @@ constexpr std::array kMigrations = {R"sql(
     suite TEXT NOT NULL,
     run INTEGER NOT NULL,
     accept_time INTEGER NOT NULL,
+    automatic INTEGER NOT NULL,
     pinned INTEGER NOT NULL DEFAULT 0,
     FOREIGN KEY (run, node) REFERENCES tasks
   );
   CREATE INDEX baselines_by_node ON baselines (node, name, suite);
+  CREATE INDEX baselines_by_run ON baselines (run, node);
+  CREATE INDEX accepted_baselines ON baselines (name, suite) WHERE automatic = 0;
   CREATE VIEW baselines_in_force AS SELECT * FROM baselines AS accepted WHERE id = (
     SELECT max(id) FROM baselines
     WHERE node = accepted.node AND name = accepted.name AND suite = accepted.suite
@@ -76,16 +99,70 @@ constexpr std::array kMigrations = {R"sql(
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     create_time INTEGER NOT NULL,
     outcome INTEGER NOT NULL,
+    by_schedule INTEGER NOT NULL,
+    routine INTEGER NOT NULL,
     request BLOB NOT NULL,
     verdict BLOB NOT NULL
   );
+  CREATE INDEX routine_verdicts ON verdicts (create_time) WHERE routine = 1;
+  CREATE INDEX asked_verdicts ON verdicts (id) WHERE by_schedule = 0;
+  CREATE TABLE evidence (
+    verdict INTEGER NOT NULL REFERENCES verdicts ON DELETE CASCADE,
+    run INTEGER NOT NULL REFERENCES runs,
+    PRIMARY KEY (verdict, run)
+  );
+  CREATE INDEX evidence_by_run ON evidence (run);
+  -- The schedule and the suite are empty for a gate that a person asked for.
+  CREATE TABLE latest_verdicts (
+    node TEXT NOT NULL,
+    schedule TEXT NOT NULL,
+    suite TEXT NOT NULL,
+    verdict INTEGER NOT NULL REFERENCES verdicts,
+    PRIMARY KEY (node, schedule)
+  );
+  CREATE INDEX latest_verdicts_by_verdict ON latest_verdicts (verdict);
+  CREATE TABLE schedules (
+    name TEXT PRIMARY KEY,
+    schedule BLOB NOT NULL
+  );
+  CREATE TABLE visits (
+    schedule TEXT NOT NULL REFERENCES schedules ON DELETE CASCADE,
+    node TEXT NOT NULL,
+    occasion TEXT NOT NULL,
+    runs TEXT NOT NULL,
+    open INTEGER NOT NULL,
+    PRIMARY KEY (schedule, node)
+  );
+  CREATE TABLE rollouts (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    revision INTEGER NOT NULL,
+    rollout BLOB NOT NULL
+  );
+  CREATE TABLE holds (
+    node TEXT PRIMARY KEY,
+    rollout INTEGER NOT NULL REFERENCES rollouts
+  );
+  CREATE TABLE audit (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    time INTEGER NOT NULL,
+    who TEXT NOT NULL,
+    action TEXT NOT NULL,
+    detail TEXT NOT NULL
+  );
 )sql"};
+
+absl::Status CheckWhole(Database& database) {
+  return database.Query("PRAGMA quick_check(1)", {}, [&](const Database::Row& row) {
+    return row.Text(0) == "ok" ? absl::OkStatus() : database.Damaged("its pages do not add up");
+  });
+}
 
 }  // namespace
 
 absl::Status PrepareSchema(Database& database) {
   // With this, write-ahead logging needs no shared memory, and so works in an NFS home folder.
   RETURN_IF_ERROR(database.ExecuteScript("PRAGMA locking_mode = EXCLUSIVE"));
+  database.KeepLogOnClose(true);
   ASSIGN_OR_RETURN(const int application, database.QueryInt("PRAGMA application_id"));
   ASSIGN_OR_RETURN(const size_t version, database.QueryInt("PRAGMA user_version"));
   ASSIGN_OR_RETURN(const int tables, database.QueryInt("SELECT count(*) FROM sqlite_master"));
@@ -98,8 +175,12 @@ absl::Status PrepareSchema(Database& database) {
         "%s has schema version %d, and this gpugate reads up to %d; upgrade gpugate",
         database.file().string(), version, kMigrations.size()));
   }
+  RETURN_IF_ERROR(CheckWhole(database));
+  database.KeepLogOnClose(false);
   RETURN_IF_ERROR(database.ExecuteScript(
-      "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"));
+      "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; "
+      "PRAGMA temp_store = MEMORY"));
+  if (version == kMigrations.size()) return absl::OkStatus();
   return database.Transact([&]() -> absl::Status {
     for (size_t applied = version; applied < kMigrations.size(); ++applied) {
       RETURN_IF_ERROR(database.ExecuteScript(

@@ -6,8 +6,8 @@
 
 namespace gpugate {
 
-// Creates the tables, or brings those of an earlier release up to date. A database that is newer,
-// or not gpugate's, is refused untouched.
+// Creates the tables, or brings those of an earlier release up to date. A database that is damaged,
+// newer or not gpugate's, is refused untouched.
 absl::Status PrepareSchema(Database& database);
 
 }  // namespace gpugate

@@ -1,11 +1,13 @@
 #ifndef GPUGATE_COORDINATOR_STORE_STORE_H_
 #define GPUGATE_COORDINATOR_STORE_STORE_H_
 
+#include <cstdint>
 #include <filesystem>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
@@ -14,104 +16,220 @@
 #include "absl/time/time.h"
 #include "coordinator/selectors.h"
 #include "coordinator/store/database.h"
+#include "gpugate/v1/agent_service.pb.h"
 #include "gpugate/v1/coordinator_service.pb.h"
 
 namespace gpugate {
 
 inline constexpr std::string_view kImportedSuite = "imported";
+inline constexpr std::string_view kDatabaseFile = "gpugate.db";
+
+// Who changes something, and when. It goes into the audit log together with the change.
+struct Actor {
+  std::string name;
+  absl::Time time;
+  bool is_schedule = false;
+};
+
+// What a run's baselines are kept under: its suite, and whatever makes it measure something else,
+// as in "nccl, by pairs".
+std::string SuiteKey(const v1::RunSpec& spec);
 
 // Everything that the coordinator remembers, and all of its SQL. A change is on disk when its
-// method returns. Thread-safe.
+// method returns, and changes that arrive together share one commit. Thread-safe.
 class Store {
  public:
+  // A database that is damaged, newer or not gpugate's is refused untouched.
+  static absl::StatusOr<std::unique_ptr<Store>> Open(const std::filesystem::path& file);
+
+  // Nodes: nodes.cc.
+
+  // A node that comes without an inventory keeps the one that it has. A new one adds to the node's
+  // stack history if its facts have changed, as of its last_seen_time.
+  absl::Status PutNodes(const std::vector<v1::Node>& nodes);
+  // One at a time, with their inventories.
+  absl::Status ReadNodes(absl::FunctionRef<void(v1::Node)> use);
+  absl::StatusOr<v1::Inventory> GetInventory(const std::string& node);
+  absl::Status RemoveNode(const std::string& node, const Actor& actor);
+  // Oldest first.
+  absl::StatusOr<std::vector<v1::StackRecord>> StackHistory(const std::string& node);
+
+  // Returns it with its id and new revision.
+  absl::StatusOr<v1::StoredRollout> SaveRollout(const v1::SaveRolloutRequest& request,
+                                                const Actor& actor);
+  // Newest first.
+  absl::StatusOr<std::vector<v1::StoredRollout>> ListRollouts(int before_id, int limit);
+
+  // Runs: runs.cc.
+
   // One node's part of a run, with what it takes to hand it out.
   struct TaskRecord {
     int run = 0;
     std::string run_key;
-    v1::RunSpec spec;
+    v1::RunSpec spec;  // Without its selector.
     v1::RunState state = v1::RUN_STATE_UNSPECIFIED;
-    std::vector<int> missing_trials;
+    int group = 0;
+    int trials_done = 0;
+    std::string error;
+    bool by_schedule = false;
   };
+  // The runs that each node has yet to finish, oldest first.
+  using Queues = std::map<std::string, std::vector<int>>;
 
-  // Where a page of trials starts: just after this one.
-  struct TrialCursor {
-    std::string node;
-    int number = 0;
-  };
-
-  static absl::StatusOr<std::unique_ptr<Store>> Open(const std::filesystem::path& file);
-
-  // Also adds to the stack history of each node whose facts have changed, as of its last_seen_time.
-  absl::Status PutNodes(const std::vector<v1::Node>& nodes);
-  absl::StatusOr<std::vector<v1::Node>> ListNodes();
-  // Oldest first.
-  absl::StatusOr<std::vector<v1::StackRecord>> StackHistory(const std::string& node);
-
-  // Returns the new run's id.
-  absl::StatusOr<int> CreateRun(const v1::RunSpec& spec, const std::vector<std::string>& nodes,
-                                absl::Time now);
+  // Returns the new run's id. ResourceExhausted if a node's queue is full.
+  absl::StatusOr<int> CreateRun(const v1::RunSpec& spec, const std::vector<v1::Task>& tasks,
+                                const Actor& actor);
+  absl::Status CancelRun(int id, const Actor& actor);
   // Zero means the latest that is not a recheck.
   absl::StatusOr<v1::Run> GetRun(int id);
   // Newest first.
   absl::StatusOr<std::vector<v1::Run>> ListRuns(int before_id, int limit);
 
   absl::StatusOr<std::optional<TaskRecord>> GetTask(int run, const std::string& node);
-  // The runs that each node has yet to finish, oldest first; for one node if it is named.
-  absl::StatusOr<std::map<std::string, std::vector<int>>> UnfinishedTasks(
-      const std::optional<std::string>& node = std::nullopt);
+  absl::StatusOr<std::optional<TaskRecord>> NextTask(const std::string& node);
+  absl::StatusOr<Queues> UnfinishedTasks();
+  // By node.
+  absl::StatusOr<std::vector<v1::Task>> TasksOfGroup(int run, int group);
   // Does nothing to a task whose state is final.
   absl::Status SetTaskState(int run, const std::vector<std::string>& nodes, v1::RunState state,
                             std::string_view error = "");
+  // Ends a task that gave way to a job. One with no trials leaves no trace, nor does an empty run.
+  absl::Status WithdrawTask(int run, const std::string& node, std::string_view reason);
+  // Counts a round for a group's unfinished tasks. `links` is added to the run's report.
+  absl::Status FinishRound(int run, int group, int round, v1::RunState state,
+                           const v1::LinkReport& links);
+  // The latest finished run of the suite "links"; nothing if there is none.
+  absl::StatusOr<std::optional<v1::Run>> LatestLinksRun();
 
-  // Also counts the trial towards its task, which is done once it has `trials_wanted`. A trial that
-  // is already stored is left as it is, and the result is then false.
-  absl::StatusOr<bool> AddTrial(const v1::Trial& trial, int trials_wanted);
-  absl::StatusOr<std::vector<v1::Trial>> ListTrials(int run, const TrialCursor& after, int limit);
-  absl::StatusOr<std::vector<v1::Trial>> LoadTrials(int run, const std::string& node, int stack_id);
-  // The latest trial on each of a node's named stacks, rechecks and imports aside.
-  absl::StatusOr<std::vector<v1::Trial>> LatestTrials(const std::string& node);
+  // Trials: trials.cc.
+
+  struct Ingested {
+    std::string rejection;  // Empty if the trial is stored.
+    bool is_new = false;
+    bool more_wanted = false;  // The run has not been cancelled or given up.
+  };
+  // Where a page of trials starts: just after this one.
+  struct TrialCursor {
+    std::string node;
+    int number = 0;
+  };
+
+  // Stores a trial that was assigned to `node`, and counts it towards its task. A trial that is
+  // already stored is left as it is. One whose clock was wrong is dated `now`.
+  absl::StatusOr<Ingested> AddTrial(const std::string& node, const v1::TrialReport& report,
+                                    absl::Time now);
+  // Its failures count against each of `nodes`.
+  absl::Status AddGroupTrial(const v1::Trial& trial, const std::vector<std::string>& nodes);
+  absl::StatusOr<std::vector<int>> MissingTrials(const TaskRecord& task, const std::string& node);
+  // A page of a few megabytes. Empty after the last.
+  absl::StatusOr<std::vector<v1::Trial>> ListTrials(int run, const TrialCursor& after);
+  // Oldest first; only the latest `most` if that is above zero. `use` runs without the store's
+  // lock.
+  absl::Status ReadTrials(const TrialSet& set, int most,
+                          absl::FunctionRef<void(const v1::Trial&)> use);
   // Oldest first, rechecks aside. The stacks live as long as the store.
   absl::StatusOr<std::vector<TrialSet>> History(const std::string& node);
 
-  // Returns the nodes whose baseline the run became.
-  absl::StatusOr<std::vector<std::string>> AcceptBaseline(const v1::AcceptBaselineRequest& request,
-                                                          absl::Time now);
+  // All or nothing. Also adds the nodes that it has never seen. No run may be empty.
+  absl::StatusOr<v1::ImportRunsResponse> ImportRuns(const v1::ImportRunsRequest& request,
+                                                    const Actor& actor);
 
+  // Baselines and verdicts: baselines.cc.
+
+  // Where a schedule's verdict comes from. Empty for a person's.
+  struct VerdictOrigin {
+    std::string schedule;
+    std::string suite;
+    bool routine = false;  // Retention may remove it once a later one has replaced it.
+  };
+  struct ScheduledVerdict {
+    std::string schedule;
+    absl::Time time;
+    v1::Verdict verdict;
+  };
+
+  // Returns the nodes whose baseline the run became; `only_node` narrows them. That also retires
+  // the verdicts that schedules gave against the old baseline.
+  absl::StatusOr<std::vector<std::string>> AcceptBaseline(const v1::AcceptBaselineRequest& request,
+                                                          const Actor& actor,
+                                                          const std::string& only_node = "");
   absl::StatusOr<std::vector<v1::Baseline>> ListBaselines(const std::string& node);
+  // The nodes whose baseline in force was accepted by a person.
+  absl::StatusOr<std::vector<std::string>> NodesWithAcceptedBaseline(const std::string& name,
+                                                                     const std::string& suite);
   // Returns the nodes that have that baseline.
   absl::StatusOr<std::vector<std::string>> PinBaseline(const std::string& name,
                                                        const std::vector<v1::Node>& nodes,
-                                                       bool pinned);
+                                                       bool pinned, const Actor& actor);
 
-  // All or nothing. Also adds the nodes that it has never seen. No run may be empty.
-  absl::StatusOr<v1::ImportRunsResponse> ImportRuns(const v1::ImportRunsRequest& request,
-                                                    absl::Time now);
-
-  // Returns its id.
+  // Returns its id. It becomes the latest verdict of `nodes`.
   absl::StatusOr<int> AddVerdict(const v1::GateRequest& request, const v1::Verdict& verdict,
-                                 absl::Time now);
-  // Zero means the latest.
-  absl::StatusOr<v1::GetVerdictResponse> GetVerdict(int id);
-  // Unspecified if there has been no verdict.
+                                 const std::vector<std::string>& nodes, const Actor& actor,
+                                 const VerdictOrigin& origin);
+  absl::StatusOr<v1::GetVerdictResponse> GetVerdict(const v1::GetVerdictRequest& request);
+  // The latest that each schedule gave on the node, by schedule.
+  absl::StatusOr<std::vector<ScheduledVerdict>> ScheduledVerdicts(const std::string& node);
+  // Of the latest gate that a person asked for. Unspecified if there has been none.
   absl::StatusOr<v1::Outcome> LatestOutcome();
 
+  // Schedules: schedules.cc.
+
+  // What a schedule last did on one node.
+  struct Visit {
+    std::string occasion;   // The firing or the stack that it was for.
+    std::vector<int> runs;  // The run, then its rechecks.
+    bool open = false;      // Not yet judged.
+  };
+  using Visits = std::map<std::string, Visit>;  // By node.
+
+  // `action` is for the audit log.
+  absl::Status PutSchedule(const v1::Schedule& schedule, const Actor& actor,
+                           std::string_view action);
+  absl::Status RemoveSchedule(const std::string& name, const Actor& actor);
+  absl::StatusOr<std::vector<v1::Schedule>> ListSchedules();
+  absl::Status PutVisits(const std::string& schedule, const Visits& visits);
+  absl::StatusOr<Visits> ListVisits(const std::string& schedule);
+
+  // Upkeep: upkeep.cc.
+
+  struct Figures {
+    int queued_tasks = 0;
+    int running_tasks = 0;
+    int64_t bytes = 0;
+    // Since the store was opened.
+    int64_t commits = 0;
+    int64_t failed_commits = 0;
+    absl::Duration commit_time;
+  };
+
+  absl::StatusOr<Figures> GetFigures();
+  absl::StatusOr<v1::ListAuditResponse> ListAudit(int before_id, int limit);
+  // A consistent copy, made in steps between which other calls go on.
+  absl::Status Backup(const std::filesystem::path& file, const Actor& actor);
+  // Removes one run from before `cutoff`, and returns whether there was one. Never a baseline, a
+  // verdict's evidence or a node's latest run.
+  absl::StatusOr<bool> PruneOneRun(absl::Time cutoff);
+
  private:
+  using Change = absl::FunctionRef<absl::Status(Database&)>;
+  struct PendingChange;
+
   explicit Store(Database database);
 
-  absl::StatusOr<std::vector<v1::Run>> ReadRuns(int highest_id, int limit)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::StatusOr<int> InsertRun(const v1::RunSpec& spec, const std::string& key, absl::Time now)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::StatusOr<bool> InsertTrial(const v1::Trial& trial, int trials_wanted)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::StatusOr<v1::ImportedRun> ImportRun(const v1::Results& run, absl::Time now)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::StatusOr<int> InternStack(const v1::Stack& stack) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::StatusOr<const v1::Stack*> StackById(int id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // All of `change`, or none of it. It may run on another caller's thread.
+  absl::Status Write(Change change) ABSL_LOCKS_EXCLUDED(mutex_, pending_mutex_);
+  absl::Status Query(std::string_view sql, Database::Parameters parameters, Database::OnRow on_row)
+      ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::StatusOr<int> QueryInt(std::string_view sql, Database::Parameters parameters = {})
+      ABSL_LOCKS_EXCLUDED(mutex_);
+
+  absl::Mutex pending_mutex_;
+  std::vector<PendingChange*> pending_ ABSL_GUARDED_BY(pending_mutex_);
 
   absl::Mutex mutex_;
   Database database_ ABSL_GUARDED_BY(mutex_);
   std::map<int, v1::Stack> stacks_ ABSL_GUARDED_BY(mutex_);
+  Figures figures_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gpugate

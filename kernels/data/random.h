@@ -11,12 +11,17 @@
 
 namespace gpugate {
 
-// Uniform on [-1, 1) in steps of 2^(1 - bits). The mixing is SplitMix64's.
-__host__ __device__ inline float RandomFloat(uint64_t seed, uint64_t index, unsigned bits) {
+// The mixing is SplitMix64's.
+__host__ __device__ inline uint64_t RandomBits(uint64_t seed, uint64_t index) {
   uint64_t mixed = (seed * 0xd1342543de82ef95U) + (index * 0x9e3779b97f4a7c15U);
   mixed = (mixed ^ (mixed >> 30U)) * 0xbf58476d1ce4e5b9U;
   mixed = (mixed ^ (mixed >> 27U)) * 0x94d049bb133111ebU;
-  const auto steps = static_cast<int32_t>(mixed >> (64U - bits));
+  return mixed ^ (mixed >> 31U);
+}
+
+// Uniform on [-1, 1) in steps of 2^(1 - bits).
+__host__ __device__ inline float RandomFloat(uint64_t seed, uint64_t index, unsigned bits) {
+  const auto steps = static_cast<int32_t>(RandomBits(seed, index) >> (64U - bits));
   return (static_cast<float>(steps) / static_cast<float>(1U << (bits - 1U))) - 1.0F;
 }
 

@@ -1,7 +1,11 @@
 #include "kernels/libraries/nccl.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
 #include <cstring>
-#include <string_view>
+#include <thread>
 #include <utility>
 
 #include <nccl.h>
@@ -9,10 +13,22 @@
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/synchronization/notification.h"
+#include "common/collective_names.h"
+#include "common/files.h"
+#include "common/steady_time.h"
+#include "kernels/collectives/transports.h"
+#include "kernels/cuda/handles.h"
 #include "kernels/libraries/shared_library.h"
+#include "kernels/outcomes.h"
 
 namespace gpugate {
 namespace {
+
+static_assert(static_cast<int>(Collective::Element::kFloat) == ncclFloat &&
+              static_cast<int>(Collective::Element::kFloat8E5M2) == ncclFloat8e5m2 &&
+              static_cast<int>(Collective::Operator::kAverage) == ncclAvg);
 
 struct NcclApi {
   SharedLibrary library;
@@ -20,11 +36,38 @@ struct NcclApi {
   GPUGATE_IMPORT(ncclGetErrorString);
   GPUGATE_IMPORT(ncclGetUniqueId);
   GPUGATE_IMPORT(ncclCommInitRank);
+  GPUGATE_IMPORT(ncclCommGetAsyncError);
   GPUGATE_IMPORT(ncclCommAbort);
+  GPUGATE_IMPORT(ncclGroupStart);
+  GPUGATE_IMPORT(ncclGroupEnd);
   GPUGATE_IMPORT(ncclAllReduce);
+  GPUGATE_IMPORT(ncclAllGather);
+  GPUGATE_IMPORT(ncclReduceScatter);
+  GPUGATE_IMPORT(ncclBroadcast);
+  GPUGATE_IMPORT(ncclReduce);
+  GPUGATE_IMPORT(ncclSend);
+  GPUGATE_IMPORT(ncclRecv);
+  // Before 2.14, a rank can only block, and it is the agent that ends its wait.
+  GPUGATE_IMPORT_IF_THERE(ncclCommInitRankConfig);
+  GPUGATE_IMPORT_IF_THERE(ncclGetLastError);
 };
 
-absl::StatusOr<const NcclApi*> LoadNccl() { return LoadOnce<NcclApi>({"libnccl.so.2"}); }
+// A file in memory that NCCL logs to. NCCL reads these variables once, at its first call.
+const std::string& LogFile() {
+  static const std::string* const path = [] {
+    auto* file = new std::string(absl::StrCat("/proc/self/fd/", memfd_create("nccl", MFD_CLOEXEC)));
+    setenv("NCCL_DEBUG", "INFO", 1);
+    setenv("NCCL_DEBUG_SUBSYS", "INIT", 1);
+    setenv("NCCL_DEBUG_FILE", file->c_str(), 1);
+    return file;
+  }();
+  return *path;
+}
+
+absl::StatusOr<const NcclApi*> LoadNccl() {
+  LogFile();
+  return LoadOnce<NcclApi>({"libnccl.so.2"});
+}
 
 // For after LoadNccl has succeeded.
 const NcclApi& Nccl() {
@@ -32,9 +75,17 @@ const NcclApi& Nccl() {
   return *api;
 }
 
-absl::Status Check(ncclResult_t result, std::string_view function) {
+absl::Status Check(int code, std::string_view what) {
+  const auto result = static_cast<ncclResult_t>(code);
   if (result == ncclSuccess) return absl::OkStatus();
-  return absl::InternalError(absl::StrCat(function, ": ", Nccl().ncclGetErrorString(result)));
+  std::string message = absl::StrCat(what, ": ", Nccl().ncclGetErrorString(result));
+  // It advises a setting that is already on.
+  message.resize(std::min(message.size(), message.find(" (run with")));
+  const char* cause = Nccl().ncclGetLastError ? Nccl().ncclGetLastError(nullptr) : "";
+  if (cause != nullptr && *cause != '\0') absl::StrAppend(&message, ": ", cause);
+  if (result == ncclRemoteError) return LeftWaiting(message);
+  const bool in_transit = result == ncclSystemError || result == ncclInternalError;
+  return in_transit ? LinkBroke(message) : absl::InternalError(message);
 }
 
 }  // namespace
@@ -46,6 +97,19 @@ absl::StatusOr<int> NcclVersion() {
   return version;
 }
 
+std::set<std::string> NcclTransports() { return TransportsIn(ReadFile(LogFile()).value_or("")); }
+
+std::map<std::string, std::string> NcclSettings() {
+  std::map<std::string, std::string> settings;
+  for (char* const* entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (!text.starts_with("NCCL_") || text.starts_with("NCCL_DEBUG")) continue;
+    settings.insert(
+        std::pair<std::string, std::string>(absl::StrSplit(text, absl::MaxSplits('=', 1))));
+  }
+  return settings;
+}
+
 absl::StatusOr<std::string> Communicator::NewGroupId() {
   RETURN_IF_ERROR(LoadNccl().status());
   ncclUniqueId id;
@@ -53,30 +117,116 @@ absl::StatusOr<std::string> Communicator::NewGroupId() {
   return std::string(id.internal, sizeof(id.internal));
 }
 
-absl::StatusOr<std::unique_ptr<Communicator>> Communicator::Join(const Group& group) {
+absl::StatusOr<std::unique_ptr<Communicator>> Communicator::Join(const Group& group,
+                                                                 absl::Time deadline) {
   RETURN_IF_ERROR(LoadNccl().status());
   ncclUniqueId id;
   if (group.id.size() != sizeof(id.internal)) {
     return absl::InvalidArgumentError("a collective needs the id of its group");
   }
   std::memcpy(id.internal, group.id.data(), sizeof(id.internal));
-  ncclComm_t handle = nullptr;
+  auto joined = absl::WrapUnique(new Communicator(group, deadline));
+  ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+  config.blocking = 0;
+  const ncclResult_t result =
+      Nccl().ncclCommInitRankConfig
+          ? Nccl().ncclCommInitRankConfig(&joined->handle_, group.size, id, group.rank, &config)
+          : Nccl().ncclCommInitRank(&joined->handle_, group.size, id, group.rank);
+  // Some releases say "success" and go on joining.
   RETURN_IF_ERROR(
-      Check(Nccl().ncclCommInitRank(&handle, group.size, id, group.rank), "ncclCommInitRank"));
-  return absl::WrapUnique(new Communicator(group, handle));
+      joined->Complete(result == ncclSuccess ? ncclInProgress : result, "joining the group"));
+  return joined;
 }
 
-Communicator::Communicator(Group group, ncclComm* handle)
-    : group_(std::move(group)), handle_(handle) {}
+Communicator::Communicator(Group group, absl::Time deadline)
+    : group_(std::move(group)), deadline_(deadline) {}
 
 // Abort, because Destroy waits for ranks that may be dead.
-Communicator::~Communicator() { Nccl().ncclCommAbort(handle_); }
+Communicator::~Communicator() { Abort(absl::CancelledError()).IgnoreError(); }
 
-absl::Status Communicator::EnqueueSum(std::span<const float> input, std::span<float> output,
-                                      cudaStream_t stream) {
-  return Check(Nccl().ncclAllReduce(input.data(), output.data(), input.size(), ncclFloat, ncclSum,
-                                    handle_, stream),
-               "ncclAllReduce");
+absl::Status Communicator::Enqueue(const Collective& collective, const std::byte* input,
+                                   std::byte* output, cudaStream_t stream) {
+  RETURN_IF_ERROR(failure_);
+  return Complete(Call(collective, input, output, stream), NameOf(collective.pattern));
+}
+
+int Communicator::Call(const Collective& collective, const std::byte* input, std::byte* output,
+                       cudaStream_t stream) {
+  const NcclApi& nccl = Nccl();
+  const size_t count = collective.Count(size());
+  const auto type = static_cast<ncclDataType_t>(collective.element);
+  const auto op = static_cast<ncclRedOp_t>(collective.op);
+  switch (collective.pattern) {
+    case Collective::Pattern::kAllReduce:
+      return nccl.ncclAllReduce(input, output, count, type, op, handle_, stream);
+    case Collective::Pattern::kAllGather:
+      return nccl.ncclAllGather(input, output, count, type, handle_, stream);
+    case Collective::Pattern::kReduceScatter:
+      return nccl.ncclReduceScatter(input, output, count, type, op, handle_, stream);
+    case Collective::Pattern::kBroadcast:
+      return nccl.ncclBroadcast(input, output, count, type, collective.root, handle_, stream);
+    case Collective::Pattern::kReduce:
+      return nccl.ncclReduce(input, output, count, type, op, collective.root, handle_, stream);
+    default:
+      break;
+  }
+  // An error inside a group is returned by its end as well.
+  nccl.ncclGroupStart();
+  if (collective.pattern == Collective::Pattern::kSendReceive) {
+    nccl.ncclSend(input, count, type, (rank() + 1) % size(), handle_, stream);
+    nccl.ncclRecv(output, count, type, (rank() + size() - 1) % size(), handle_, stream);
+  } else {
+    for (int peer = 0; peer < size(); ++peer) {
+      const size_t offset = peer * count * collective.ElementBytes();
+      nccl.ncclSend(input + offset, count, type, peer, handle_, stream);
+      nccl.ncclRecv(output + offset, count, type, peer, handle_, stream);
+    }
+  }
+  return nccl.ncclGroupEnd();
+}
+
+int Communicator::AsyncState() {
+  ncclResult_t state = ncclSuccess;
+  const ncclResult_t asked = Nccl().ncclCommGetAsyncError(handle_, &state);
+  return asked == ncclSuccess ? state : asked;
+}
+
+absl::Status Communicator::Complete(int result, std::string_view what) {
+  while (result == ncclInProgress) {
+    if (SteadyNow() > deadline_) {
+      return Abort(LeftWaiting(absl::StrCat(what, " did not end in time")));
+    }
+    std::this_thread::yield();
+    result = AsyncState();
+  }
+  return result == ncclSuccess ? absl::OkStatus() : Abort(Check(result, what));
+}
+
+absl::Status Communicator::Await(cudaStream_t stream) {
+  RETURN_IF_ERROR(failure_);
+  cudaError_t state = cudaSuccess;
+  while ((state = cudaStreamQuery(stream)) == cudaErrorNotReady) {
+    RETURN_IF_ERROR(Complete(AsyncState(), "the collective"));
+    if (SteadyNow() > deadline_) return Abort(LeftWaiting("the collective did not end in time"));
+    std::this_thread::yield();
+  }
+  // A query that finds the stream busy may be remembered as the last error.
+  cudaGetLastError();
+  return CudaStatus(state, "the collective");
+}
+
+absl::Status Communicator::Abort(absl::Status cause) {
+  if (handle_ != nullptr) {
+    // It frees the GPU at once, but its clean-up can wait for the very rank that is lost.
+    const auto done = std::make_shared<absl::Notification>();
+    std::thread([done, handle = std::exchange(handle_, nullptr)] {
+      Nccl().ncclCommAbort(handle);
+      done->Notify();
+    }).detach();
+    done->WaitForNotificationWithTimeout(absl::Seconds(2));
+  }
+  failure_ = std::move(cause);
+  return failure_;
 }
 
 }  // namespace gpugate

@@ -34,6 +34,10 @@ struct NvmlApi {
   GPUGATE_IMPORT(nvmlDeviceGetMaxPcieLinkWidth);
   GPUGATE_IMPORT(nvmlDeviceGetHandleByUUID);
   GPUGATE_IMPORT(nvmlDeviceGetClockInfo);
+  GPUGATE_IMPORT(nvmlDeviceGetMemoryInfo_v2);
+  GPUGATE_IMPORT(nvmlDeviceGetUtilizationRates);
+  GPUGATE_IMPORT(nvmlDeviceGetDisplayActive);
+  GPUGATE_IMPORT(nvmlDeviceGetGraphicsRunningProcesses_v3);
   // Deprecated, but its successor is not in driver 525.
   using GetReasons = nvmlReturn_t(nvmlDevice_t, uint64_t*);
   GetReasons* get_throttle_reasons =
@@ -78,6 +82,16 @@ v1::Gpu DescribeGpu(const NvmlApi& api, nvmlDevice_t device) {
   return gpu;
 }
 
+bool HasDisplay(const NvmlApi& api, nvmlDevice_t device) {
+  nvmlEnableState_t active = NVML_FEATURE_DISABLED;
+  api.nvmlDeviceGetDisplayActive(device, &active);
+  // A display server with no screen is seen only as a graphics process, for which there is no room.
+  unsigned room = 0;
+  return active == NVML_FEATURE_ENABLED ||
+         api.nvmlDeviceGetGraphicsRunningProcesses_v3(device, &room, nullptr) ==
+             NVML_ERROR_INSUFFICIENT_SIZE;
+}
+
 }  // namespace
 
 absl::StatusOr<NvmlReport> AskNvml() {
@@ -102,6 +116,31 @@ absl::StatusOr<NvmlReport> AskNvml() {
     if (!gpu.uuid().empty()) report.gpus.push_back(std::move(gpu));
   }
   return report;
+}
+
+std::map<std::string, GpuLoad> ReadLoads() {
+  const NvmlApi* api = LoadOnce<NvmlApi>({"libnvidia-ml.so.1"}).value_or(nullptr);
+  unsigned count = 0;
+  if (api == nullptr || api->nvmlInit_v2() != NVML_SUCCESS ||
+      api->nvmlDeviceGetCount_v2(&count) != NVML_SUCCESS) {
+    return {};
+  }
+  std::map<std::string, GpuLoad> loads;
+  for (unsigned index = 0; index < count; ++index) {
+    nvmlDevice_t device = nullptr;
+    nvmlMemory_v2_t memory = {.version = nvmlMemory_v2};
+    if (api->nvmlDeviceGetHandleByIndex_v2(index, &device) != NVML_SUCCESS ||
+        api->nvmlDeviceGetMemoryInfo_v2(device, &memory) != NVML_SUCCESS) {
+      continue;
+    }
+    nvmlUtilization_t utilisation = {};
+    api->nvmlDeviceGetUtilizationRates(device, &utilisation);
+    loads[Text(api->nvmlDeviceGetUUID, device)] = {.used_bytes = memory.used,
+                                                   .total_bytes = memory.total,
+                                                   .utilisation_percent = utilisation.gpu,
+                                                   .has_display = HasDisplay(*api, device)};
+  }
+  return loads;
 }
 
 std::optional<v1::Conditions> ReadConditions(const std::string& uuid) {

@@ -1,12 +1,14 @@
 #ifndef GPUGATE_KERNELS_LIBRARIES_NVML_H_
 #define GPUGATE_KERNELS_LIBRARIES_NVML_H_
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "gpugate/v1/trial.pb.h"
+#include "kernels/occupancy.h"
 
 namespace gpugate {
 
@@ -17,6 +19,9 @@ struct NvmlReport {
 };
 
 absl::StatusOr<NvmlReport> AskNvml();
+
+// By UUID. A GPU that does not tell is left out.
+std::map<std::string, GpuLoad> ReadLoads();
 
 // Nothing if NVML, or this GPU, does not tell.
 std::optional<v1::Conditions> ReadConditions(const std::string& uuid);

@@ -67,9 +67,10 @@ absl::StatusOr<SharedLibrary> SharedLibrary::Open(const std::vector<std::string>
 SharedLibrary::SharedLibrary(std::string name, void* handle)
     : name_(std::move(name)), handle_(handle) {}
 
-void* SharedLibrary::FindSymbol(const char* name) {
+void* SharedLibrary::FindSymbol(const char* name, bool needed) {
   void* symbol = dlsym(handle_, name);
-  if (symbol == nullptr) status_.Update(absl::InternalError(absl::StrCat(name_, " lacks ", name)));
+  if (symbol == nullptr && needed)
+    status_.Update(absl::InternalError(absl::StrCat(name_, " lacks ", name)));
   return symbol;
 }
 

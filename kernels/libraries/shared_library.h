@@ -13,6 +13,9 @@
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name being declared.
 #define GPUGATE_IMPORT(function) \
   decltype(&::function) function = library.Find<decltype(::function)>(#function)
+// The same, for a function that older builds lack. It is then null.
+#define GPUGATE_IMPORT_IF_THERE(function) \
+  decltype(&::function) function = library.Find<decltype(::function)>(#function, false)
 // NOLINTEND(bugprone-macro-parentheses)
 
 namespace gpugate {
@@ -25,16 +28,16 @@ class SharedLibrary {
   // installed; any other error means that one is there and will not load.
   static absl::StatusOr<SharedLibrary> Open(const std::vector<std::string>& names);
 
-  // Null if the library lacks `name`, which `status` then reports.
+  // Null if the library lacks `name`, which `status` then reports if it is `needed`.
   template <typename Function>
-  Function* Find(const char* name) {
-    return reinterpret_cast<Function*>(FindSymbol(name));
+  Function* Find(const char* name, bool needed = true) {
+    return reinterpret_cast<Function*>(FindSymbol(name, needed));
   }
   const absl::Status& status() const { return status_; }
 
  private:
   SharedLibrary(std::string name, void* handle);
-  void* FindSymbol(const char* name);
+  void* FindSymbol(const char* name, bool needed);
 
   std::string name_;
   void* handle_;

@@ -12,8 +12,8 @@ namespace gpugate {
 namespace {
 
 constexpr const char* kThreeGpus = "gpus: ['GPU-a', 'GPU-b', 'GPU-c'] ";
-// Twelve at once and two in turn on each GPU, a collective, and one on the host.
-constexpr int kMeasurements = (3 * 14) + 2;
+// Twelve at once and two in turn on each GPU, three collectives, and one on the host.
+constexpr int kMeasurements = (3 * 14) + 4;
 
 std::vector<v1::Trial> RunTrials(const std::string& script, int count = 1,
                                  absl::Duration timeout = absl::Minutes(1)) {
@@ -22,7 +22,7 @@ std::vector<v1::Trial> RunTrials(const std::string& script, int count = 1,
   const auto probed = ProbeMachine(runner, "default").value();
   const v1::Catalogue catalogue = ReadCatalogue(runner).value();
   runner.timeout = timeout;
-  TrialDriver driver(runner, probed, catalogue);
+  TrialDriver driver(runner, probed, {.node = "n", .benchmarks = catalogue});
   std::vector<v1::Trial> trials(count);
   for (v1::Trial& trial : trials) trial = driver.RunTrial().value();
   return trials;
@@ -84,11 +84,11 @@ TEST(TrialDriverTest, GpuThatKeepsHangingIsGivenUp) {
 }
 
 TEST(TrialDriverTest, CollectiveBlamesTheRankThatCrashedAndNotItsVictims) {
-  const v1::Trial trial = RunTrials(
-      absl::StrCat(kThreeGpus, "events { action: CRASH gpu: 'GPU-b' benchmark: 'nccl' }"))[0];
+  const v1::Trial trial = RunTrials(absl::StrCat(
+      kThreeGpus, "events { action: CRASH gpu: 'GPU-b' benchmark: 'nccl/all_reduce/1MiB' }"))[0];
   EXPECT_THAT(
       Trouble(trial),
-      ElementsAre(StartsWith("crashed nccl/all_reduce/1MiB GPU-a+GPU-b+GPU-c: GPU-b: the")));
+      ElementsAre(StartsWith("crashed nccl/all_reduce/1MiB GPU-a+GPU-b+GPU-c: n GPU-b: the")));
 }
 
 TEST(TrialDriverTest, CollectiveTakesAsLongAsItsSlowestRank) {

@@ -1,86 +1,16 @@
 #include "coordinator/coordinator.h"
 
 #include <set>
+#include <thread>
 
-#include "absl/strings/str_format.h"
-#include "common/files.h"
-#include "tests/support/testing.h"
+#include "common/run_settings.h"
+#include "coordinator/access/access.h"
+#include "tests/support/fake_fleet.h"
 
 namespace gpugate {
 namespace {
 
-// Abseil's SimulatedClock is not in its installed libraries.
-class FakeClock : public absl::Clock {
- public:
-  absl::Time TimeNow() override { return now_; }
-  void Sleep(absl::Duration duration) override { now_ += duration; }
-  void SleepUntil(absl::Time time) override { now_ = time; }
-  bool AwaitWithDeadline(absl::Mutex* /*mutex*/, const absl::Condition& condition,
-                         absl::Time /*deadline*/) override {
-    return condition.Eval();
-  }
-
- private:
-  absl::Time now_ = absl::FromUnixSeconds(4'000'000'000);
-};
-
-class FakeLink : public AgentLink {
- public:
-  void Send(v1::AttachResponse message) override {
-    if (message.has_assignment()) assignments.push_back(message.assignment());
-    if (message.has_receipt()) receipts.push_back(message.receipt());
-  }
-  void Close(const absl::Status& reason) override { closed = reason; }
-
-  std::string node;
-  std::vector<v1::Assignment> assignments;
-  std::vector<v1::Receipt> receipts;
-  absl::Status closed;
-};
-
-class CoordinatorTest : public testing::Test {
- protected:
-  CoordinatorTest() { Restart(); }
-
-  absl::StatusOr<std::unique_ptr<Coordinator>> Open() {
-    coordinator_.reset();
-    return Coordinator::Open(
-        {.state_dir = folder_.path(), .node_timeout = absl::Minutes(15), .clock = &clock_});
-  }
-  void Restart() { coordinator_ = Open().value(); }
-
-  absl::Status SayHello(const std::shared_ptr<FakeLink>& link, const std::string& id) {
-    return coordinator_->OnHello(
-        FromText<v1::Hello>(absl::StrFormat("node: '%s' agent_id: '%s'", link->node, id)), link);
-  }
-  std::shared_ptr<FakeLink> Connect(const std::string& node) {
-    auto link = std::make_shared<FakeLink>();
-    link->node = node;
-    EXPECT_EQ(SayHello(link, node), absl::OkStatus());
-    Say(*link, "ready {}");
-    return link;
-  }
-  void Say(FakeLink& link, const std::string& text) {
-    ASSERT_OK(coordinator_->OnMessage(link.node, link, FromText<v1::AttachRequest>(text)));
-  }
-  void Report(FakeLink& link, const v1::Assignment& work, int number,
-              const std::string& more = "") {
-    Say(link, absl::StrFormat("trial { run_key: '%s' trial { run: %d node: '%s' number: %d %s } }",
-                              work.run_key(), work.run(), link.node, number, more));
-  }
-  void CreateRun(const std::string& spec) {
-    ASSERT_OK(coordinator_->CreateRun(FromText<v1::CreateRunRequest>("spec {" + spec + "}")));
-  }
-  v1::Run LatestRun() { return coordinator_->GetRun({})->run(); }
-  void Pass(absl::Duration time) {
-    clock_.Sleep(time);
-    ASSERT_OK(coordinator_->Tick());
-  }
-
-  TemporaryFolder folder_ = TemporaryFolder::Create().value();
-  FakeClock clock_;
-  std::unique_ptr<Coordinator> coordinator_;
-};
+using CoordinatorTest = FakeFleetTest;
 
 TEST_F(CoordinatorTest, NodeDoesItsRunsOneAtATimeInOrder) {
   const auto agent = Connect("n");
@@ -144,10 +74,93 @@ TEST_F(CoordinatorTest, DropsASilentAgentAndLaterGivesUpOnItsRun) {
 TEST_F(CoordinatorTest, ItsOwnDowntimeDoesNotCountAgainstANode) {
   Connect("n");
   CreateRun("");
-  clock_.Sleep(absl::Hours(5));
+  steady_ += absl::Hours(5);
   Restart();
   Pass(absl::Minutes(1));
   EXPECT_EQ(LatestRun().state(), v1::RUN_STATE_RUNNING);
+}
+
+TEST_F(CoordinatorTest, WrongClocksTimeNothingOutAndDateNoTrial) {
+  const auto agent = Connect("n");
+  CreateRun("");
+  wall_ += absl::Hours(1000);
+  Pass(absl::Seconds(1));
+  EXPECT_THAT(ErrorOf(agent->closed), IsEmpty());
+  Report(*agent, agent->assignments.at(0), 1, "start_time { seconds: 7 }");
+  EXPECT_EQ(coordinator_->ListTrials({})->trials(0).start_time().seconds(),
+            absl::ToUnixSeconds(wall_));
+}
+
+TEST_F(CoordinatorTest, TrialThatKeepsTakingItsNodeDownIsGivenUp) {
+  Connect("n");
+  CreateRun("");
+  for (int reboot = 0; reboot < 9; ++reboot) Connect("n");
+  EXPECT_EQ(LatestRun().state(), v1::RUN_STATE_RUNNING);
+  Connect("n");
+  EXPECT_EQ(LatestRun().tasks(0).error(), "it went away 10 times without finishing a trial");
+}
+
+TEST_F(CoordinatorTest, BusyNodeIsAskedAgainAndThenGivenUp) {
+  const auto agent = Connect("n");
+  CreateRun("");
+  Refuse(*agent, "busy: true reason: 'busy: a job'");
+  EXPECT_THAT(agent->assignments, SizeIs(1));
+  EXPECT_EQ(LatestRun().state(), v1::RUN_STATE_QUEUED);
+  Pass(absl::Minutes(15));
+  Refuse(*agent, "busy: true reason: 'busy: a job'");
+  EXPECT_EQ(LatestRun().state(), v1::RUN_STATE_INCOMPLETE);
+}
+
+TEST_F(CoordinatorTest, RefusesWhatIsPastALimitOrCouldLoadOrWriteAFile) {
+  const auto agent = Connect("n");
+  for (const char* name :
+       {"LD_PRELOAD", "NCCL_NET_PLUGIN", "NCCL_TUNER_PLUGIN", "NCCL_NET", "NCCL_DEBUG_FILE",
+        "NCCL_TOPO_DUMP_FILE", "NCCL_CONF_FILE", "NCCL_COMM_ID", "CUDA_INJECTION64_PATH"}) {
+    EXPECT_THAT(ErrorOf(TryRun(absl::StrFormat("settings { key: '%s' value: 'x' }", name))),
+                HasSubstr("cannot set"));
+  }
+  EXPECT_FALSE(CheckRunSetting("NCCL_ALGO", "../x").ok());
+  EXPECT_THAT(ErrorOf(TryRun("trials: 1001")), HasSubstr("1 to 1000"));
+  for (int run = 0; run < 100; ++run) CreateRun("");
+  EXPECT_EQ(TryRun(""),
+            absl::ResourceExhaustedError("101 runs queued on n are more than the limit of 100"));
+  EXPECT_EQ(LatestRun().id(), 100);
+  EXPECT_TRUE(absl::IsResourceExhausted(
+      SayHello(agent, "n", "labels { key: 'k' value: '" + std::string(1000, 'x') + "' }")));
+}
+
+TEST(AccessLimitTest, CallerGetsABurstAndThenTheSteadyRate) {
+  const auto access = Access::Open("").value();
+  const auto admitted = [&](const char* name, int second) {
+    int count = 0;
+    while (access->Admit({.name = name}, absl::FromUnixSeconds(second)).ok()) ++count;
+    return count;
+  };
+  EXPECT_EQ(admitted("ann", 1), 2000);
+  EXPECT_EQ(admitted("ann", 2), 200);
+  EXPECT_EQ(admitted("bob", 2), 2000);
+}
+
+// Under ThreadSanitizer, this is the test of the locks.
+TEST_F(CoordinatorTest, StoresEveryTrialOnceFromManyThreadsAtOnce) {
+  std::vector<FakeAgent> agents(8);
+  for (size_t i = 0; i < agents.size(); ++i) agents[i] = Connect(absl::StrCat("n", i));
+  CreateRun("trials: 20");
+  {
+    const std::jthread chores([&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) {
+        EXPECT_TRUE(coordinator_->TendNodes().ok() && coordinator_->TendSchedules().ok());
+        EXPECT_TRUE(coordinator_->Backup({}, "ann").ok());
+        EXPECT_TRUE(
+            coordinator_->Gate(FromText<v1::GateRequest>("candidate: 'run=1'"), "ann").ok());
+      }
+    });
+    std::vector<std::jthread> workers;
+    workers.reserve(agents.size());
+    for (const FakeAgent& agent : agents) workers.emplace_back([&] { Work(*agent); });
+  }
+  const v1::Run run = LatestRun();
+  EXPECT_THAT(run.tasks(), Each(testing::Property(&v1::Task::trials_done, 20)));
 }
 
 TEST_F(CoordinatorTest, LiveNameIsKeptForItsOwnAgent) {

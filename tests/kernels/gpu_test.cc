@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "agent/runner_process.h"
+#include "common/collective_names.h"
 #include "kernels/catalogue.h"
 #include "kernels/libraries/driver.h"
 #include "kernels/session.h"
@@ -43,6 +44,14 @@ void DamageOneElement(const Output& output) {
   ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess);
 }
 
+std::vector<Benchmark> InScope(bool collective) {
+  std::vector<Benchmark> benchmarks = Catalogue();
+  std::erase_if(benchmarks, [&](const Benchmark& benchmark) {
+    return (benchmark.scope == Scope::kCollective) != collective;
+  });
+  return benchmarks;
+}
+
 class BenchmarkTest : public testing::TestWithParam<Benchmark> {
  protected:
   void SetUp() override {
@@ -52,13 +61,7 @@ class BenchmarkTest : public testing::TestWithParam<Benchmark> {
   }
 
   Result Measure(Session session) const {
-    Request request = MeasureRequest(GetParam().name, gpu_);
-    if (GetParam().scope == Scope::kCollective) {
-      runner::v1::Group& group = *request.mutable_measure()->mutable_group();
-      group.set_id(session.Answer(FromText<Request>("create_group {}")).result().group_id());
-      group.set_size(1);
-    }
-    return session.Answer(request).result();
+    return session.Answer(MeasureRequest(GetParam().name, gpu_)).result();
   }
 
  private:
@@ -76,13 +79,57 @@ TEST_P(BenchmarkTest, IsRightAndItsVerifierObjectsToOneWrongElement) {
   EXPECT_THAT(damaged.samples(), IsEmpty());
 }
 
-INSTANTIATE_TEST_SUITE_P(Every, BenchmarkTest, testing::ValuesIn(Catalogue()),
+INSTANTIATE_TEST_SUITE_P(Every, BenchmarkTest, testing::ValuesIn(InScope(/*collective=*/false)),
                          [](const testing::TestParamInfo<Benchmark>& test) {
                            return absl::StrReplaceAll(test.param.name, {{"/", "_"}});
                          });
 
+Request RankRequest(const std::string& benchmark, const std::string& gpu, const std::string& id,
+                    int rank, int size) {
+  Request request = MeasureRequest(benchmark, gpu);
+  runner::v1::Group& group = *request.mutable_measure()->mutable_group();
+  group.set_id(id);
+  group.set_rank(rank);
+  group.set_size(size);
+  group.set_patience_seconds(30);
+  *request.mutable_measure()->mutable_iterations() =
+      FromText<v1::Iterations>("timed: 1 verified: 1");
+  return request;
+}
+
+// Changes the last element's most significant byte.
+void DamageLastElement(const Output& output) {
+  std::byte last{};
+  ASSERT_EQ(cudaMemcpy(&last, &output.bytes.back(), 1, cudaMemcpyDeviceToHost), cudaSuccess);
+  last ^= std::byte{0x20};
+  ASSERT_EQ(cudaMemcpy(&output.bytes.back(), &last, 1, cudaMemcpyHostToDevice), cudaSuccess);
+  ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess);
+}
+
+// All in one test, because joining a group takes longer than they do.
+TEST(CollectivesTest, EveryVerifierObjectsToOneWrongElement) {
+  const std::string gpu = FirstGpu();
+  if (gpu.empty()) GTEST_SKIP() << "no GPU";
+  bool damage = false;
+  Session session([&](const Output& output) {
+    if (damage) DamageLastElement(output);
+  });
+  const Result group = session.Answer(FromText<Request>("create_group {}")).result();
+  if (group.status() == v1::STATUS_SKIPPED) GTEST_SKIP() << group.message();
+  for (const Benchmark& benchmark : InScope(/*collective=*/true)) {
+    const Request request = RankRequest(benchmark.name, gpu, group.group_id(), 0, 1);
+    damage = false;
+    const Result honest = session.Answer(request).result();
+    if (honest.status() == v1::STATUS_SKIPPED) continue;
+    EXPECT_EQ(honest.status(), v1::STATUS_OK) << benchmark.name << ": " << honest.message();
+    damage = true;
+    EXPECT_EQ(session.Answer(request).result().wrong_elements(), honest.wrong_elements() + 1)
+        << benchmark.name;
+  }
+}
+
 // NCCL lets ranks share a GPU if each claims to be on a host of its own.
-TEST(AllReduceTest, ThreeRanksAgreeOnTheSum) {
+TEST(CollectivesTest, ThreeRanksAgreeOnEveryTypeAndOperator) {
   const std::string gpu = FirstGpu();
   if (gpu.empty()) GTEST_SKIP() << "no GPU";
   RunnerOptions options;
@@ -96,21 +143,22 @@ TEST(AllReduceTest, ThreeRanksAgreeOnTheSum) {
   const Result group = ranks[0]->Ask(FromText<Request>("create_group {}"), options)->result();
   if (group.status() == v1::STATUS_SKIPPED) GTEST_SKIP() << group.message();
 
-  for (const char* benchmark : {"nccl/all_reduce/8B", "nccl/all_reduce/1MiB"}) {
-    std::vector<RunnerProcess::Call> calls;
-    for (const auto& rank : ranks) {
-      Request request = MeasureRequest(benchmark, gpu);
-      runner::v1::Group& place = *request.mutable_measure()->mutable_group();
-      place.set_id(group.group_id());
-      place.set_rank(static_cast<int>(calls.size()));
-      place.set_size(static_cast<int>(ranks.size()));
-      calls.push_back({.runner = rank.get(), .request = request});
-    }
+  for (size_t kind = 0; kind < kElementNames.size() * kOperatorNames.size(); ++kind) {
+    const std::string name =
+        NameOf({.bytes = 8008,
+                .element = static_cast<Collective::Element>(kind / kOperatorNames.size()),
+                .op = static_cast<Collective::Operator>(kind % kOperatorNames.size())});
+    std::vector<RunnerProcess::Call> calls(ranks.size());
+    for (int rank = 0; rank < 3; ++rank)
+      calls[rank] = {ranks[rank].get(), RankRequest(name, gpu, group.group_id(), rank, 3)};
     const auto responses =
         RunnerProcess::AskAll(calls, RunnerProcess::Coupling::kCollective, options);
     ASSERT_OK(responses);
     for (const runner::v1::Response& response : *responses) {
-      EXPECT_EQ(response.result().status(), v1::STATUS_OK) << response.result().message();
+      const Result& result = response.result();
+      ASSERT_LE(result.status(), v1::STATUS_WRONG) << name << ": " << result.message();
+      EXPECT_NE(result.status(), v1::STATUS_WRONG) << name << ": " << result.message();
+      EXPECT_THAT(result.rank().transports(), Contains("NET/Socket"));
     }
   }
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <csignal>
 #include <cstdlib>
@@ -15,10 +16,14 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
+#include "common/collective_names.h"
 #include "common/files.h"
 #include "common/message_socket.h"
 #include "common/patterns.h"
+#include "common/steady_time.h"
+#include "common/text.h"
 #include "google/protobuf/text_format.h"
 #include "gpugate/runner/v1/runner.pb.h"
 #include "replay/script.pb.h"
@@ -30,13 +35,52 @@ namespace {
 namespace fs = std::filesystem;
 using replay::Event;
 
-// The recordings have no collective and no host benchmark, so these borrow host-bound samples.
-constexpr const char* kCollective = "nccl/all_reduce/1MiB";
+// The recordings have no collective and no host benchmark, so these borrow the samples of others.
+constexpr std::array kCollectives = {"nccl/all_reduce/1MiB", "nccl/all_reduce/256MiB",
+                                     "nccl/all_gather/1MiB"};
 constexpr const char* kHostBenchmark = "host/memory/copy";
 
 std::string RecordedName(const std::string& benchmark) {
-  if (benchmark == kCollective) return "launch/sync";
+  if (const std::optional<Collective> collective = ParseCollective(benchmark)) {
+    return Describe(*collective).benchmark().bound() == v1::BOUND_GPU ? "memory/copy"
+                                                                      : "launch/sync";
+  }
   return benchmark == kHostBenchmark ? "transfer/h2d/pinned" : benchmark;
+}
+
+// The ranks of a group, on whichever pretend machines, meet in the folder that its id names. Like
+// real ones, they wait for a rank that never comes until their patience ends.
+class Rendezvous {
+ public:
+  explicit Rendezvous(const runner::v1::Measure& request)
+      : request_(request),
+        deadline_(SteadyNow() + absl::Seconds(request.group().patience_seconds())) {}
+
+  // The GPUs of every rank, or nothing if one did not come.
+  std::optional<std::vector<std::string>> Meet(std::string_view occasion) const {
+    const fs::path file =
+        fs::path(request_.group().id()) / absl::StrCat(occasion, "-", request_.seed());
+    std::ofstream(file, std::ios::app) << request_.gpu() + "\n";
+    while (SteadyNow() < deadline_) {
+      std::vector<std::string> gpus =
+          absl::StrSplit(ReadFile(file).value_or(""), '\n', absl::SkipEmpty());
+      if (std::ssize(gpus) == request_.group().size()) return gpus;
+      absl::SleepFor(absl::Milliseconds(2));
+    }
+    return std::nullopt;
+  }
+
+ private:
+  const runner::v1::Measure& request_;
+  absl::Time deadline_;
+};
+
+runner::v1::Result LeftWaiting() {
+  runner::v1::Result result;
+  result.set_status(v1::STATUS_HUNG);
+  result.set_message("the collective did not end in time");
+  result.set_victim(true);
+  return result;
 }
 
 class Replay {
@@ -48,12 +92,20 @@ class Replay {
 
   runner::v1::Response Answer(const runner::v1::Request& request) const {
     runner::v1::Response response;
-    if (request.has_describe()) *response.mutable_catalogue() = Describe();
+    if (request.has_describe()) *response.mutable_catalogue() = Catalogue();
     if (request.has_probe()) *response.mutable_machine() = Probe();
-    if (request.has_measure()) *response.mutable_result() = Measure(request.measure());
+    if (request.has_measure()) {
+      const runner::v1::Measure& measure = request.measure();
+      *response.mutable_result() =
+          measure.has_group() ? MeasureRank(measure) : Measure(measure, {});
+    }
     if (request.has_create_group()) {
       response.mutable_result()->set_status(v1::STATUS_OK);
-      response.mutable_result()->set_group_id("group");
+      response.mutable_result()->set_group_id(folder_.string());
+    }
+    if (request.has_check_occupancy()) {
+      auto& busy = *response.mutable_occupancy()->mutable_busy();
+      for (const std::string& gpu : script_.busy_gpus()) busy[gpu] = "another job is using it";
     }
     return response;
   }
@@ -65,7 +117,7 @@ class Replay {
         [](const v1::Measurement& entry) { return entry.benchmark().name(); });
   }
 
-  v1::Catalogue Describe() const {
+  v1::Catalogue Catalogue() const {
     v1::Catalogue catalogue;
     const auto add = [&](const std::string& name, v1::Scope scope) {
       v1::CatalogueEntry& entry = *catalogue.add_entries();
@@ -77,7 +129,9 @@ class Replay {
       const std::string& name = measurement.benchmark().name();
       add(name, name.starts_with("transfer/") ? v1::SCOPE_EACH_GPU_IN_TURN : v1::SCOPE_EACH_GPU);
     }
-    add(kCollective, v1::SCOPE_COLLECTIVE);
+    for (const char* name : kCollectives) {
+      *catalogue.add_entries() = Describe(ParseCollective(name).value_or(Collective()));
+    }
     add(kHostBenchmark, v1::SCOPE_HOST);
     return catalogue;
   }
@@ -95,6 +149,8 @@ class Replay {
     if (!script_.driver().empty()) {
       (*machine.mutable_stack()->mutable_versions())["driver"] = script_.driver();
     }
+    if (!script_.nccl().empty())
+      (*machine.mutable_stack()->mutable_versions())["nccl"] = script_.nccl();
     machine.set_cuda_error(script_.cuda_error());
     return machine;
   }
@@ -117,19 +173,41 @@ class Replay {
     pause();
   }
 
-  runner::v1::Result Measure(const runner::v1::Measure& request) const {
+  runner::v1::Result MeasureRank(const runner::v1::Measure& request) const {
+    const Rendezvous rendezvous(request);
+    const std::optional<std::vector<std::string>> partners = rendezvous.Meet("joined");
+    if (!partners) return LeftWaiting();
+    runner::v1::Result result = Measure(request, *partners);
+    *result.mutable_rank()->mutable_transports() = script_.transports();
+    return rendezvous.Meet("ended") ? result : LeftWaiting();
+  }
+
+  static bool Applies(const Event& event, const runner::v1::Measure& request, int attempt,
+                      const std::vector<std::string>& partners) {
+    return (event.gpu().empty() || MatchesGlob(event.gpu(), request.gpu())) &&
+           (event.benchmark().empty() ||
+            MatchesBenchmark(event.benchmark(), request.benchmark())) &&
+           (event.attempts().empty() || std::ranges::count(event.attempts(), attempt) > 0) &&
+           (event.partner().empty() || std::ranges::count(partners, event.partner()) > 0);
+  }
+
+  runner::v1::Result Measure(const runner::v1::Measure& request,
+                             const std::vector<std::string>& partners) const {
     const std::string& name = request.benchmark();
     const int attempt = Increment(absl::StrCat("attempts-", request.gpu(), "-", name));
     v1::Measurement played =
         Find(trials_[(script_.first_trial() + attempt - 1) % trials_.size()], name);
+    if (const auto collective = ParseCollective(name);
+        collective && played.benchmark().unit() != "s") {
+      for (double& sample : *played.mutable_samples())
+        sample = 16 * static_cast<double>(collective->bytes) / sample;
+      played.mutable_benchmark()->set_better(v1::BETTER_LOWER);
+    }
     runner::v1::Result result;
     result.set_status(v1::STATUS_OK);
+    if (script_.stamps()) result.set_message(RandomId());
     for (const Event& event : script_.events()) {
-      if ((!event.gpu().empty() && !MatchesGlob(event.gpu(), request.gpu())) ||
-          (!event.benchmark().empty() && !MatchesBenchmark(event.benchmark(), name)) ||
-          (!event.attempts().empty() && std::ranges::count(event.attempts(), attempt) == 0)) {
-        continue;
-      }
+      if (!Applies(event, request, attempt, partners)) continue;
       switch (event.action()) {
         case Event::CRASH:
           std::cerr << "a replayed crash\n";
@@ -156,8 +234,6 @@ class Replay {
           SlowDown(played, event.slowdown());
       }
     }
-    // Like real ranks, these wait for one that never comes.
-    if (request.has_group()) Meet(absl::StrCat("group-", request.seed()), request.group().size());
     *result.mutable_samples() = played.samples();
     return result;
   }

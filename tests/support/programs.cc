@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <string_view>
 
 #include "absl/log/check.h"
@@ -52,12 +53,26 @@ void ExpectRefusal(const Finished& finished, const std::string& cause) {
   EXPECT_EQ(std::ranges::count(finished.err, '\n'), 1) << finished;
 }
 
-TestFleet::TestFleet() : folder_(TemporaryFolder::Create().value()) { StartCoordinator(); }
+TestFleet::TestFleet(std::vector<std::string> flags)
+    : folder_(TemporaryFolder::Create().value()), flags_(std::move(flags)) {
+  StartCoordinator();
+}
+
+Finished TestFleet::StopCoordinator() {
+  coordinator_->Signal(SIGTERM);
+  return Finish(*coordinator_);
+}
 
 void TestFleet::StartCoordinator() {
-  coordinator_ =
-      StartProgram({"gpugate-coordinator", "--listen", address_, "--metrics-listen",
-                    "127.0.0.1:" + metrics_port_, "--state-dir", folder() / "coordinator"});
+  std::vector<std::string> words = {"gpugate-coordinator",
+                                    "--listen",
+                                    address_,
+                                    "--metrics-listen",
+                                    "127.0.0.1:" + metrics_port_,
+                                    "--state-dir",
+                                    folder() / "coordinator"};
+  words.insert(words.end(), flags_.begin(), flags_.end());
+  coordinator_ = StartProgram(words);
   CHECK(Eventually([&] { return absl::StrContains(coordinator_->Errors(), "/metrics\n"); }))
       << coordinator_->Errors();
   address_ = Between(coordinator_->Errors(), "listening on ", ";");

@@ -34,11 +34,14 @@ void ExpectRefusal(const Finished& finished, const std::string& cause);
 // A real coordinator on loopback, and real agents on pretend machines.
 class TestFleet {
  public:
-  TestFleet();
+  // `flags` are the coordinator's.
+  explicit TestFleet(std::vector<std::string> flags = {});
 
   // On the same ports and state as before.
   void StartCoordinator();
   void KillCoordinator() { coordinator_.reset(); }
+  Finished StopCoordinator();
+  std::string Log() const { return coordinator_->Errors(); }
 
   // Returns once the node is online.
   std::unique_ptr<ChildProcess> StartAgent(const std::string& node, const Environment& environment,
@@ -54,6 +57,7 @@ class TestFleet {
 
  private:
   TemporaryFolder folder_;
+  std::vector<std::string> flags_;
   std::string address_ = "127.0.0.1:0";
   std::string metrics_port_ = "0";
   std::unique_ptr<ChildProcess> coordinator_;

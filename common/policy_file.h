@@ -1,5 +1,5 @@
-#ifndef GPUGATE_CLI_POLICY_FILE_H_
-#define GPUGATE_CLI_POLICY_FILE_H_
+#ifndef GPUGATE_COMMON_POLICY_FILE_H_
+#define GPUGATE_COMMON_POLICY_FILE_H_
 
 #include <string>
 
@@ -24,4 +24,4 @@ class PolicyFlags {
 
 }  // namespace gpugate
 
-#endif  // GPUGATE_CLI_POLICY_FILE_H_
+#endif  // GPUGATE_COMMON_POLICY_FILE_H_

@@ -1,4 +1,4 @@
-#include "cli/policy_file.h"
+#include "common/policy_file.h"
 
 #include <cmath>
 #include <map>

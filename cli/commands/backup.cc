@@ -1,0 +1,57 @@
+#include <iostream>
+
+#include "absl/strings/str_cat.h"
+#include "cli/client.h"
+#include "cli/command.h"
+#include "cli/report/json.h"
+#include "common/files.h"
+#include "common/text.h"
+#include "common/units.h"
+#include "gpugate/v1/reports.pb.h"
+
+namespace gpugate {
+namespace {
+
+class Backup final : public Command {
+ public:
+  void Declare(Flags& flags) override {
+    flags.Add("file", file_, "Where the copy goes; it is replaced only by a whole one",
+              {.required = true});
+    AddEndpointFlags(flags, coordinator_);
+    AddFormatFlag(flags, format_);
+  }
+
+  absl::StatusOr<ExitStatus> Run() override {
+    ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
+    CatchStopSignals();
+    ASSIGN_OR_RETURN(DurableFile file, DurableFile::Create(file_));
+    v1::FilesWritten written;
+    size_t bytes = 0;
+    v1::BackupRequest request;
+    do {
+      if (StopRequested()) return absl::CancelledError("interrupted");
+      ASSIGN_OR_RETURN(const auto page, client->Call<v1::BackupResponse>(request));
+      RETURN_IF_ERROR(file.Append(page.data()));
+      bytes += page.data().size();
+      request.set_page_token(page.next_page_token());
+    } while (!request.page_token().empty());
+    RETURN_IF_ERROR(file.Commit());
+    written.add_files(Printable(file_));
+    std::cout << (format_ == "json"
+                      ? Json(written)
+                      : absl::StrCat("Wrote ", FormatValue(static_cast<double>(bytes), "B"), " to ",
+                                     written.files(0), ".\n"));
+    return kExitPass;
+  }
+
+ private:
+  std::string file_;
+  Endpoint coordinator_;
+  std::string format_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> BackupCommand() { return std::make_unique<Backup>(); }
+
+}  // namespace gpugate

@@ -1,0 +1,42 @@
+#include "cli/run_flags.h"
+
+#include "absl/status/status_macros.h"
+#include "agent/environment.h"
+#include "cli/command.h"
+#include "common/printable_message.h"
+#include "common/run_settings.h"
+
+namespace gpugate {
+
+void RunFlags::Declare(Flags& flags) {
+  flags.Add("pattern", patterns_, "Run only these benchmarks of the suite");
+  flags.Add("--suite", suite_, "quick, full, nccl, or links to look for slow nodes");
+  flags.Add("--stack", stack_, "The stack to measure");
+  flags.Add("--trials", trials_, "Passes over the suite", 1, kMostTrials);
+  AddNodesFlag(flags, selector_);
+  flags.Add("--group", group_,
+            "Run only collectives, over all, pairs or label:KEY; or within each node");
+  flags.Add("--exhaustive", exhaustive_, "With --suite links, try every pair of nodes");
+  flags.Add("--env", settings_, "KEY=VALUE for the runners, such as NCCL_ALGO=Ring; repeatable");
+}
+
+absl::StatusOr<v1::RunSpec> RunFlags::Spec() const {
+  RETURN_IF_ERROR(SuitePatterns(suite_).status());
+  v1::RunSpec spec;
+  spec.set_suite(suite_);
+  spec.set_stack(stack_);
+  spec.set_trials(trials_);
+  spec.set_nodes(selector_);
+  spec.set_group(group_);
+  spec.set_exhaustive(exhaustive_);
+  spec.mutable_benchmarks()->Assign(patterns_.begin(), patterns_.end());
+  MakePrintable(spec);
+  ASSIGN_OR_RETURN(const Environment settings, ParseAssignments(settings_, "--env"));
+  for (const auto& [name, value] : settings) {
+    RETURN_IF_ERROR(CheckRunSetting(name, value));
+    (*spec.mutable_settings())[name] = value;
+  }
+  return spec;
+}
+
+}  // namespace gpugate

@@ -1,0 +1,43 @@
+// The steps that several of the store's changes share. Each runs inside a Store::Write.
+
+#ifndef GPUGATE_COORDINATOR_STORE_STATEMENTS_H_
+#define GPUGATE_COORDINATOR_STORE_STATEMENTS_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "coordinator/store/store.h"
+
+namespace gpugate {
+
+// The SQL says "state < 3" for a task that is not final, so that it can use the partial index.
+static_assert(v1::RUN_STATE_QUEUED == 1 && v1::RUN_STATE_RUNNING == 2 && v1::RUN_STATE_DONE == 3);
+
+// A schedule's own doings are left out: its runs and verdicts name it.
+absl::Status Audit(Database& database, const Actor& actor, std::string_view action,
+                   std::string_view detail);
+
+// Returns its id.
+absl::StatusOr<int> InsertRun(Database& database, const v1::RunSpec& spec, const std::string& key,
+                              const Actor& actor);
+
+// False if it was there already.
+absl::StatusOr<bool> InsertTrial(Database& database, const v1::Trial& trial);
+
+// Collects the first column of each row.
+template <typename Message>
+auto ParseInto(std::vector<Message>& messages) {
+  return [&messages](const Database::Row& row) { return row.Parse(0, messages.emplace_back()); };
+}
+
+inline auto TextInto(std::vector<std::string>& texts) {
+  return [&texts](const Database::Row& row) {
+    texts.push_back(row.Text(0));
+    return absl::OkStatus();
+  };
+}
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_COORDINATOR_STORE_STATEMENTS_H_

@@ -1,0 +1,199 @@
+// The part of Store that keeps trials.
+
+#include <algorithm>
+#include <numeric>
+
+#include "absl/status/status_macros.h"
+#include "common/limits.h"
+#include "common/results.h"
+#include "common/timestamps.h"
+#include "coordinator/store/statements.h"
+
+namespace gpugate {
+namespace {
+
+using Row = Database::Row;
+
+absl::StatusOr<int> InternStack(Database& database, const v1::Stack& stack) {
+  const std::string fingerprint = Fingerprint(stack);
+  ASSIGN_OR_RETURN(const int id,
+                   database.QueryInt("SELECT id FROM stacks WHERE fingerprint = ?", {fingerprint}));
+  if (id != 0) return id;
+  return database.QueryInt("INSERT INTO stacks (fingerprint, stack) VALUES (?, ?) RETURNING id",
+                           {fingerprint, &stack});
+}
+
+// What a trial is checked against.
+struct Assigned {
+  int trials = 0;  // Zero if the node has no such task of its own.
+  absl::Time create_time;
+  v1::RunState state = v1::RUN_STATE_UNSPECIFIED;
+};
+
+absl::StatusOr<Assigned> FindAssigned(Database& database, const std::string& node,
+                                      const v1::TrialReport& report) {
+  Assigned assigned;
+  RETURN_IF_ERROR(database.Query(
+      "SELECT trials, create_time, state FROM tasks JOIN runs ON id = run "
+      "WHERE run = ? AND node = ? AND run_key = ? AND team = 0 AND suite != ?",
+      {report.trial().run(), node, report.run_key(), kImportedSuite}, [&](const Row& row) {
+        assigned = {row.Int(0), row.Time(1), static_cast<v1::RunState>(row.Int(2))};
+        return absl::OkStatus();
+      }));
+  return assigned;
+}
+
+absl::StatusOr<bool> InsertWithSoundTime(Database& database, const v1::Trial& trial,
+                                         absl::Time earliest, absl::Time now) {
+  constexpr absl::Duration kSkew = absl::Minutes(1);
+  const absl::Time start = FromTimestamp(trial.start_time());
+  if (start >= earliest - kSkew && start <= now + kSkew) return InsertTrial(database, trial);
+  v1::Trial redated = trial;
+  *redated.mutable_start_time() = ToTimestamp(now);
+  return InsertTrial(database, redated);
+}
+
+}  // namespace
+
+absl::StatusOr<bool> InsertTrial(Database& database, const v1::Trial& trial) {
+  ASSIGN_OR_RETURN(const int stack, InternStack(database, trial.stack()));
+  ASSIGN_OR_RETURN(
+      const int added,
+      database.QueryInt(
+          "INSERT INTO trials VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING 1",
+          {trial.run(), trial.node(), trial.number(), stack, &trial}));
+  if (added == 0) return false;
+  RETURN_IF_ERROR(database.Execute(
+      "INSERT INTO trial_sets VALUES (?, ?, ?, ?) ON CONFLICT (node, run, stack) DO UPDATE "
+      "SET last_number = excluded.last_number WHERE last_number < excluded.last_number",
+      {trial.node(), trial.run(), stack, trial.number()}));
+  return true;
+}
+
+absl::StatusOr<Store::Ingested> Store::AddTrial(const std::string& node,
+                                                const v1::TrialReport& report, absl::Time now) {
+  const v1::Trial& trial = report.trial();
+  const bool well_formed =
+      trial.node() == node && trial.ByteSizeLong() <= kLargestTrial &&
+      std::ranges::all_of(trial.measurements(), IsWellFormed) &&
+      std::ranges::count(trial.ranks(), node, &v1::Rank::node) == trial.ranks_size();
+  Ingested ingested;
+  RETURN_IF_ERROR(Write([&](Database& database) -> absl::Status {
+    ASSIGN_OR_RETURN(const Assigned assigned, FindAssigned(database, node, report));
+    if (assigned.trials == 0) {
+      ingested.rejection = "its run was never assigned to this node";
+      return absl::OkStatus();
+    }
+    if (!well_formed || trial.number() < 1 || trial.number() > assigned.trials) {
+      ingested.rejection = "it is malformed";
+      // Asking again would only bring another like it.
+      return database.Execute(
+          "UPDATE tasks SET state = ?, error = 'the agent sent a malformed trial' "
+          "WHERE run = ? AND node = ? AND state < 3",
+          {v1::RUN_STATE_INCOMPLETE, trial.run(), node});
+    }
+    // Even for a run that has ended: the measurements are real.
+    ingested.more_wanted = assigned.state <= v1::RUN_STATE_DONE;
+    ASSIGN_OR_RETURN(ingested.is_new,
+                     InsertWithSoundTime(database, trial, assigned.create_time, now));
+    if (!ingested.is_new) return absl::OkStatus();
+    return database.Execute(
+        "UPDATE tasks SET trials_done = trials_done + 1, failed_results = failed_results + ?, "
+        "state = CASE WHEN state < 3 AND trials_done + 1 >= ? THEN 3 ELSE state END "
+        "WHERE run = ? AND node = ?",
+        {CountFailures(trial), assigned.trials, trial.run(), node});
+  }));
+  return ingested;
+}
+
+absl::Status Store::AddGroupTrial(const v1::Trial& trial, const std::vector<std::string>& nodes) {
+  const int failures = CountFailures(trial);
+  return Write([&](Database& database) -> absl::Status {
+    ASSIGN_OR_RETURN(const bool is_new, InsertTrial(database, trial));
+    if (!is_new || failures == 0) return absl::OkStatus();
+    for (const std::string& node : nodes) {
+      RETURN_IF_ERROR(database.Execute(
+          "UPDATE tasks SET failed_results = failed_results + ? WHERE run = ? AND node = ?",
+          {failures, trial.run(), node}));
+    }
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<std::vector<int>> Store::MissingTrials(const TaskRecord& task,
+                                                      const std::string& node) {
+  std::vector<int> missing(task.spec.trials());
+  std::iota(missing.begin(), missing.end(), 1);
+  RETURN_IF_ERROR(Query("SELECT number FROM trials WHERE run = ? AND node = ?", {task.run, node},
+                        [&](const Row& row) {
+                          std::erase(missing, row.Int(0));
+                          return absl::OkStatus();
+                        }));
+  return missing;
+}
+
+absl::StatusOr<std::vector<v1::Trial>> Store::ListTrials(int run, const TrialCursor& after) {
+  constexpr size_t kPageBytes = size_t{2} << 20U;
+  std::vector<v1::Trial> trials;
+  size_t bytes = 0;
+  RETURN_IF_ERROR(
+      Query("SELECT trial FROM trials WHERE run = ? AND (node, number) > (?, ?) "
+            "ORDER BY node, number LIMIT 64",
+            {run, after.node, after.number}, [&](const Row& row) {
+              if (bytes > kPageBytes) return absl::OkStatus();
+              bytes += row.Size(0);
+              return row.Parse(0, trials.emplace_back());
+            }));
+  return trials;
+}
+
+absl::Status Store::ReadTrials(const TrialSet& set, int most,
+                               absl::FunctionRef<void(const v1::Trial&)> use) {
+  std::vector<std::string> blobs;
+  RETURN_IF_ERROR(
+      Query("SELECT trial FROM trials WHERE run = ? AND node = ? AND stack = ? ORDER BY number "
+            "DESC LIMIT ?",
+            {set.run, set.node, set.stack_id, most > 0 ? most : -1}, TextInto(blobs)));
+  // One message, parsed into again and again, keeps its memory.
+  v1::Trial trial;
+  for (auto blob = blobs.rbegin(); blob != blobs.rend(); ++blob) {
+    if (!trial.ParseFromString(*blob))
+      return absl::DataLossError("the database holds a damaged trial");
+    use(trial);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<TrialSet>> Store::History(const std::string& node) {
+  const absl::MutexLock lock(mutex_);
+  std::map<int, std::vector<std::string>> baselines;
+  RETURN_IF_ERROR(database_.Query("SELECT run, name FROM baselines_in_force WHERE node = ?", {node},
+                                  [&](const Row& row) {
+                                    baselines[row.Int(0)].push_back(row.Text(1));
+                                    return absl::OkStatus();
+                                  }));
+  std::vector<TrialSet> history;
+  RETURN_IF_ERROR(
+      database_.Query("SELECT run, suite, stack FROM trial_sets JOIN runs ON id = run "
+                      "WHERE node = ? AND recheck = 0 ORDER BY run, last_number",
+                      {node}, [&](const Row& row) {
+                        history.push_back({.run = row.Int(0),
+                                           .node = node,
+                                           .suite = row.Text(1),
+                                           .stack_id = row.Int(2),
+                                           .baselines = baselines[row.Int(0)]});
+                        return absl::OkStatus();
+                      }));
+  for (TrialSet& set : history) {
+    if (!stacks_.contains(set.stack_id)) {
+      v1::Stack stack;
+      RETURN_IF_ERROR(database_.Query("SELECT stack FROM stacks WHERE id = ?", {set.stack_id},
+                                      [&](const Row& row) { return row.Parse(0, stack); }));
+      stacks_[set.stack_id] = std::move(stack);
+    }
+    set.stack = &stacks_[set.stack_id];
+  }
+  return history;
+}
+
+}  // namespace gpugate

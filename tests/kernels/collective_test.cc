@@ -1,0 +1,108 @@
+// The parts of the runner's collectives that need no GPU.
+
+#include <numeric>
+
+#include "common/collective_names.h"
+#include "kernels/collectives/contributions.h"
+#include "kernels/collectives/transports.h"
+#include "kernels/occupancy.h"
+#include "tests/support/testing.h"
+
+namespace gpugate {
+namespace {
+
+using Element = Collective::Element;
+using Operator = Collective::Operator;
+using Pattern = Collective::Pattern;
+
+// The plain way, rank by rank.
+double Reduce(const Collective& collective, const Contributions& data, int ranks, uint64_t index) {
+  double result = data.Input(0, index);
+  for (int rank = 1; rank < ranks; ++rank) {
+    const double value = data.Input(rank, index);
+    if (collective.op == Operator::kSum || collective.op == Operator::kAverage) result += value;
+    if (collective.op == Operator::kProduct) result *= value;
+    if (collective.op == Operator::kMax) result = std::max(result, value);
+    if (collective.op == Operator::kMin) result = std::min(result, value);
+  }
+  if (collective.op != Operator::kAverage) return result;
+  return collective.element < Element::kHalf ? std::floor(result / ranks) : result / ranks;
+}
+
+TEST(ContributionsTest, ExpectedReductionIsThePlainOneAndFitsTheType) {
+  const std::array<double, 12> largest = {127,  255,    0x1p31, 0x1p32, 0x1p53, 0x1p53,
+                                          2048, 0x1p24, 0x1p53, 256,    16,     8};
+  for (int kind = 0; kind < 12 * 5; ++kind) {
+    const Collective collective = {.bytes = 1024,
+                                   .element = static_cast<Element>(kind / 5),
+                                   .op = static_cast<Operator>(kind % 5)};
+    for (const int ranks : {1, 2, 3, 8, 300}) {
+      const Contributions data(collective, ranks, kind);
+      for (uint64_t index = 0; index < 16; ++index) {
+        ASSERT_EQ(data.Output(0, index), Reduce(collective, data, ranks, index))
+            << NameOf(collective) << ranks;
+        ASSERT_LE(data.Output(0, index), largest[kind / 5]);
+      }
+    }
+  }
+}
+
+TEST(ContributionsTest, MovesWhatNcclDocuments) {
+  const auto of = [](Pattern pattern) {
+    return Contributions({.pattern = pattern, .bytes = 48, .root = 1}, 3, 7);
+  };
+  EXPECT_EQ(of(Pattern::kAllGather).InputCount(), 4);
+  EXPECT_EQ(of(Pattern::kAllGather).Output(0, 9), of(Pattern::kAllGather).Input(2, 1));
+  EXPECT_EQ(of(Pattern::kAllToAll).Output(1, 9), of(Pattern::kAllToAll).Input(2, 5));
+  EXPECT_EQ(of(Pattern::kBroadcast).Output(2, 9), of(Pattern::kBroadcast).Input(1, 9));
+  EXPECT_EQ(of(Pattern::kSendReceive).Output(0, 9), of(Pattern::kSendReceive).Input(2, 9));
+  EXPECT_EQ(of(Pattern::kReduceScatter).Output(2, 1),
+            Reduce({}, of(Pattern::kReduceScatter), 3, 9));
+  EXPECT_EQ(of(Pattern::kReduce).OutputCount(0), 0);
+  EXPECT_NE(of(Pattern::kAllGather).Input(0, 0), of(Pattern::kAllGather).Input(1, 0));
+}
+
+TEST(CollectiveTest, HasExactlyOneName) {
+  for (const char* name : {"nccl/all_reduce/8B", "nccl/reduce/3KiB/half/avg/root2/in_place",
+                           "nccl/alltoall/4194336B"}) {
+    EXPECT_EQ(NameOf(ParseCollective(name).value_or(Collective())), name);
+  }
+  for (const char* name : {"nccl/all_reduce/1024B", "nccl/all_reduce/8B/float",
+                           "nccl/all_gather/8B/max", "nccl/alltoall/8B/in_place",
+                           "nccl/all_reduce/6B", "nccl/all_reduce/99999999999GiB", "nccl/"}) {
+    EXPECT_FALSE(ParseCollective(name).has_value()) << name;
+  }
+}
+
+// The factors are those of nccl-tests' PERFORMANCE.md.
+TEST(CollectiveTest, BusBandwidthIsThatOfNcclTests) {
+  const std::array<double, 7> factors = {1.75, 0.875, 0.875, 1, 1, 0.875, 1};
+  for (int pattern = 0; pattern < 7; ++pattern) {
+    EXPECT_DOUBLE_EQ(BusBandwidth({.pattern = static_cast<Pattern>(pattern), .bytes = 1024}, 8, 2),
+                     512 * factors[pattern]);
+  }
+}
+
+TEST(TransportsTest, AreReadFromNcclsLog) {
+  EXPECT_THAT(
+      TransportsIn(
+          "h:1:2 [0] NCCL INFO Channel 00/0 : 0[0] -> 1[1] via P2P/CUMEM/read\n"
+          "h:1:2 [0] NCCL INFO Channel 01/0 : 7[7] -> 8[0] [send] via NET/IB/3(7)/GDRDMA(PCI)\n"
+          "h:1:2 [0] NCCL INFO Channel 01/1 : 8[0] -> 7[7] [receive] via NET/Socket/0/Shared\n"
+          "h:1:2 [0] NCCL INFO Channel 00 : 0[0] -> 1[1] via SHM/direct/direct\n"
+          "h:1:2 [0] NCCL INFO Connected all rings via nothing\n"),
+      ElementsAre("NET/IB/GDRDMA", "NET/Socket", "P2P/CUMEM", "SHM"));
+}
+
+TEST(OccupancyTest, DesktopAloneIsNotAJob) {
+  constexpr uint64_t kMiB = uint64_t{1} << 20U;
+  EXPECT_EQ(WhyBusy({.used_bytes = 4 * kMiB, .total_bytes = 8000 * kMiB}), "");
+  EXPECT_THAT(WhyBusy({.used_bytes = 500 * kMiB, .total_bytes = 8000 * kMiB}),
+              HasSubstr("500 MiB"));
+  EXPECT_EQ(WhyBusy({900 * kMiB, 8000 * kMiB, 5, true}), "");
+  EXPECT_THAT(WhyBusy({900 * kMiB, 8000 * kMiB, 95, true}), HasSubstr("95%"));
+}
+
+}  // namespace
+
+}  // namespace gpugate
