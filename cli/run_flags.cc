@@ -3,6 +3,7 @@
 #include "absl/status/status_macros.h"
 #include "agent/environment.h"
 #include "cli/command.h"
+#include "common/limits.h"
 #include "common/printable_message.h"
 #include "common/run_settings.h"
 
@@ -17,6 +18,8 @@ void RunFlags::Declare(Flags& flags) {
   flags.Add("--group", group_,
             "Run only collectives, over all, pairs or label:KEY; or within each node");
   flags.Add("--exhaustive", exhaustive_, "With --suite links, try every pair of nodes");
+  flags.Add("--calls", calls_, "Timed calls of each collective, and as many verified ones", 1,
+            kMostIterations);
   flags.Add("--env", settings_, "KEY=VALUE for the runners, such as NCCL_ALGO=Ring; repeatable");
 }
 
@@ -29,6 +32,8 @@ absl::StatusOr<v1::RunSpec> RunFlags::Spec() const {
   spec.set_nodes(selector_);
   spec.set_group(group_);
   spec.set_exhaustive(exhaustive_);
+  spec.mutable_iterations()->set_timed(calls_);
+  spec.mutable_iterations()->set_verified(calls_);
   spec.mutable_benchmarks()->Assign(patterns_.begin(), patterns_.end());
   MakePrintable(spec);
   ASSIGN_OR_RETURN(const Environment settings, ParseAssignments(settings_, "--env"));

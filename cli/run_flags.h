@@ -25,6 +25,7 @@ class RunFlags {
   int trials_ = kDefaultTrials;
   std::string selector_;
   std::string group_;
+  int calls_ = 0;
   bool exhaustive_ = false;
   std::vector<std::string> settings_;
 };

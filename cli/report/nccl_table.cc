@@ -2,6 +2,7 @@
 
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -12,6 +13,8 @@
 
 namespace gpugate {
 namespace {
+
+constexpr std::string_view kNotChecked = "     N/A";
 
 struct Totals {
   double bus_bandwidth = 0;
@@ -47,7 +50,7 @@ std::string HeadingText(const NcclTableHeading& heading, const Collective& first
          " (us)  (GB/s)  (GB/s)\n";
 }
 
-// A wrong result has no time.
+// A result that is wrong or skipped has no time.
 std::string TimeColumns(const Collective& collective, const v1::Measurement& measurement,
                         Totals& totals) {
   const auto& samples = measurement.samples();
@@ -65,6 +68,7 @@ std::string TimeColumns(const Collective& collective, const v1::Measurement& mea
 }
 
 std::string WrongColumn(const v1::Measurement& measurement, Totals& totals) {
+  if (measurement.status() == v1::STATUS_SKIPPED) return std::string(kNotChecked);
   const int64_t wrong = measurement.status() == v1::STATUS_WRONG
                             ? std::max<int64_t>(measurement.wrong_elements(), 1)
                             : 0;
@@ -83,11 +87,13 @@ std::string NcclTable(const NcclTableHeading& heading, std::span<const Collectiv
                       const v1::Trial& trial) {
   std::map<std::string, const v1::Measurement*> by_name;
   std::string remarks;
+  std::set<std::string> said;
   bool broke = false;
   for (const v1::Measurement& measurement : trial.measurements()) {
     by_name[measurement.benchmark().name()] = &measurement;
     broke |= BreaksTheGroup(measurement.status());
-    if (measurement.status() == v1::STATUS_OK) continue;
+    if (measurement.status() == v1::STATUS_OK || !said.insert(measurement.message()).second)
+      continue;
     absl::StrAppend(
         &remarks, "# ",
         Printable(absl::StrCat(measurement.benchmark().name(), " ",
@@ -101,7 +107,7 @@ std::string NcclTable(const NcclTableHeading& heading, std::span<const Collectiv
     in_place.in_place = row.CanBeInPlace();
     const v1::Measurement* first = by_name[NameOf(row)];
     const v1::Measurement* second = by_name[NameOf(in_place)];
-    if (!WasMeasured(first) || !WasMeasured(second)) continue;
+    if (!WasMeasured(first) || second == nullptr || BreaksTheGroup(second->status())) continue;
     const int ranks = first->gpus_size();
     absl::StrAppendFormat(&text, "%12d  %12d  %8s  %6s  %6d", row.BytesMoved(ranks),
                           row.Count(ranks), NameOf(row.element),
@@ -109,7 +115,7 @@ std::string NcclTable(const NcclTableHeading& heading, std::span<const Collectiv
     text += TimeColumns(row, *first, totals);
     text += WrongColumn(*first, totals);
     text += TimeColumns(row, *second, totals);
-    text += row.CanBeInPlace() ? WrongColumn(*second, totals) : "     N/A";
+    text += row.CanBeInPlace() ? WrongColumn(*second, totals) : std::string(kNotChecked);
     text += '\n';
   }
   text += remarks;

@@ -25,6 +25,7 @@ absl::Status CheckSupported(const Collective& collective, const Device& device, 
   if (collective.root >= ranks) {
     return Skipped(absl::StrCat("the group has no rank ", collective.root));
   }
+  if (collective.in_place && ranks == 1) return Skipped("in place, one rank has nothing to move");
   ASSIGN_OR_RETURN(const int version, NcclVersion());
   const bool averages = collective.op == Operator::kAverage;
   if ((averages || collective.element == Element::kBfloat16) && version < 21000) {
