@@ -1,13 +1,12 @@
 #include "agent/agent.h"
 
-#include <algorithm>
 #include <atomic>
 #include <utility>
 
 #include "absl/log/log.h"
 #include "absl/memory/memory.h"
-#include "absl/random/random.h"
 #include "absl/status/status_macros.h"
+#include "agent/backoff.h"
 #include "agent/worker.h"
 #include "common/channel.h"
 #include "common/liveness.h"
@@ -17,8 +16,6 @@
 namespace gpugate {
 namespace {
 
-constexpr absl::Duration kFirstRetry = absl::Milliseconds(100);
-constexpr absl::Duration kSlowestRetry = absl::Seconds(10);
 constexpr absl::Duration kPollInterval = absl::Milliseconds(100);
 
 absl::Duration Since(absl::Time time) { return SteadyNow() - time; }
@@ -42,20 +39,19 @@ Agent::~Agent() {
 }
 
 void Agent::StayConnected() {
-  absl::BitGen random;
-  absl::Duration retry = kFirstRetry;
+  Backoff backoff;
   absl::Status previous;
+  absl::Duration lasted;
   do {
     const absl::Time start = SteadyNow();
     const absl::Status ended = Converse();
-    const bool lasted = Since(start) > kSlowestRetry;
-    LOG_IF(WARNING, !stopping_.HasBeenNotified() && (lasted || ended != previous))
+    lasted = Since(start);
+    LOG_IF(WARNING,
+           !stopping_.HasBeenNotified() && (lasted > Backoff::kSlowest || ended != previous))
         << "not connected to " << coordinator_.address
         << ", and will keep trying: " << ended.message();
     previous = ended;
-    retry = lasted ? kFirstRetry : std::min(2 * retry, kSlowestRetry);
-    // The jitter keeps a fleet from returning to a restarted coordinator all at once.
-  } while (!stopping_.WaitForNotificationWithTimeout(retry * absl::Uniform(random, 0.5, 1.0)));
+  } while (!stopping_.WaitForNotificationWithTimeout(backoff.After(lasted)));
 }
 
 absl::Status Agent::Converse() {

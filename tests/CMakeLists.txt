@@ -28,6 +28,10 @@ gpugate_library(test_support
 target_compile_definitions(test_support PUBLIC
   GPUGATE_BIN="${PROJECT_BINARY_DIR}/bin" GPUGATE_REPLAY_RUNNER="$<TARGET_FILE:replay-runner>")
 
+gpugate_program(load SOURCES benchmarks/load.cc benchmarks/load_agents.cc
+                LINKS gpugate_grpc gpugate_program_support test_support)
+add_dependencies(load programs replay-runner)
+
 # gpugate_test(NAME [LABEL label] SOURCES ... LINKS ...)
 function(gpugate_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL" "SOURCES;LINKS")
@@ -67,5 +71,6 @@ gpugate_hide_build_environment(gpu_test)
 
 add_subdirectory(cli/import)
 add_subdirectory(deploy)
+add_subdirectory(faults)
 add_subdirectory(fuzz)
 add_subdirectory(monitoring)

@@ -50,6 +50,8 @@ struct NcclApi {
   // Before 2.14, a rank can only block, and it is the agent that ends its wait.
   GPUGATE_IMPORT_IF_THERE(ncclCommInitRankConfig);
   GPUGATE_IMPORT_IF_THERE(ncclGetLastError);
+  // From 2.28. Applications and nccl-tests use it where they can.
+  GPUGATE_IMPORT_IF_THERE(ncclAlltoAll);
 };
 
 // A file in memory that NCCL logs to. NCCL reads these variables once, at its first call.
@@ -167,7 +169,10 @@ int Communicator::Call(const Collective& collective, const std::byte* input, std
       return nccl.ncclBroadcast(input, output, count, type, collective.root, handle_, stream);
     case Collective::Pattern::kReduce:
       return nccl.ncclReduce(input, output, count, type, op, collective.root, handle_, stream);
-    default:
+    case Collective::Pattern::kAllToAll:
+      if (nccl.ncclAlltoAll) return nccl.ncclAlltoAll(input, output, count, type, handle_, stream);
+      break;
+    case Collective::Pattern::kSendReceive:
       break;
   }
   // An error inside a group is returned by its end as well.

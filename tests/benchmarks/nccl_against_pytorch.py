@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times one rank's large collectives beside a plain copy, which is all that they are.
 
-NCCL moves an all-to-all with a kernel of its own, so that one is set beside PyTorch's.
+An all-to-all is set beside PyTorch's, since what NCCL makes of it depends on the release.
 Usage: nccl_against_pytorch.py PATH/TO/gpugate
 Exits with 1 if gpugate's time is off by more than 2%.
 """
@@ -25,7 +25,9 @@ COPIES = ["all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce"]
 def gpugate_times(gpugate: str, names: list[str]) -> dict[str, float]:
     output = subprocess.check_output([gpugate, "bench", *names, "--format", "json"])
     results = json.loads(output)["trials"][0]["measurements"]
-    return {one["benchmark"]["name"]: statistics.median(one["samples"]) for one in results}
+    return {
+        one["benchmark"]["name"]: statistics.median(one["samples"]) for one in results
+    }
 
 
 def peer_time(collective: str, size: int) -> float:
@@ -40,7 +42,9 @@ def peer_time(collective: str, size: int) -> float:
 
 def main() -> int:
     dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1)
-    cases = {f"nccl/{c}/{s}": (c, SIZES[s]) for c in [*COPIES, "alltoall"] for s in SIZES}
+    cases = {
+        f"nccl/{c}/{s}": (c, SIZES[s]) for c in [*COPIES, "alltoall"] for s in SIZES
+    }
     ours: dict[str, list[float]] = {name: [] for name in cases}
     theirs: dict[str, list[float]] = {name: [] for name in cases}
     for _ in range(ROUNDS):

@@ -18,7 +18,12 @@ from pathlib import Path
 
 PROGRAMS = Path(sys.argv[1])
 STACKS = ["default", *sys.argv[2:]]
-EVERY_COLLECTIVE = ["nccl/*/8B", "nccl/*/1MiB/in_place", "nccl/*/4194336B", "nccl/*/16MiB"]
+EVERY_COLLECTIVE = [
+    "nccl/*/8B",
+    "nccl/*/1MiB/in_place",
+    "nccl/*/4194336B",
+    "nccl/*/16MiB",
+]
 
 
 def wait_for(condition):
@@ -31,7 +36,9 @@ def wait_for(condition):
 
 def ranks_of(agent):
     """Its runners that have joined a group."""
-    children = subprocess.run(["pgrep", "-P", str(agent.pid)], capture_output=True, check=False)
+    children = subprocess.run(
+        ["pgrep", "-P", str(agent.pid)], capture_output=True, check=False
+    )
     pids = [int(pid) for pid in children.stdout.split()]
     return [pid for pid in pids if has_joined(pid)]
 
@@ -39,7 +46,9 @@ def ranks_of(agent):
 def has_joined(pid):
     try:
         files = Path(f"/proc/{pid}/fd").iterdir()
-        log = next((file for file in files if "memfd:nccl" in str(file.readlink())), None)
+        log = next(
+            (file for file in files if "memfd:nccl" in str(file.readlink())), None
+        )
         return log is not None and b"Init COMPLETE" in log.read_bytes()
     except OSError:
         return False
@@ -49,7 +58,12 @@ class FleetOnOneGpu(unittest.TestCase):
     @classmethod
     def start(cls, *words, **environment):
         log = tempfile.TemporaryFile()  # noqa: SIM115
-        command = [PROGRAMS / words[0], *words[1:], "--state-dir", tempfile.mkdtemp(dir=cls.folder)]
+        command = [
+            PROGRAMS / words[0],
+            *words[1:],
+            "--state-dir",
+            tempfile.mkdtemp(dir=cls.folder),
+        ]
         process = subprocess.Popen(command, env=os.environ | environment, stderr=log)
         cls.addClassCleanup(lambda: (process.terminate(), process.wait(), log.close()))
         return process, lambda: os.pread(log.fileno(), 1 << 20, 0).decode()
@@ -59,8 +73,16 @@ class FleetOnOneGpu(unittest.TestCase):
         cls.folder = cls.enterClassContext(tempfile.TemporaryDirectory())
         ports = ["--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0"]
         _, log = cls.start("gpugate-coordinator", *ports, "--node-timeout", "10s")
-        os.environ["GPUGATE_COORDINATOR"] = wait_for(lambda: re.search("on (.*); met", log()))[1]
-        agent = ["gpugate-agent", "--benchmark-timeout", "12s", "--share-gpus", "--node"]
+        os.environ["GPUGATE_COORDINATOR"] = wait_for(
+            lambda: re.search("on (.*); met", log())
+        )[1]
+        agent = [
+            "gpugate-agent",
+            "--benchmark-timeout",
+            "12s",
+            "--share-gpus",
+            "--node",
+        ]
         started = {
             node: cls.start(*agent, node, NCCL_HOSTID=node, NCCL_SOCKET_IFNAME="lo")
             for node in "abcd"
@@ -69,10 +91,14 @@ class FleetOnOneGpu(unittest.TestCase):
         cls.agents = {node: process for node, (process, _) in started.items()}
 
     def gpugate(self, *words):
-        return subprocess.run([PROGRAMS / "gpugate", *words], capture_output=True, text=True)  # noqa: PLW1510
+        return subprocess.run(
+            [PROGRAMS / "gpugate", *words], capture_output=True, text=True, check=False
+        )
 
     def latest_trial(self):
-        return json.loads(self.gpugate("results", "--format", "json").stdout)["trials"][0]
+        return json.loads(self.gpugate("results", "--format", "json").stdout)["trials"][
+            0
+        ]
 
     def test_every_collective_is_verified(self):
         for stack in STACKS:
@@ -83,9 +109,19 @@ class FleetOnOneGpu(unittest.TestCase):
                     run = self.gpugate("run", *EVERY_COLLECTIVE, *where, *how)
                     self.assertEqual(run.returncode, 0, run.stdout + run.stderr)
                     trial = self.latest_trial()
-                    passed = [one for one in trial["measurements"] if one["status"] == "STATUS_OK"]
+                    passed = [
+                        one
+                        for one in trial["measurements"]
+                        if one["status"] == "STATUS_OK"
+                    ]
                     kinds = {one["benchmark"]["name"].split("/")[1] for one in passed}
-                    print(stack, nodes, len(passed), "verified; last rank:", trial["ranks"][-1])
+                    print(
+                        stack,
+                        nodes,
+                        len(passed),
+                        "verified; last rank:",
+                        trial["ranks"][-1],
+                    )
                     self.assertEqual(len(kinds), 7)
                     self.assertEqual(passed, trial["measurements"])
                     self.assertEqual(trial["ranks"][-1]["transports"], ["NET/Socket"])
@@ -97,7 +133,10 @@ class FleetOnOneGpu(unittest.TestCase):
         wait_for(lambda: "incomplete" in self.gpugate("runs", "--limit", "1").stdout)
         wait_for(lambda: not any(ranks_of(agent) for agent in self.agents.values()))
         result = self.latest_trial()["measurements"][-1]
-        print(f"{how.name}: every rank gone in {time.monotonic() - start:.1f} s:", result["message"])
+        print(
+            f"{how.name}: every rank gone in {time.monotonic() - start:.1f} s:",
+            result["message"],
+        )
         self.assertEqual(result["status"], status)
         self.assertEqual([rank["node"] for rank in result["culprits"]], [victim])
 
@@ -109,7 +148,9 @@ class FleetOnOneGpu(unittest.TestCase):
 
     def test_table_of_nccl_tests(self):
         sizes = ["-b", "8", "-e", "64M", "-f", "128", "-n", "4", "-w", "1", "-c", "2"]
-        run = self.gpugate("nccl", "reduce", *sizes, "-r", "2", "-d", "half", "--nodes", "a,b,c")
+        run = self.gpugate(
+            "nccl", "reduce", *sizes, "-r", "2", "-d", "half", "--nodes", "a,b,c"
+        )
         print(run.stdout)
         self.assertIn("Out of bounds values : 0 OK", run.stdout, run.stderr)
 

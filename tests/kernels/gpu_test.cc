@@ -1,5 +1,6 @@
 // Runs the real benchmarks. Those that need a GPU are skipped where there is none.
 
+#include <bit>
 #include <cstring>
 #include <string>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "common/collective_names.h"
 #include "kernels/catalogue.h"
 #include "kernels/libraries/driver.h"
+#include "kernels/libraries/nccl.h"
 #include "kernels/session.h"
 #include "tests/support/testing.h"
 
@@ -97,13 +99,22 @@ Request RankRequest(const std::string& benchmark, const std::string& gpu, const 
   return request;
 }
 
-// Changes the last element's most significant byte.
-void DamageLastElement(const Output& output) {
-  std::byte last{};
-  ASSERT_EQ(cudaMemcpy(&last, &output.bytes.back(), 1, cudaMemcpyDeviceToHost), cudaSuccess);
-  last ^= std::byte{0x20};
-  ASSERT_EQ(cudaMemcpy(&output.bytes.back(), &last, 1, cudaMemcpyHostToDevice), cudaSuccess);
+// The eighth byte is the most significant of its element, whatever the type.
+void DamageAnEarlyElement(const Output& output) {
+  std::byte byte{};
+  ASSERT_EQ(cudaMemcpy(&byte, &output.bytes[7], 1, cudaMemcpyDeviceToHost), cudaSuccess);
+  byte ^= std::byte{0x20};
+  ASSERT_EQ(cudaMemcpy(&output.bytes[7], &byte, 1, cudaMemcpyHostToDevice), cudaSuccess);
   ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess);
+}
+
+// Before 2.29.7, NCCL's floating-point average on one rank can leave the last elements unwritten
+// (NVIDIA/nccl#1950). They are wrong in both of the test's calls.
+int64_t KnownToBeWrong(const Collective& collective) {
+  const bool affected = NcclVersion().value() < 22907 &&
+                        collective.op == Collective::Operator::kAverage &&
+                        collective.element >= Collective::Element::kHalf;
+  return affected ? 2 * (collective.Count(1) - std::bit_floor(collective.Count(1))) : 0;
 }
 
 // All in one test, because joining a group takes longer than they do.
@@ -112,7 +123,7 @@ TEST(CollectivesTest, EveryVerifierObjectsToOneWrongElement) {
   if (gpu.empty()) GTEST_SKIP() << "no GPU";
   bool damage = false;
   Session session([&](const Output& output) {
-    if (damage) DamageLastElement(output);
+    if (damage) DamageAnEarlyElement(output);
   });
   const Result group = session.Answer(FromText<Request>("create_group {}")).result();
   if (group.status() == v1::STATUS_SKIPPED) GTEST_SKIP() << group.message();
@@ -121,10 +132,11 @@ TEST(CollectivesTest, EveryVerifierObjectsToOneWrongElement) {
     damage = false;
     const Result honest = session.Answer(request).result();
     if (honest.status() == v1::STATUS_SKIPPED) continue;
-    EXPECT_EQ(honest.status(), v1::STATUS_OK) << benchmark.name << ": " << honest.message();
+    const int64_t known = KnownToBeWrong(ParseCollective(benchmark.name).value_or(Collective()));
+    EXPECT_EQ(honest.status(), known > 0 ? v1::STATUS_WRONG : v1::STATUS_OK)
+        << benchmark.name << ": " << honest.message();
     damage = true;
-    EXPECT_EQ(session.Answer(request).result().wrong_elements(), honest.wrong_elements() + 1)
-        << benchmark.name;
+    EXPECT_EQ(session.Answer(request).result().wrong_elements(), known + 1) << benchmark.name;
   }
 }
 

@@ -1,0 +1,47 @@
+#ifndef GPUGATE_TESTS_BENCHMARKS_LOAD_AGENTS_H_
+#define GPUGATE_TESTS_BENCHMARKS_LOAD_AGENTS_H_
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "common/endpoint.h"
+#include "gpugate/v1/trial.pb.h"
+
+namespace gpugate {
+
+// Pretend agents with eight GPUs, each on a gRPC connection of its own. They beat and reconnect as
+// real ones do, and answer an assignment at once with recorded trials of the quick suite's size.
+class LoadAgents {
+ public:
+  LoadAgents(Endpoint endpoint, int count);
+  ~LoadAgents();
+
+  // For the trials from now on.
+  void set_driver(int version) { driver_ = version; }
+
+  int registered() const { return registered_; }
+  int64_t receipts() const { return receipts_; }
+  int measurements_per_trial() const { return trials_.front().measurements_size(); }
+
+ private:
+  class Stream;
+  struct Agent;
+
+  void Tend(Agent& agent);
+
+  const Endpoint endpoint_;
+  const Secrets secrets_;
+  const std::vector<v1::Trial> trials_;
+  std::atomic<int> driver_ = 0;
+  std::atomic<int> registered_ = 0;
+  std::atomic<int64_t> receipts_ = 0;
+  std::vector<Agent> agents_;
+  std::jthread thread_;
+};
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_TESTS_BENCHMARKS_LOAD_AGENTS_H_
