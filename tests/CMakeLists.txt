@@ -41,6 +41,16 @@ function(gpugate_test name)
                        PROPERTIES TIMEOUT 300 LABELS "${arg_LABEL}")
 endfunction()
 
+# gpugate_python_test(NAME SCRIPT), for tests that mostly drive the programs.
+function(gpugate_python_test name script)
+  add_test(NAME ${name}
+           COMMAND sh -c "exec \"\${GPUGATE_TEST_TOOLS:?run scripts/test}/python\" -B \"$@\"" -
+                   ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${PROJECT_BINARY_DIR})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 COST 60)
+endfunction()
+
+gpugate_python_test(Released released/released_test.py)
+
 gpugate_test(unit_test
   SOURCES agent/doctor_test.cc agent/inventory_test.cc agent/spool_test.cc
           agent/trial_driver_test.cc cli/report_test.cc common/text_test.cc
