@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -40,6 +41,8 @@ absl::Status Serve(Server::Options options, const std::string& schedules,
   }
   ASSIGN_OR_RETURN(options.coordinator.policy, policy.Load());
   AllowEveryDescriptor();
+  // By default each thread that has run a large gate would keep that much memory for itself.
+  mallopt(M_ARENA_MAX, 2);
   CatchStopSignals();
   ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(options));
   ShowLogs();
