@@ -230,7 +230,9 @@ class Parser {
         !absl::SimpleAtod(cells_[start + 2], &timing.bus_bandwidth)) {
       return Error("this row has no time or no bandwidth");
     }
-    timing.seconds /= test_.vintage == NcclTest::Vintage::kRes ? 1e3 : 1e6;
+    // By way of whole nanoseconds, or 9.85 us would become 9.849999999999999e-06 s.
+    const double nanoseconds = test_.vintage == NcclTest::Vintage::kRes ? 1e6 : 1e3;
+    timing.seconds = std::round(timing.seconds * nanoseconds) / 1e9;
     // Ten seconds or more are printed with two digits, and then the bandwidth has more.
     if (absl::StrContains(time, 'e') && timing.algorithm_bandwidth >= 1)
       timing.seconds = static_cast<double>(bytes) / 1e9 / timing.algorithm_bandwidth;
