@@ -1,15 +1,55 @@
 #include "common/yaml.h"
 
 #include <algorithm>
+#include <sstream>
+#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "common/files.h"
+#include "yaml-cpp/eventhandler.h"
 #include "yaml-cpp/yaml.h"
 
 namespace gpugate {
+namespace {
+
+// yaml-cpp never moves past a comma that is outside any brackets: it finds empty documents there
+// until memory runs out. This throws instead.
+class StallDetector final : public YAML::EventHandler {
+ public:
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (std::exchange(start_, mark.pos) == mark.pos)
+      throw YAML::ParserException(mark, "this line has a stray comma or other punctuation");
+  }
+
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnAlias(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnScalar(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                const std::string& /*value*/) override {}
+  void OnSequenceStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/,
+                       YAML::anchor_t /*anchor*/, YAML::EmitterStyle::value /*style*/) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                  YAML::EmitterStyle::value /*style*/) override {}
+  void OnMapEnd() override {}
+
+ private:
+  int start_ = -1;
+};
+
+std::vector<YAML::Node> LoadDocuments(const std::string& text) {
+  std::istringstream stream(text);
+  YAML::Parser parser(stream);
+  StallDetector detector;
+  while (parser.HandleNextDocument(detector)) {
+  }
+  return YAML::LoadAll(text);
+}
+
+}  // namespace
 
 absl::StatusOr<Yaml> Yaml::Load(const std::filesystem::path& file) {
   constexpr size_t kLargest = size_t{1} << 20U;
@@ -22,7 +62,7 @@ absl::StatusOr<Yaml> Yaml::Parse(const std::string& text, std::string file_name)
   try {
     // yaml-cpp knows neither a lone CR nor the spaces of text that was copied from a web page.
     std::vector<YAML::Node> documents =
-        YAML::LoadAll(absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}, {"\u00a0", " "}}));
+        LoadDocuments(absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}, {"\u00a0", " "}}));
     std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
     if (documents.size() > 1) {
       return Yaml(documents[1], file_name, 1)
