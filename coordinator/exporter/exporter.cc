@@ -1,174 +1,204 @@
 #include "coordinator/exporter/exporter.h"
 
 #include <algorithm>
-#include <array>
-#include <string_view>
+#include <utility>
 
-#include "absl/status/status_macros.h"
-#include "absl/strings/str_cat.h"
-#include "common/median.h"
-#include "common/results.h"
-#include "common/text.h"
+#include "absl/log/log.h"
+#include "coordinator/exporter/node_series.h"
+#include "coordinator/exporter/page.h"
+#include "coordinator/exporter/result_series.h"
+#include "prometheus/counter.h"
+#include "prometheus/histogram.h"
+#include "prometheus/registry.h"
 
 namespace gpugate {
 namespace {
 
-using Labels = std::vector<prometheus::ClientMetric::Label>;
+// A scrape waits for this many stale nodes: a small part of Prometheus's usual 10 s.
+constexpr size_t kMostAwaitedNodes = 256;
 
-struct Gauge {
-  std::string_view name;
-  std::string_view help;
-};
+constexpr auto kCounter = prometheus::MetricType::Counter;
+constexpr Metric kStartTime = {"gpugate_start_time_seconds", "When the coordinator started."};
+constexpr Metric kStaleNodes = {"gpugate_exporter_stale_nodes",
+                                "Nodes whose series lag behind the store."};
+constexpr Metric kOutcome = {"gpugate_gate_outcome",
+                             "1 for the outcome of the latest gate that a person asked for."};
+constexpr Metric kTasks = {"gpugate_tasks", "Nodes' parts of runs that have not finished."};
+constexpr Metric kStoreSize = {"gpugate_store_size_bytes", "The size of the database."};
+constexpr Metric kCommits = {"gpugate_store_commits_total", "Transactions.", kCounter};
+constexpr Metric kFailedCommits = {"gpugate_store_failed_commits_total",
+                                   "Transactions that failed, as on a full disk.", kCounter};
+constexpr Metric kCommitTime = {"gpugate_store_commit_seconds_total", "Time spent in transactions.",
+                                kCounter};
 
-constexpr Gauge kNodeUp = {"gpugate_node_up", "Whether the node's agent is connected."};
-constexpr Gauge kGpuInfo = {"gpugate_gpu_info", "A GPU that the node reports."};
-constexpr Gauge kStackInfo = {"gpugate_stack_info", "The versions that the latest trial ran on."};
-constexpr Gauge kTrialTime = {"gpugate_trial_timestamp_seconds", "When the latest trial started."};
-constexpr Gauge kFailures = {
-    "gpugate_failed_results",
-    "Results of the latest trial that were wrong, crashed, hung or failed."};
-constexpr Gauge kOutcome = {"gpugate_gate_outcome", "1 for the outcome of the latest gate."};
-
-constexpr std::string_view kResultHelp = "A benchmark's median in the latest trial.";
-constexpr std::array<std::pair<std::string_view, Gauge>, 3> kResultsByUnit = {{
-    {"B/s", {"gpugate_result_bytes_per_second", kResultHelp}},
-    {"FLOP/s", {"gpugate_result_flop_per_second", kResultHelp}},
-    {"s", {"gpugate_result_seconds", kResultHelp}},
-}};
-
-class Page {
- public:
-  void Set(const Gauge& gauge, Labels labels, double value) {
-    prometheus::MetricFamily& family = families_[gauge.name];
-    if (family.metric.empty()) {
-      family = {.name = std::string(gauge.name),
-                .help = std::string(gauge.help),
-                .type = prometheus::MetricType::Gauge};
-    }
-    prometheus::ClientMetric& metric = family.metric.emplace_back();
-    metric.label = std::move(labels);
-    metric.gauge.value = value;
-  }
-
-  std::vector<prometheus::MetricFamily> Finish() && {
-    std::vector<prometheus::MetricFamily> families;
-    families.reserve(families_.size());
-    for (auto& [name, family] : families_) families.push_back(std::move(family));
-    return families;
-  }
-
- private:
-  std::map<std::string_view, prometheus::MetricFamily> families_;
-};
-
-void AddNode(const v1::Node& node, Page& page) {
-  if (!node.has_last_seen_time()) return;  // Known only from an import.
-  page.Set(kNodeUp, {{"node", node.name()}}, node.online() ? 1 : 0);
-  for (const v1::Gpu& gpu : node.inventory().gpus()) {
-    page.Set(kGpuInfo,
-             {{"node", node.name()},
-              {"UUID", gpu.uuid()},
-              {"model", gpu.model()},
-              {"vbios", gpu.vbios()}},
-             1);
-  }
+void AddFigures(const Store::Figures& figures, Page& page) {
+  page.Set(kTasks, {{"state", "queued"}}, figures.queued_tasks);
+  page.Set(kTasks, {{"state", "running"}}, figures.running_tasks);
+  page.Set(kStoreSize, {}, static_cast<double>(figures.bytes));
+  page.Set(kCommits, {}, static_cast<double>(figures.commits));
+  page.Set(kFailedCommits, {}, static_cast<double>(figures.failed_commits));
+  page.Set(kCommitTime, {}, absl::ToDoubleSeconds(figures.commit_time));
 }
 
-void AddTrial(const v1::Trial& trial, Page& page) {
-  const Labels where = {{"node", trial.node()}, {"stack", trial.stack().name()}};
-  page.Set(kTrialTime, where, static_cast<double>(trial.start_time().seconds()));
-  page.Set(kFailures, where, CountFailures(trial));
+// prometheus-cpp holds a whole scrape in memory, at 800 bytes a series. With headlines, 80,000 GPUs
+// would take a gigabyte, and most of Prometheus's time-out.
+ResultSeries::Detail DetailFor(const std::vector<v1::Node>& nodes) {
+  constexpr int kMostGpusWithHeadlines = 20'000;
+  int gpus = 0;
+  for (const v1::Node& node : nodes) gpus += node.inventory().gpus_size();
+  return gpus <= kMostGpusWithHeadlines ? ResultSeries::Detail::kHeadlines
+                                        : ResultSeries::Detail::kNothing;
+}
 
-  Labels versions = where;
-  for (const char* component : {"driver", "cuda", "cublas", "cudnn", "nccl"}) {
-    const auto version = trial.stack().versions().find(component);
-    if (version != trial.stack().versions().end()) versions.push_back({component, version->second});
-  }
-  page.Set(kStackInfo, std::move(versions), 1);
-
-  for (const v1::Measurement& measurement : trial.measurements()) {
-    const auto* gauge = std::ranges::find(kResultsByUnit, measurement.benchmark().unit(),
-                                          &std::pair<std::string_view, Gauge>::first);
-    if (measurement.samples().empty() || gauge == kResultsByUnit.end()) continue;
-    Labels labels = where;
-    labels.push_back({"benchmark", measurement.benchmark().name()});
-    if (measurement.gpus_size() == 1) labels.push_back({"UUID", measurement.gpus(0)});
-    if (measurement.gpus_size() > 1)
-      labels.push_back({"ranks", absl::StrCat(measurement.gpus_size())});
-    page.Set(gauge->second, std::move(labels), measurement.samples(0));
-  }
+// What cannot be read is left out, and the rest of the scrape goes on.
+template <typename T>
+bool Readable(const absl::StatusOr<T>& result) {
+  LOG_IF(WARNING, !result.ok()) << "some metrics are missing: " << result.status().message();
+  return result.ok();
 }
 
 }  // namespace
 
+struct Exporter::Counters {
+  prometheus::Family<prometheus::Counter>& Count(const std::string& name, const std::string& help) {
+    return prometheus::BuildCounter().Name(name).Help(help).Register(registry);
+  }
+
+  prometheus::Registry registry;
+  prometheus::Family<prometheus::Counter>& rpcs = Count("gpugate_rpcs_total", "Finished calls.");
+  prometheus::Family<prometheus::Histogram>& rpc_times = prometheus::BuildHistogram()
+                                                             .Name("gpugate_rpc_duration_seconds")
+                                                             .Help("How long calls took.")
+                                                             .Register(registry);
+  prometheus::Counter& trials =
+      Count("gpugate_ingested_trials_total", "Trials that agents have reported.").Add({});
+  prometheus::Counter& measurements =
+      Count("gpugate_ingested_measurements_total", "Measurements in those trials.").Add({});
+};
+
 Exporter::Exporter(Store& store, const Registry& registry, Options options)
-    : store_(store), registry_(registry), options_(std::move(options)) {
-  for (const v1::Node& node : registry_.List()) stale_.insert(node.name());
+    : store_(store),
+      registry_(registry),
+      options_(std::move(options)),
+      start_time_(options_.clocks.wall()),
+      counters_(std::make_unique<Counters>()),
+      summariser_(store) {
+  ListNodes();
 }
+
+Exporter::~Exporter() = default;
 
 void Exporter::MarkStale(const std::string& node, Change change) {
   const absl::MutexLock lock(mutex_);
-  if (change == Change::kStored || !latest_.contains(node)) stale_.insert(node);
+  if (change == Change::kStored || !entries_.contains(node)) stale_.insert(node);
 }
 
 absl::Status Exporter::Refresh() { return Reload(); }
 
 absl::Status Exporter::Reload() const {
   const absl::MutexLock reloading(reloading_);
-  std::set<std::string> stale;
+  std::set<std::string> batch;
   {
     const absl::MutexLock lock(mutex_);
-    stale.swap(stale_);
+    batch.swap(stale_);
+    reloads_left_ = batch.size();
   }
-  for (const std::string& node : stale) {
-    ASSIGN_OR_RETURN(const std::vector<TrialSet> history, store_.History(node));
-    std::map<std::string, const TrialSet*> latest_sets;
-    for (const TrialSet& set : history) {
-      if (set.suite != kImportedSuite) latest_sets[set.stack->name()] = &set;
-    }
-    std::vector<v1::Trial> trials;
-    for (const auto& [stack, set] : latest_sets) {
-      RETURN_IF_ERROR(store_.ReadTrials(*set, 1, [&](const v1::Trial& trial) {
-        for (v1::Measurement& measurement : *trials.emplace_back(trial).mutable_measurements()) {
-          if (measurement.samples().empty()) continue;
-          measurement.set_samples(0, Median(measurement.samples()));
-          measurement.mutable_samples()->Truncate(1);
-        }
-      }));
-    }
-    const bool known = registry_.Find(node).has_value();
+  summariser_.StartBatch();
+  absl::Status status;
+  for (const std::string& node : batch) {
+    const bool exists = registry_.Find(node).has_value();
+    absl::StatusOr<NodeSummary> summary = exists ? summariser_.Summarise(node) : NodeSummary();
+    status.Update(summary.status());
     const absl::MutexLock lock(mutex_);
-    latest_[node] = std::move(trials);
-    if (!known) latest_.erase(node);
+    --reloads_left_;
+    if (!exists) {
+      entries_.erase(node);
+    } else if (summary.ok()) {
+      entries_[node].summary = std::make_shared<NodeSummary>(*std::move(summary));
+    } else {
+      stale_.insert(node);
+    }
   }
-  return absl::OkStatus();
+  const absl::MutexLock lock(mutex_);
+  loaded_ = true;
+  return status;
 }
 
-void Exporter::CountRpc(std::string_view method, absl::StatusCode /*code*/,
-                        absl::Duration /*time*/) {
+std::vector<v1::Node> Exporter::ListNodes() const {
+  std::vector<v1::Node> nodes;
+  std::vector<std::string> digests;
+  registry_.ForEach([&](const Registry::Member& member) {
+    if (!member.node.has_last_seen_time()) return;
+    nodes.push_back(member.node);
+    digests.push_back(member.stack_digest);
+  });
   const absl::MutexLock lock(mutex_);
-  ++calls_[std::string(method)];
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    const auto [entry, is_new] = entries_.try_emplace(nodes[i].name());
+    if (std::exchange(entry->second.stack_digest, digests[i]) != digests[i] || is_new)
+      stale_.insert(nodes[i].name());
+  }
+  return nodes;
+}
+
+void Exporter::CountRpc(std::string_view method, absl::StatusCode code, absl::Duration time) {
+  const std::string name(method);
+  counters_->rpcs.Add({{"method", name}, {"code", absl::StatusCodeToString(code)}}).Increment();
+  counters_->rpc_times
+      .Add({{"method", name}}, prometheus::Histogram::BucketBoundaries{0.001, 0.01, 0.1, 1, 5, 30})
+      .Observe(absl::ToDoubleSeconds(time));
 }
 
 void Exporter::CountIngest(const v1::Trial& trial) {
-  const absl::MutexLock lock(mutex_);
-  measurements_ += trial.measurements_size();
+  counters_->trials.Increment();
+  counters_->measurements.Increment(trial.measurements_size());
 }
 
 std::vector<prometheus::MetricFamily> Exporter::Collect() const {
-  Reload().IgnoreError();
-  const v1::Outcome latest_outcome = store_.LatestOutcome().value_or(v1::OUTCOME_UNSPECIFIED);
+  const std::vector<v1::Node> nodes = ListNodes();
+  bool wait = false;
+  {
+    const absl::MutexLock lock(mutex_);
+    wait = !loaded_ || stale_.size() + reloads_left_ <= kMostAwaitedNodes;
+  }
+  if (wait) Reload().IgnoreError();  // Refresh reports it.
+
   Page page;
-  for (const v1::Node& node : registry_.List()) AddNode(node, page);
-  const absl::MutexLock lock(mutex_);
-  for (const auto& [node, trials] : latest_) {
-    for (const v1::Trial& trial : trials) AddTrial(trial, page);
+  std::vector<std::shared_ptr<const NodeSummary>> summaries(nodes.size(),
+                                                            std::make_shared<NodeSummary>());
+  {
+    const absl::MutexLock lock(mutex_);
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      const auto entry = entries_.find(nodes[i].name());
+      if (entry != entries_.end() && entry->second.summary != nullptr)
+        summaries[i] = entry->second.summary;
+    }
+    page.Set(kStaleNodes, {}, static_cast<double>(stale_.size() + reloads_left_));
   }
-  for (const v1::Outcome outcome : {v1::OUTCOME_PASS, v1::OUTCOME_FAIL, v1::OUTCOME_INCONCLUSIVE}) {
-    page.Set(kOutcome, {{"outcome", EnumWord(v1::Outcome_Name(outcome), "OUTCOME_")}},
-             outcome == latest_outcome ? 1 : 0);
+
+  const absl::Time now = options_.clocks.wall();
+  ResultSeries results(
+      options_.export_everything ? ResultSeries::Detail::kEverything : DetailFor(nodes), page);
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    AddNodeSeries(nodes[i], *summaries[i], now, page);
+    results.AddNode(nodes[i].name(), *summaries[i]);
   }
-  return std::move(page).Finish();
+  results.AddModels();
+
+  if (const auto run = store_.LatestLinksRun(); Readable(run)) {
+    const auto exists = [&](const std::string& node) {
+      return std::ranges::binary_search(nodes, node, {}, &v1::Node::name);
+    };
+    AddLinkSeries(run->value_or(v1::Run()).links(), exists, page);
+  }
+  if (const auto outcome = store_.LatestOutcome(); Readable(outcome))
+    page.SetOutcome(kOutcome, {}, *outcome);
+  if (const auto figures = store_.GetFigures(); Readable(figures)) AddFigures(*figures, page);
+  page.Set(kStartTime, {}, static_cast<double>(absl::ToUnixSeconds(start_time_)));
+
+  std::vector<prometheus::MetricFamily> families = counters_->registry.Collect();
+  std::move(page).MoveTo(families);
+  return families;
 }
 
 }  // namespace gpugate
