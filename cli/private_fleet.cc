@@ -22,7 +22,7 @@ constexpr absl::Duration kBusyPatience = absl::Seconds(30);
 
 absl::StatusOr<std::unique_ptr<PrivateFleet>> PrivateFleet::Start(
     const std::filesystem::path& state_dir, const RunnerOptions& runner,
-    const std::vector<StackConfig>& stacks) {
+    const std::vector<StackConfig>& stacks, bool share_gpus) {
   ASSIGN_OR_RETURN(TemporaryFolder folder, TemporaryFolder::Create());
   auto fleet = absl::WrapUnique(new PrivateFleet(std::move(folder)));
   // Through a descriptor, because a socket's path is limited to 107 bytes and TMPDIR is not.
@@ -49,7 +49,8 @@ absl::StatusOr<std::unique_ptr<PrivateFleet>> PrivateFleet::Start(
                                                 .version = std::string(Version()),
                                                 .state_dir = state_dir,
                                                 .runner = runner,
-                                                .stacks = stacks}));
+                                                .stacks = stacks,
+                                                .share_gpus = share_gpus}));
   RETURN_IF_ERROR(fleet->WaitForAgent());
   return fleet;
 }

@@ -17,9 +17,10 @@ namespace gpugate {
 class PrivateFleet {
  public:
   // Returns once the node is online and nothing is queued.
-  static absl::StatusOr<std::unique_ptr<PrivateFleet>> Start(
-      const std::filesystem::path& state_dir, const RunnerOptions& runner,
-      const std::vector<StackConfig>& stacks);
+  static absl::StatusOr<std::unique_ptr<PrivateFleet>> Start(const std::filesystem::path& state_dir,
+                                                             const RunnerOptions& runner,
+                                                             const std::vector<StackConfig>& stacks,
+                                                             bool share_gpus);
 
   Client& client() { return *client_; }
   const v1::Inventory& inventory() const { return inventory_; }

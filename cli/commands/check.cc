@@ -41,6 +41,7 @@ class Check final : public Command {
     flags.Add("--trials", trials_, "Passes over the suite", kFewestTrials, kMostTrials);
     flags.Add("--state-dir", state_dir_, "Where baselines are kept [~/.local/state/gpugate/HOST]");
     flags.Add("--accept", accept_, "Make this measurement the baseline, in place of judging it");
+    flags.Add("--share-gpus", share_gpus_, "Use the GPUs even while another job does");
     AddTimeoutFlag(flags, runner_.timeout);
     policy_.Declare(flags);
     AddVerdictFormatFlag(flags, format_);
@@ -60,7 +61,8 @@ class Check final : public Command {
     }
     CatchStopSignals();
     runner_.cancelled = StopRequested;
-    ASSIGN_OR_RETURN(const auto fleet, PrivateFleet::Start(state_dir_, runner_, stack_.configs()));
+    ASSIGN_OR_RETURN(const auto fleet,
+                     PrivateFleet::Start(state_dir_, runner_, stack_.configs(), share_gpus_));
     RETURN_IF_ERROR(FindStack(fleet->inventory(), stack_.name()).status());
     if (!against_.empty()) {
       RETURN_IF_ERROR(FindStack(fleet->inventory(), against_).status());
@@ -136,6 +138,7 @@ class Check final : public Command {
   int trials_ = kDefaultTrials;
   std::string state_dir_;
   bool accept_ = false;
+  bool share_gpus_ = false;
   RunnerOptions runner_;
   std::string format_;
 };

@@ -154,7 +154,9 @@ std::vector<SizeCurve> NcclSizeCurves(const v1::Verdict& verdict) {
   std::vector<SizeCurve> curves;
   for (const auto& [key, sweep] : sweeps) {
     const std::string title = absl::StrCat(key.first, " on ", key.second);
-    if (sweep.size() > 1) curves.push_back({.title = title, .svg = CurvePlot(title, sweep)});
+    // Two counts just past one power of two make no curve.
+    if (sweep.rbegin()->first < 2 * sweep.begin()->first) continue;
+    curves.push_back({.title = title, .svg = CurvePlot(title, sweep)});
   }
   return curves;
 }

@@ -288,7 +288,8 @@ absl::Status Timetable::CloseVisits(Entry& entry, const Store::Queues& queues) {
 absl::StatusOr<Store::Visit> Timetable::FollowUp(const Entry& entry, const std::string& node,
                                                  Store::Visit visit) {
   visit.open = false;
-  if (!registry_.Find(node)) return Store::Visit();
+  const std::optional<v1::Node> known = registry_.Find(node);
+  if (!known) return Store::Visit();
   std::vector<int> measured;
   bool cut_short = false;
   for (const int run : visit.runs) {
@@ -299,6 +300,8 @@ absl::StatusOr<Store::Visit> Timetable::FollowUp(const Entry& entry, const std::
       respites_[node] = {.until = clocks_.steady() + kRespite};
       return Store::Visit();
     }
+    // The verdict will say that evidence is missing, and the node is due again when it is back.
+    if (task && task->state == v1::RUN_STATE_INCOMPLETE && !known->online()) visit.occasion.clear();
     if (gave_way || task->state == v1::RUN_STATE_CANCELLED) {
       cut_short = true;
     } else {

@@ -49,7 +49,7 @@ absl::StatusOr<std::vector<std::string>> Store::AcceptBaseline(
          actor.is_schedule ? 1 : 0, only_node,
          only_node.empty() ? "~" : std::string_view(only_node)},
         TextInto(nodes)));
-    if (nodes.empty() || actor.is_schedule) return absl::OkStatus();
+    if (nodes.empty()) return absl::OkStatus();
     for (const std::string& node : nodes) {
       RETURN_IF_ERROR(
           database.Execute("DELETE FROM latest_verdicts WHERE node = ? AND suite = (SELECT suite "

@@ -141,6 +141,17 @@ TEST_F(ScheduleTest, UpgradeIsJudgedAgainstTheNodesOwnBaseline) {
   EXPECT_EQ(OutcomeOn("n"), v1::OUTCOME_PASS);
 }
 
+TEST_F(ScheduleTest, NodeThatWasLostInMidRunIsMeasuredWhenItIsBack) {
+  auto agent = Connect("n");
+  Add("on_change: true");
+  coordinator_->OnClosed("n", *agent);
+  Pass(absl::Minutes(16));
+  EXPECT_EQ(OutcomeOn("n"), v1::OUTCOME_INCONCLUSIVE);
+  agent = Connect("n");
+  Tick();
+  EXPECT_THAT(agent->assignments, SizeIs(1));
+}
+
 TEST_F(ScheduleTest, UndecidedNodeIsMeasuredAgainBeforeItsVerdict) {
   const auto agent = Connect("n");
   Add("on_change: true");

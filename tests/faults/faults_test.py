@@ -34,6 +34,8 @@ STAMP = re.compile(rb'" ([0-9a-f]{32})')
 
 class FaultsTest(unittest.TestCase):
     def setUp(self):
+        # In a shell's background job it is ignored, which the programs would inherit.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         self.rig = Rig(
             BUILD, Path(self.enterContext(tempfile.TemporaryDirectory())), NODES
         )
