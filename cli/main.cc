@@ -32,12 +32,14 @@ constexpr std::array kCommands = {
     Entry{"schedule", "Measure and judge nodes without being asked", ScheduleCommand},
     Entry{"baseline", "Choose what later runs are judged against", BaselineCommand},
     Entry{"gate", "Judge an upgrade", GateCommand},
+    Entry{"rollout", "Release a driver wave by wave, behind the gate", RolloutCommand},
     Entry{"verdict", "Print a stored verdict", VerdictCommand},
     Entry{"history", "Plot a benchmark over time", HistoryCommand},
     Entry{"import", "Store files of results as runs", ImportCommand},
     Entry{"credentials", "Make certificates and tokens", CredentialsCommand},
     Entry{"audit", "Show who did what", AuditCommand},
     Entry{"backup", "Copy the coordinator's database while it runs", BackupCommand},
+    Entry{"kubernetes", "In an agent's pod: ask the cluster about its node", KubernetesCommand},
 };
 
 int Main(int argc, char** argv) {

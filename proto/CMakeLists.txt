@@ -24,4 +24,10 @@ protobuf_generate(TARGET gpugate_grpc LANGUAGE grpc IMPORT_DIRS .
                   PLUGIN protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
 target_link_libraries(gpugate_grpc PUBLIC gpugate_proto gRPC::grpc++)
 
-set_target_properties(gpugate_proto gpugate_grpc PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
+# Only the CLI reads a rollout.
+add_library(gpugate_rollout_proto STATIC gpugate/v1/rollout.proto)
+protobuf_generate(TARGET gpugate_rollout_proto LANGUAGE cpp IMPORT_DIRS .)
+target_link_libraries(gpugate_rollout_proto PUBLIC gpugate_proto)
+
+set_target_properties(gpugate_proto gpugate_grpc gpugate_rollout_proto
+                      PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
