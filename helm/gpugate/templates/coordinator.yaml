@@ -1,0 +1,133 @@
+{{- $name := include "gpugate.name" . }}
+{{- $self := list . "coordinator" }}
+{{- $config := include "gpugate.coordinatorConfig" . | trim }}
+{{- with .Values.coordinator }}
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "gpugate.metadata" (append $self "coordinator") | nindent 2 }}
+  {{- with .service.annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+spec:
+  type: {{ .service.type }}
+  selector:
+    {{- include "gpugate.selector" $self | nindent 4 }}
+  ports:
+    - {name: grpc, port: {{ .service.port }}, targetPort: grpc}
+---
+# Metrics take no token, so they never share a Service that may face outwards.
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "gpugate.metadata" (append $self "metrics") | nindent 2 }}
+spec:
+  clusterIP: None
+  selector:
+    {{- include "gpugate.selector" $self | nindent 4 }}
+  ports:
+    - {name: metrics, port: 7421, targetPort: metrics}
+{{- with $config }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "gpugate.metadata" (append $self "coordinator") | nindent 2 }}
+data:
+  {{- nindent 2 . }}
+{{- end }}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  {{- include "gpugate.metadata" (append $self "coordinator") | nindent 2 }}
+spec:
+  # SQLite has one writer.
+  replicas: 1
+  serviceName: {{ $name }}-metrics
+  # In order, a pod that never became ready would hold up the upgrade that mends it.
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels:
+      {{- include "gpugate.selector" $self | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "gpugate.labels" $self | nindent 8 }}
+      {{- /* Certificates and tokens are read again when they change; these files are not. */}}
+      annotations: {{ merge (dict "gpugate/config" (sha256sum $config)) .podAnnotations | toJson }}
+    spec:
+      {{- include "gpugate.pod" $ | nindent 6 }}
+      {{- range $key, $value := pick . "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- with $value }}
+      {{ $key }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: coordinator
+          {{- include "gpugate.image" $self | nindent 10 }}
+          command: [gpugate-coordinator]
+          args:
+            - --listen=0.0.0.0:7420
+            - --metrics-listen=0.0.0.0:7421
+            - --state-dir=/var/lib/gpugate/coordinator
+            - --tls-cert=/etc/gpugate/server/tls.crt
+            - --tls-key=/etc/gpugate/server/tls.key
+            - --tokens=/etc/gpugate/server/tokens
+            {{- if $.Values.schedules }}
+            - --schedules=/etc/gpugate/config/schedules.yaml
+            {{- end }}
+            {{- if $.Values.policy }}
+            - --policy=/etc/gpugate/config/policy.yaml
+            {{- end }}
+            {{- with .retention }}
+            - --retention={{ . }}
+            {{- end }}
+            {{- range .extraArgs }}
+            - {{ include "gpugate.literal" . }}
+            {{- end }}
+          ports:
+            - {name: grpc, containerPort: 7420}
+            - {name: metrics, containerPort: 7421}
+          # The kubelet's gRPC probe cannot speak TLS. The port opens once the database is ready.
+          startupProbe: {tcpSocket: {port: grpc}, periodSeconds: 2, failureThreshold: 300}
+          readinessProbe: {tcpSocket: {port: grpc}}
+          livenessProbe: {tcpSocket: {port: grpc}, failureThreshold: 6}
+          resources: {{ toJson .resources }}
+          {{- include "gpugate.container" $ | nindent 10 }}
+          volumeMounts:
+            - {name: state, mountPath: /var/lib/gpugate}
+            - {name: tmp, mountPath: /tmp}
+            - {name: server, mountPath: /etc/gpugate/server, readOnly: true}
+            {{- if $config }}
+            - {name: config, mountPath: /etc/gpugate/config, readOnly: true}
+            {{- end }}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+        - name: server
+          projected:
+            defaultMode: 0440
+            sources:
+              - secret:
+                  name: {{ $.Values.tls.existingSecret | default (printf "%s-tls" $name) | quote }}
+                  items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}]
+              - secret:
+                  name: {{ $.Values.tokens.existingSecret | default (printf "%s-tokens" $name) | quote }}
+                  items: [{key: tokens, path: tokens}]
+        {{- if $config }}
+        - name: config
+          configMap: {name: {{ $name }}-coordinator}
+        {{- end }}
+  volumeClaimTemplates:
+    - apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata:
+        name: state
+      spec:
+        accessModes: [ReadWriteOnce]
+        {{- with .persistence.storageClass }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+        resources:
+          requests: {storage: {{ .persistence.size }}}
+{{- end }}

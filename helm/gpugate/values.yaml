@@ -1,0 +1,120 @@
+# docs/kubernetes.md explains these. values.schema.json refuses any key that is not here.
+
+image:
+  # Where you pushed the images of helm/Containerfile, such as example.com/platform.
+  registry: ""
+  # The chart's appVersion if empty.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets. They serve the stacks' images too.
+  pullSecrets: []
+
+# Unmodified images whose CUDA libraries every agent offers as named stacks.
+#   - name: cuda-13.0
+#     image: nvidia/cuda:13.0.1-cudnn-runtime-ubuntu24.04
+#     paths: [/opt/nccl/lib]       # searched before the usual places
+#     settings: {NCCL_ALGO: Ring}
+stacks: []
+
+# As in the coordinator's schedules file.
+#   - {name: nightly, cron: "0 3 * * *", suite: quick}
+schedules: []
+
+# As in a policy file. It applies to the verdicts of schedules.
+policy: {}
+
+tls:
+  # A Secret with tls.crt and tls.key. Empty makes a certificate, once.
+  existingSecret: ""
+  # A Secret with ca.crt, for the agents. Empty means existingSecret, which GPU nodes can then read.
+  caSecret: ""
+  # More names and addresses for the certificate that the chart makes.
+  extraHosts: []
+  days: 3650
+
+tokens:
+  # A Secret whose key `tokens` is the coordinator's tokens file. Empty makes three tokens, once.
+  existingSecret: ""
+  # With it: Secrets whose key `token` is an agent's token, and a viewer's for `helm test`.
+  agentSecret: ""
+  viewerSecret: ""
+  # Without it: more tokens, by their hashes.
+  #   - {name: ci, role: operator, sha256: 9f86d081...}
+  extra: []
+
+coordinator:
+  repository: gpugate-coordinator
+  # Empty leaves the coordinator's default.
+  retention: ""
+  extraArgs: []
+  persistence:
+    size: 10Gi
+    # The cluster's default if empty.
+    storageClass: ""
+  service:
+    type: ClusterIP
+    port: 7420
+    annotations: {}
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  podAnnotations: {}
+
+agent:
+  repository: gpugate-agent
+  # Agents run where this label is "true". From 26.7, the GPU Operator turns this one off while it
+  # changes a node's driver. Empty runs them on every node of nodeSelector.
+  gpuNodeLabel: nvidia.com/gpu.deploy.client
+  # Empty where NVIDIA's runtime is the default one, or with `nri`.
+  runtimeClassName: nvidia
+  # Get the GPUs from the GPU Operator's NRI plugin.
+  nri: false
+  # Offer the node's Kubernetes labels to --nodes. It takes the right to get nodes.
+  nodeLabels: true
+  # Wait while a pod has GPUs on the node. It takes the right to list pods.
+  yieldToPods: true
+  # For NCCL across nodes. It needs the Pod Security level `privileged`.
+  hostNetwork: false
+  # What to ask of an RDMA device plugin, such as {rdma/hca: 1}.
+  rdmaResources: {}
+  sharedMemory: 2Gi
+  # A folder on each node, owned by user 65532, that keeps the spool when the pod goes. It needs the
+  # Pod Security level `privileged`.
+  spoolHostPath: ""
+  healthPort: 7422
+  # Such as {NCCL_SOCKET_IFNAME: eth0}.
+  env: {}
+  extraArgs: []
+  # A CPU limit would throttle the host-bound benchmarks.
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+  nodeSelector: {}
+  # Besides these, agents tolerate gpugate/rollout.
+  tolerations:
+    - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+  affinity: {}
+  priorityClassName: ""
+  podAnnotations: {}
+
+# For the Prometheus Operator, and for Grafana's sidecar.
+serviceMonitor:
+  enabled: false
+  interval: 60s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+dashboards:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers that may call the coordinator, besides the chart's own pods.
+  clients: []
+  # Those that may read its metrics. Empty means any pod.
+  scrapers: []

@@ -1,0 +1,445 @@
+"""The chart on a real API server, in namespaces that enforce the Pod Security level `restricted`."""
+
+import base64
+import hashlib
+import json
+import unittest
+from pathlib import Path
+
+import yaml
+from cluster import Cluster
+from fleet import OLD, replay
+from kubelet_double import Kubelet
+from support import PATIENCE, REPO, eventually, run, scratch
+
+CHART = REPO / "helm/gpugate"
+NODES = "/api/v1/nodes"
+CLIENT = "nvidia.com/gpu.deploy.client"
+WAIT = ("--wait", f"--timeout={PATIENCE}s")
+
+# Two images, as the files that matter in them. A file's text is where it came from.
+IMAGES = {
+    "cuda:12.6": {
+        "cuda/lib64/stubs": ["libcublas.so.12"],
+        "cuda/compat": ["libcuda.so.560.35.05"],
+        "cuda/lib64": ["libcublas.so.12.6.4.1", "libcublasLt.so.12.6.4.1"],
+        "older/lib": ["libcublas.so.11.11.3.6", "libnccl.so.2.23.4"],
+    },
+    "pytorch:13.0": {
+        "venv/lib/python3.12/site-packages/nvidia/cu13/lib": ["libcublas.so.13"],
+        "cuda/lib64": ["libcublas.so.13.0.0.19"],
+    },
+}
+
+
+class ChartTest(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.cluster = cluster = cls.enterClassContext(Cluster())
+        cluster.define(
+            "monitoring.coreos.com",
+            "v1",
+            "ServiceMonitor",
+            "servicemonitors",
+            "Namespaced",
+        )
+        cluster.define(
+            "monitoring.coreos.com",
+            "v1",
+            "PrometheusRule",
+            "prometheusrules",
+            "Namespaced",
+        )
+        cluster.start_controllers()
+        cluster.create(
+            "/apis/node.k8s.io/v1/runtimeclasses", "nvidia", handler="nvidia"
+        )
+
+    def setUp(self):
+        self.folder = self.enterContext(scratch())
+        self.cluster.call("DELETE", NODES)
+        self.cluster.create(NODES, "cpu-1")
+        for name, product in {"gpu-1": "H100", "gpu-2": "H200"}.items():
+            self.cluster.create(
+                NODES, name, {CLIENT: "true", "nvidia.com/gpu.product": product}
+            )
+
+    def enter_namespace(self, name: str, level: str = "restricted") -> None:
+        self.namespace = name
+        self.api = f"/api/v1/namespaces/{name}"
+        labels = {
+            f"pod-security.kubernetes.io/{mode}": level for mode in ("enforce", "warn")
+        }
+        self.cluster.create("/api/v1/namespaces", name, labels)
+        eventually(lambda: self.cluster.get(f"{self.api}/configmaps/kube-root-ca.crt"))
+        eventually(lambda: self.cluster.get(f"{self.api}/serviceaccounts/default"))
+
+    def start_kubelet(self) -> None:
+        self.kubelet = self.enterContext(
+            Kubelet(self.cluster, self.namespace, self.folder / "pods", self.image_env)
+        )
+
+    def image_env(self, image: str, node: str) -> dict[str, str]:
+        root = self.folder / (image.replace(":", "-") if image in IMAGES else node)
+        root.mkdir(exist_ok=True)
+        if image not in IMAGES:
+            self.assertRegex(image, r"^gpugate-(agent|coordinator):")
+            return replay(root, node, OLD)
+        for folder, files in IMAGES[image].items():
+            (root / folder).mkdir(parents=True, exist_ok=True)
+            for file in files:
+                (root / folder / file).write_text(folder)
+                soname = root / folder / ".".join(file.split(".")[:3])
+                if not soname.exists():
+                    soname.symlink_to(file)
+        path = ":".join(
+            f"/{folder}" for folder in IMAGES[image] if "venv" not in folder
+        )
+        return {
+            "IMAGE_ROOT": str(root),
+            "LD_LIBRARY_PATH": path,
+            "VIRTUAL_ENV": "/venv",
+        }
+
+    def helm(self, action: str, *words, values=None, status=0):
+        if action in ("install", "upgrade", "template"):
+            file = self.folder / "values.yaml"
+            file.write_text(yaml.safe_dump(values or {}))
+            words = (CHART, "--values", file, *words)
+        finished = self.cluster.helm(
+            action, "gpugate", *words, "--namespace", self.namespace, status=None
+        )
+        logs = self.kubelet.logs() if hasattr(self, "kubelet") else ""
+        self.assertEqual(finished.returncode, status, finished.stderr + logs)
+        return finished
+
+    def secrets(self) -> dict[str, dict[str, str]]:
+        return {
+            name: {
+                key: base64.b64decode(value).decode()
+                for key, value in secret["data"].items()
+            }
+            for name, secret in self.cluster.items(f"{self.api}/secrets").items()
+            if not name.startswith("sh.helm")
+        }
+
+    def sign_in(self, ca, token) -> None:
+        host = f"gpugate-coordinator.{self.namespace}.svc"
+        self.client = {
+            "GPUGATE_COORDINATOR": self.kubelet.resolve(f"{host}:7420"),
+            "GPUGATE_TLS_SERVER_NAME": host,
+            "GPUGATE_CA": str(ca),
+            "GPUGATE_TOKEN_FILE": str(token),
+        }
+
+    def cli(self, *words, status=0, **env):
+        return run("gpugate", *words, status=status, env=self.client | env)
+
+    def json(self, *words) -> dict:
+        return json.loads(self.cli(*words, "--format=json").stdout)
+
+    def online(self, selector: str = "*") -> dict[str, dict]:
+        listed = self.cli("nodes", "--nodes", selector, "--format=json", status=None)
+        return {
+            node["name"]: node
+            for node in json.loads(listed.stdout or "{}").get("nodes", [])
+            if node["online"]
+        }
+
+    def test_install_upgrade_and_uninstall(self):
+        self.enter_namespace("life")
+        self.start_kubelet()
+        installed = self.helm("install", *WAIT)
+        self.assertNotIn("PodSecurity", installed.stderr)
+        # The notes' own commands fetch the credentials. There is no kubelet to forward a port.
+        commands = [
+            line for line in installed.stdout.splitlines() if "get secret" in line
+        ]
+        run("sh", "-ec", "\n".join(commands), cwd=self.folder, env=self.cluster.env)
+        self.sign_in(self.folder / "ca.crt", self.folder / "operator.token")
+        self.client["GPUGATE_TLS_SERVER_NAME"] = "localhost"
+        self.assertEqual(set(self.online()), {"gpu-1", "gpu-2"})
+        self.cli("nodes", status=2, GPUGATE_TOKEN_FILE="")
+        self.helm("test")
+
+        self.check_labels_select_nodes()
+        self.check_agents_yield_to_pods()
+        self.check_agents_leave_for_an_upgrade()
+        self.check_least_rights()
+        self.check_upgrade()
+
+        self.helm("uninstall", *WAIT)
+        eventually(lambda: not self.cluster.items(f"{self.api}/pods"))
+        self.assertEqual(self.secrets(), {})
+        self.assertNotIn(
+            "gpugate",
+            self.cluster.kubectl("get", "clusterroles,clusterrolebindings").stdout,
+        )
+        self.assertEqual(
+            list(self.cluster.items(f"{self.api}/persistentvolumeclaims")),
+            ["state-gpugate-coordinator-0"],
+        )
+
+    def check_labels_select_nodes(self):
+        eventually(lambda: set(self.online("nvidia.com/gpu.product=H200")) == {"gpu-2"})
+
+    def check_agents_yield_to_pods(self):
+        self.cluster.start_gpu_job("gpu-1")
+        self.cli("run", "memory/copy", "--trials=1")
+
+        def tasks() -> list[dict]:
+            return self.json("runs")["runs"][0]["tasks"]
+
+        eventually(
+            lambda: "the pod default/train-gpu-1 has GPUs" in tasks()[0]["error"]
+        )
+        eventually(lambda: [task["trials_done"] for task in tasks()] == [0, 1])
+        self.cluster.end_gpu_job("gpu-1")
+        eventually(lambda: tasks()[0]["trials_done"] == 1)
+
+    def check_agents_leave_for_an_upgrade(self):
+        node = f"{NODES}/gpu-1"
+        taints = [{"key": "gpugate/rollout", "value": "1", "effect": "NoSchedule"}]
+        paused = {"labels": {CLIENT: "paused-for-driver-upgrade"}}
+        self.cluster.call(
+            "PATCH", node, {"metadata": paused, "spec": {"taints": taints}}
+        )
+        eventually(lambda: set(self.online()) == {"gpu-2"})
+        self.cluster.call("PATCH", node, {"metadata": {"labels": {CLIENT: "true"}}})
+        eventually(lambda: "gpu-1" in self.online())
+
+    def check_least_rights(self):
+        role = self.cluster.get(
+            "/apis/rbac.authorization.k8s.io/v1/clusterroles/life:gpugate-agent"
+        )
+        rights = [(rule["verbs"], rule["resources"]) for rule in role["rules"]]
+        self.assertEqual(rights, [(["get"], ["nodes"]), (["list"], ["pods"])])
+        for name, pod in self.cluster.items(f"{self.api}/pods").items():
+            for container in pod["spec"]["containers"]:
+                self.assertTrue(container["securityContext"]["readOnlyRootFilesystem"])
+                self.assertNotIn("nvidia.com/gpu", str(container["resources"]))
+            if "agent" in name:
+                self.assertNotRegex(
+                    str(pod["spec"]["volumes"]), "gpugate-tls|operator-token"
+                )
+
+    def check_upgrade(self):
+        before = self.secrets()
+        (self.folder / "ci.token").write_text("a-token-of-our-own")
+        values = {
+            "stacks": [
+                {"name": "cuda-12.6", "image": "cuda:12.6"},
+                {
+                    "name": "torch",
+                    "image": "pytorch:13.0",
+                    "settings": {"NCCL_BUFFSIZE": 8388608},
+                },
+            ],
+            "schedules": [{"name": "nightly", "cron": "0 3 29 2 *", "trials": 4}],
+            "policy": {
+                "waivers": [
+                    {
+                        "benchmark": "startup",
+                        "reason": 'a "loader": {{ x }} #1',
+                        "expires": "2999-01-31",
+                    }
+                ]
+            },
+            "tokens": {
+                "extra": [
+                    {
+                        "name": "ci",
+                        "role": "viewer",
+                        "sha256": hashlib.sha256(b"a-token-of-our-own").hexdigest(),
+                    }
+                ]
+            },
+            "agent": {"extraArgs": ["--label=note=$(NODE_NAME): 'x'"]},
+            "coordinator": {"retention": "30d"},
+        } | {
+            part: {"enabled": True}
+            for part in (
+                "serviceMonitor",
+                "prometheusRule",
+                "dashboards",
+                "networkPolicy",
+            )
+        }
+        self.assertNotIn(
+            "PodSecurity", self.helm("upgrade", *WAIT, values=values).stderr
+        )
+        after = self.secrets()
+        self.assertEqual(
+            {name for name in before if before[name] != after[name]}, {"gpugate-tokens"}
+        )
+
+        node = eventually(lambda: self.online("note=*").get("gpu-2"))
+        self.assertEqual(node["labels"]["note"], "$(NODE_NAME): 'x'")
+        self.check_stacks(
+            {stack["name"]: stack for stack in node["inventory"]["stacks"]}
+        )
+        self.assertEqual(self.json("runs")["runs"][0]["state"], "RUN_STATE_DONE")
+        self.assertEqual(
+            [entry["name"] for entry in self.json("schedule", "list")["schedules"]],
+            ["nightly"],
+        )
+        self.cli("nodes", GPUGATE_TOKEN_FILE=str(self.folder / "ci.token"))
+        self.cli("run", status=2, GPUGATE_TOKEN_FILE=str(self.folder / "ci.token"))
+        self.check_monitoring()
+
+        # A new name gets a new certificate from the same authority, with no restart.
+        self.helm(
+            "upgrade", values=values | {"tls": {"extraHosts": ["gpugate.example.com"]}}
+        )
+        self.kubelet.refresh_volumes()
+        eventually(
+            lambda: (
+                self.cli(
+                    "nodes", status=None, GPUGATE_TLS_SERVER_NAME="gpugate.example.com"
+                ).returncode
+                == 0
+            )
+        )
+
+    def check_stacks(self, stacks: dict[str, dict]):
+        def files(name: str) -> dict[str, str]:
+            return {
+                file.name: file.read_text()
+                for file in Path(stacks[name]["path"]).iterdir()
+                if not file.is_symlink()
+            }
+
+        self.assertEqual(
+            files("cuda-12.6"),
+            {
+                "libcublas.so.12.6.4.1": "cuda/lib64",
+                "libcublasLt.so.12.6.4.1": "cuda/lib64",
+                "libnccl.so.2.23.4": "older/lib",
+            },
+        )
+        self.assertEqual(list(files("torch")), ["libcublas.so.13"])
+        versions = {
+            entry["component"]: entry["version"]["value"]
+            for entry in stacks["cuda-12.6"]["libraries"]
+            if entry["found_by"] == "stack"
+        }
+        self.assertEqual((versions["cublas"], versions["nccl"]), ("12.6.4.1", "2.23.4"))
+        self.assertEqual(stacks["torch"]["settings"], {"NCCL_BUFFSIZE": "8388608"})
+
+    def check_monitoring(self):
+        api = f"/apis/monitoring.coreos.com/v1/namespaces/{self.namespace}"
+        rules = yaml.safe_load((REPO / "dashboards/alerts.yaml").read_text())
+        self.assertEqual(
+            self.cluster.get(f"{api}/prometheusrules/gpugate")["spec"], rules
+        )
+        monitor = self.cluster.get(f"{api}/servicemonitors/gpugate")["spec"]
+        service = self.cluster.get(f"{self.api}/services/gpugate-metrics")
+        self.assertLessEqual(
+            monitor["selector"]["matchLabels"].items(),
+            service["metadata"]["labels"].items(),
+        )
+        self.assertEqual(
+            monitor["endpoints"][0]["port"], service["spec"]["ports"][0]["name"]
+        )
+        maps = self.cluster.items(
+            f"{self.api}/configmaps?labelSelector=grafana_dashboard"
+        ).values()
+        self.assertEqual(
+            {name: text for entry in maps for name, text in entry["data"].items()},
+            {
+                f"gpugate-{file.name}": file.read_text()
+                for file in REPO.glob("dashboards/*.json")
+            },
+        )
+
+    def test_the_users_own_secrets_and_no_rights(self):
+        self.enter_namespace("own")
+        self.start_kubelet()
+        own = self.folder / "credentials"
+        run(
+            "gpugate",
+            "credentials",
+            "init",
+            own,
+            "--host",
+            "gpugate-coordinator.own.svc",
+        )
+        for name, files in {
+            "tls": {"tls.crt": "server.crt", "tls.key": "server.key"},
+            "ca": {"ca.crt": "ca.crt"},
+            "tokens": {"tokens": "tokens"},
+            "agent": {"token": "agent.token"},
+            "viewer": {"token": "viewer.token"},
+        }.items():
+            data = {key: (own / file).read_text() for key, file in files.items()}
+            self.cluster.create(f"{self.api}/secrets", name, stringData=data)
+        values = {
+            "tls": {"existingSecret": "tls", "caSecret": "ca"},
+            "tokens": {
+                "existingSecret": "tokens",
+                "agentSecret": "agent",
+                "viewerSecret": "viewer",
+            },
+            "agent": {
+                "nodeLabels": False,
+                "yieldToPods": False,
+                "gpuNodeLabel": "not-yet",
+            },
+        }
+        self.helm("install", *WAIT, values=values)
+        self.helm("test", status=1)
+        self.assertIn("no agent is online", self.kubelet.logs())
+
+        self.cluster.call(
+            "PATCH", f"{NODES}/gpu-1", {"metadata": {"labels": {"not-yet": "true"}}}
+        )
+        self.sign_in(own / "ca.crt", own / "operator.token")
+        eventually(lambda: set(self.online()) == {"gpu-1"})
+        self.assertEqual(
+            set(self.secrets()), {"tls", "ca", "tokens", "agent", "viewer"}
+        )
+        self.assertNotIn("own:", self.cluster.kubectl("get", "clusterroles").stdout)
+        self.helm("uninstall")
+
+    def test_only_the_hosts_network_and_folders_need_more_privilege(self):
+        self.enter_namespace("options")
+
+        def warnings(**agent) -> str:
+            manifest = self.helm("template", values={"agent": agent}).stdout
+            return self.cluster.kubectl(
+                "create", "--dry-run=server", "-f", "-", input=manifest
+            ).stderr
+
+        self.assertEqual(
+            warnings(
+                nri=True, rdmaResources={"rdma/hca": 1}, env={"NCCL_DEBUG": "WARN"}
+            ),
+            "",
+        )
+        host = warnings(hostNetwork=True, spoolHostPath="/var/lib/gpugate")
+        self.assertIn("hostNetwork=true", host)
+        self.assertIn("hostPath", host)
+
+    def test_bad_values_are_refused_by_name(self):
+        self.namespace = "unused"
+        for cause, values in {
+            "hostnetwork": {"agent": {"hostnetwork": True}},
+            "/stacks/0/name": {"stacks": [{"name": "../etc", "image": "a"}]},
+            '"a" is taken': {"stacks": [{"name": "a", "image": "a"}] * 2},
+            "/schedules/0": {"schedules": [{"name": "never"}]},
+            "tokens.agentSecret": {"tokens": {"existingSecret": "mine"}},
+            "ipBlock": {
+                "agent": {"hostNetwork": True},
+                "networkPolicy": {"enabled": True},
+            },
+        }.items():
+            self.assertIn(cause, self.helm("template", values=values, status=1).stderr)
+
+    def test_it_lints_and_names_this_version(self):
+        self.cluster.helm("lint", "--strict", CHART)
+        version = yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"]
+        self.assertEqual(run("gpugate", "--version").stdout, f"gpugate {version}\n")
+
+
+if __name__ == "__main__":
+    unittest.main()
