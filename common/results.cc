@@ -46,7 +46,7 @@ std::string ModelOf(const v1::Measurement& measurement, const v1::Trial& trial) 
     models.insert(rank.model());
     nodes.insert(rank.node());
   }
-  const std::string model = absl::StrJoin(models, " + ");
+  std::string model = absl::StrJoin(models, " + ");
   if (measurement.gpus_size() == 1) return model;
   return absl::StrCat(measurement.gpus_size(), " x ", model,
                       nodes.size() > 1 ? " on " + Counted(nodes.size(), "node") : "");

@@ -11,21 +11,21 @@
 
 namespace gpugate {
 
+using Rechecks = std::vector<v1::RunSpec>;
+
 ScheduledGate::ScheduledGate(Store& store, const Registry& registry, v1::Policy policy)
     : store_(store), registry_(registry), policy_(std::move(policy)) {}
 
-absl::StatusOr<std::vector<v1::RunSpec>> ScheduledGate::Judge(const v1::Schedule& schedule,
-                                                              const std::string& node,
-                                                              const std::vector<int>& runs,
-                                                              bool may_recheck, absl::Time now) {
-  const std::vector<v1::RunSpec> nothing_more;
+absl::StatusOr<Rechecks> ScheduledGate::Judge(const v1::Schedule& schedule, const std::string& node,
+                                              const std::vector<int>& runs, bool may_recheck,
+                                              absl::Time now) {
   ASSIGN_OR_RETURN(const auto task, store_.GetTask(runs.front(), node));
-  if (!task) return nothing_more;
+  if (!task) return Rechecks();
   if (task->group != 0) {
     // A group is judged as its first node, which has its trials.
     ASSIGN_OR_RETURN(const std::vector<v1::Task> group,
                      store_.TasksOfGroup(task->run, task->group));
-    if (group.front().node() != node) return nothing_more;
+    if (group.front().node() != node) return Rechecks();
   }
   const Actor actor = {.name = "schedule:" + schedule.name(), .time = now, .is_schedule = true};
   const std::string suite = SuiteKey(task->spec);
@@ -46,7 +46,7 @@ absl::StatusOr<std::vector<v1::RunSpec>> ScheduledGate::Judge(const v1::Schedule
   if (!must_pass) {
     ASSIGN_OR_RETURN(const auto accepted, store_.AcceptBaseline(accept, actor, node));
     // Otherwise the run was incomplete or had failures, which a verdict will say.
-    if (!accepted.empty()) return nothing_more;
+    if (!accepted.empty()) return Rechecks();
   }
 
   v1::GateRequest request;
@@ -59,7 +59,7 @@ absl::StatusOr<std::vector<v1::RunSpec>> ScheduledGate::Judge(const v1::Schedule
   ASSIGN_OR_RETURN(const GateResult result,
                    RunGate(request, store_, registry_, {.now = now, .admitting = is_new}));
   const auto& rechecks = result.response.rechecks();
-  if (may_recheck && !rechecks.empty()) return std::vector(rechecks.begin(), rechecks.end());
+  if (may_recheck && !rechecks.empty()) return Rechecks(rechecks.begin(), rechecks.end());
 
   const v1::Verdict& verdict = result.response.verdict();
   if (is_new && verdict.outcome() == v1::OUTCOME_PASS) {
@@ -71,7 +71,7 @@ absl::StatusOr<std::vector<v1::RunSpec>> ScheduledGate::Judge(const v1::Schedule
                                                     .routine = !schedule.on_change()}));
   LOG(INFO) << node << ": " << EnumWord(v1::Outcome_Name(verdict.outcome()), "OUTCOME_")
             << " under the schedule " << schedule.name() << "; see gpugate verdict " << id;
-  return nothing_more;
+  return Rechecks();
 }
 
 absl::StatusOr<bool> ScheduledGate::ModelHasAcceptedBaseline(const std::string& node,

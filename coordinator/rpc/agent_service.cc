@@ -46,7 +46,10 @@ class AgentStream final : public grpc::ServerBidiReactor<v1::AttachRequest, v1::
     const absl::MutexLock lock(mutex_);
     if (closing_) return;
     // An agent that writes and never reads.
-    if (outgoing_.size() >= kMostUnsent) return context_.TryCancel();
+    if (outgoing_.size() >= kMostUnsent) {
+      context_.TryCancel();
+      return;
+    }
     outgoing_.push_back(std::move(message));
     if (outgoing_.size() == 1) StartWrite(&outgoing_.front());
   }

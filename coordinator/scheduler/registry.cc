@@ -83,7 +83,7 @@ absl::Status Registry::Attach(const v1::Hello& hello, std::shared_ptr<AgentLink>
   node.set_name(hello.node());
   *node.mutable_inventory() = hello.inventory();
   *node.mutable_last_seen_time() = ToTimestamp(clocks_.wall());
-  RETURN_IF_ERROR(TakeInventory(std::move(node)));
+  RETURN_IF_ERROR(TakeInventory(node));
 
   const absl::MutexLock lock(mutex_);
   RETURN_IF_ERROR(CheckAdmissible(hello));
@@ -106,7 +106,7 @@ absl::Status Registry::Attach(const v1::Hello& hello, std::shared_ptr<AgentLink>
   return absl::OkStatus();
 }
 
-absl::Status Registry::TakeInventory(v1::Node node) {
+absl::Status Registry::TakeInventory(const v1::Node& node) {
   const v1::Inventory& inventory = node.inventory();
   RETURN_IF_ERROR(CheckLimit(inventory.ByteSizeLong(), kLargestInventory, "bytes in an inventory"));
   RETURN_IF_ERROR(CheckLimit(inventory.gpus_size(), kMostGpusPerNode, "GPUs on a node"));
@@ -152,7 +152,7 @@ absl::Status Registry::UpdateInventory(const std::string& node, const v1::Invent
   std::optional<v1::Node> known = Find(node);
   if (!known) return NoSuchNode(node);
   *known->mutable_inventory() = inventory;
-  return TakeInventory(*std::move(known));
+  return TakeInventory(*known);
 }
 
 absl::Status Registry::UpdateLabels(const std::string& node, const v1::Labels& labels) {

@@ -97,7 +97,7 @@ class Registry {
 
   absl::Status CheckAdmissible(const v1::Hello& hello) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   // Stores `node` if its inventory is new, and then keeps the summary.
-  absl::Status TakeInventory(v1::Node node) ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::Status TakeInventory(const v1::Node& node) ABSL_LOCKS_EXCLUDED(mutex_);
 
   Store& store_;
   const Clocks clocks_;

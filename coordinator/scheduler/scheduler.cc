@@ -268,9 +268,9 @@ absl::Status Scheduler::EndTask(const Store::TaskRecord& task, const std::string
   };
   if (task.group == 0) return end({node}, reason);
   return WithTeam(task, [&](Team& team) -> absl::Status {
-    // The others first: if the coordinator dies in between, this node is given up again.
-    RETURN_IF_ERROR(end(team.Dismiss(node), absl::StrCat(node, ": ", reason)));
-    RETURN_IF_ERROR(end({node}, reason));
+    std::vector<std::string> nodes = team.Dismiss(node);
+    nodes.push_back(node);
+    RETURN_IF_ERROR(end(nodes, nodes.size() == 1 ? reason : absl::StrCat(node, ": ", reason)));
     return team.Advance();
   });
 }

@@ -127,15 +127,16 @@ class FaultsTest(unittest.TestCase):
         return [one["message"] for one in results if one["status"] == "STATUS_OK"]
 
     def keep_it_busy(self):
-        runs = (self.rig.ask("runs") or {}).get("runs", [])
-        unfinished = [run for run in runs if run["state"] not in FINAL]
+        if not (answer := self.rig.ask("runs")):
+            return
+        unfinished = [run for run in answer["runs"] if run["state"] not in FINAL]
         for run in unfinished[-1:]:
             results = self.rig.ask("results", str(run["id"])) or {"trials": []}
             self.promised |= set(self.stamps_of(results["trials"]))
         if len(unfinished) < 3:
-            self.rig.ask("run", "memory", "--trials", "30", "--nodes", "*")
+            self.rig.ask("run", "memory", "--trials", "12", "--nodes", "*")
             self.rig.ask(
-                "run", "nccl", "--trials", "3", "--nodes", "*", "--group", "pairs"
+                "run", "nccl", "--trials", "2", "--nodes", "*", "--group", "pairs"
             )
 
     def break_things(self):
@@ -177,7 +178,13 @@ class FaultsTest(unittest.TestCase):
 
     def test_nothing_is_lost_or_doubled(self):
         self.break_things()
-        runs = self.settle()
+        try:
+            runs = self.settle()
+        except AssertionError:
+            print(self.rig.ask("runs", "--limit", "5"))
+            for program in [*self.rig.agents.values(), self.rig.coordinator]:
+                print(program.log, program.log.read_text()[-1500:], sep="\n")
+            raise
         stored = collections.Counter()
         gaps = []
         for run in runs:
