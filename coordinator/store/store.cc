@@ -46,7 +46,7 @@ absl::Status Store::Write(Change change) {
   const absl::Status committed = database.Transact([&]() -> absl::Status {
     for (PendingChange* pending : batch) {
       RETURN_IF_ERROR(database.Execute("SAVEPOINT change", {}));
-      const absl::Status status = pending->change(database);
+      absl::Status status = pending->change(database);
       pending->outcome = status;
       // After some errors, such as a full disk, SQLite has rolled everything back.
       if (!status.ok() && !database.Execute("ROLLBACK TO change", {}).ok()) return status;

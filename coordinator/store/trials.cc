@@ -156,8 +156,9 @@ absl::Status Store::ReadTrials(const TrialSet& set, int most,
             {set.run, set.node, set.stack_id, most > 0 ? most : -1}, TextInto(blobs)));
   // One message, parsed into again and again, keeps its memory.
   v1::Trial trial;
-  for (auto blob = blobs.rbegin(); blob != blobs.rend(); ++blob) {
-    if (!trial.ParseFromString(*blob))
+  std::ranges::reverse(blobs);
+  for (const std::string& blob : blobs) {
+    if (!trial.ParseFromString(blob))
       return absl::DataLossError("the database holds a damaged trial");
     use(trial);
   }

@@ -123,7 +123,10 @@ class LoadAgents::Stream : public grpc::ClientBidiReactor<v1::AttachRequest, v1:
   }
 
   void SendNextTrial() {
-    if (work_.trials().empty()) return SayReady();
+    if (work_.trials().empty()) {
+      SayReady();
+      return;
+    }
     const int number = *work_.trials().rbegin();
     work_.mutable_trials()->RemoveLast();
     v1::AttachRequest message;
