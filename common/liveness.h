@@ -7,7 +7,7 @@
 
 namespace gpugate {
 
-inline constexpr absl::Duration kHeartbeatInterval = absl::Seconds(5);
+inline constexpr absl::Duration kHeartbeatInterval = absl::Seconds(10);
 
 // Either side drops a stream that has been silent this long.
 inline constexpr absl::Duration kLongestSilence = absl::Seconds(30);

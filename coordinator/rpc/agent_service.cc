@@ -1,3 +1,4 @@
+#include <atomic>
 #include <deque>
 #include <optional>
 #include <utility>
@@ -14,12 +15,14 @@
 namespace gpugate {
 namespace {
 
+// Of bytes: a whole fleet's trials can be waiting at once, and parsed they are five times the size.
+using Reactor = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
+
 constexpr size_t kMostUnsent = 4096;
 
 // One agent's stream. The next read starts only when the last message has been handled, which
 // keeps them in order and holds back an agent that sends faster than the disk takes it.
-class AgentStream final : public grpc::ServerBidiReactor<v1::AttachRequest, v1::AttachResponse>,
-                          public AgentLink {
+class AgentStream final : public Reactor, public AgentLink {
  public:
   static AgentStream* Start(grpc::CallbackServerContext& context, Coordinator& coordinator,
                             Access& access, WorkQueue& queue) {
@@ -43,6 +46,7 @@ class AgentStream final : public grpc::ServerBidiReactor<v1::AttachRequest, v1::
         token_(TokenOf(context)) {}
 
   void Send(v1::AttachResponse message) override {
+    const grpc::Slice bytes(message.SerializeAsString());
     const absl::MutexLock lock(mutex_);
     if (closing_) return;
     // An agent that writes and never reads.
@@ -50,7 +54,7 @@ class AgentStream final : public grpc::ServerBidiReactor<v1::AttachRequest, v1::
       context_.TryCancel();
       return;
     }
-    outgoing_.push_back(std::move(message));
+    outgoing_.emplace_back(&bytes, 1);
     if (outgoing_.size() == 1) StartWrite(&outgoing_.front());
   }
 
@@ -62,7 +66,15 @@ class AgentStream final : public grpc::ServerBidiReactor<v1::AttachRequest, v1::
     context_.TryCancel();
   }
 
+  bool IsKeptWaiting() const override { return queued_; }
+
   void OnReadDone(bool ok) override {
+    // Most messages are heartbeats. They need no disk, and cost less than a change of thread.
+    if (ok && !node_.empty() && IsHeartbeat()) {
+      AfterRead(ok);
+      return;
+    }
+    queued_ = true;
     queue_.Post([self = self_, ok] { self->AfterRead(ok); });
   }
 
@@ -80,10 +92,17 @@ class AgentStream final : public grpc::ServerBidiReactor<v1::AttachRequest, v1::
   void OnDone() override { const std::shared_ptr<AgentStream> last_use = std::move(self_); }
 
  private:
+  bool IsHeartbeat() const {
+    grpc::Slice bytes;
+    v1::AttachRequest message;
+    return incoming_.Length() <= 2 && incoming_.DumpToSingleSlice(&bytes).ok() &&
+           message.ParseFromArray(bytes.begin(), static_cast<int>(bytes.size())) &&
+           message.has_heartbeat();
+  }
+
   void AfterRead(bool ok) {
     const absl::Status status = ok ? Handle() : absl::OkStatus();
-    // A message keeps the memory of the largest that it has held.
-    v1::AttachRequest().Swap(&incoming_);
+    queued_ = false;
     if (ok && status.ok()) {
       StartRead(&incoming_);
       return;
@@ -105,14 +124,17 @@ class AgentStream final : public grpc::ServerBidiReactor<v1::AttachRequest, v1::
   absl::Status Handle() {
     // Each time, so that taking a token away ends the streams that it opened.
     ASSIGN_OR_RETURN(const Caller caller, Authorise());
-    if (!node_.empty()) return coordinator_.OnMessage(node_, *this, incoming_);
-    if (!incoming_.has_hello()) return absl::InvalidArgumentError("a stream starts with a Hello");
-    if (!MatchesGlob(caller.nodes, incoming_.hello().node())) {
+    v1::AttachRequest message;
+    RETURN_IF_ERROR(
+        FromGrpc(grpc::SerializationTraits<v1::AttachRequest>::Deserialize(&incoming_, &message)));
+    if (!node_.empty()) return coordinator_.OnMessage(node_, *this, message);
+    if (!message.has_hello()) return absl::InvalidArgumentError("a stream starts with a Hello");
+    if (!MatchesGlob(caller.nodes, message.hello().node())) {
       return absl::PermissionDeniedError(
           absl::StrCat("the token \"", caller.name, "\" is only for the nodes ", caller.nodes));
     }
-    RETURN_IF_ERROR(coordinator_.OnHello(incoming_.hello(), self_));
-    node_ = incoming_.hello().node();
+    RETURN_IF_ERROR(coordinator_.OnHello(message.hello(), self_));
+    node_ = message.hello().node();
     return absl::OkStatus();
   }
 
@@ -122,21 +144,22 @@ class AgentStream final : public grpc::ServerBidiReactor<v1::AttachRequest, v1::
   WorkQueue& queue_;
   const std::string token_;
   std::shared_ptr<AgentStream> self_;  // Until gRPC is done with the stream.
-  v1::AttachRequest incoming_;
+  grpc::ByteBuffer incoming_;
+  std::atomic<bool> queued_ = false;
   std::string node_;
 
   absl::Mutex mutex_;
-  std::deque<v1::AttachResponse> outgoing_ ABSL_GUARDED_BY(mutex_);  // The first is being written.
+  std::deque<grpc::ByteBuffer> outgoing_ ABSL_GUARDED_BY(mutex_);  // The first is being written.
   std::optional<grpc::Status> closing_ ABSL_GUARDED_BY(mutex_);
 };
 
-class AgentService final : public v1::AgentService::CallbackService {
+class AgentService final
+    : public v1::AgentService::WithRawCallbackMethod_Attach<v1::AgentService::Service> {
  public:
   AgentService(Coordinator& coordinator, Access& access, WorkQueue& queue)
       : coordinator_(coordinator), access_(access), queue_(queue) {}
 
-  grpc::ServerBidiReactor<v1::AttachRequest, v1::AttachResponse>* Attach(
-      grpc::CallbackServerContext* context) override {
+  Reactor* Attach(grpc::CallbackServerContext* context) override {
     return AgentStream::Start(*context, coordinator_, access_, queue_);
   }
 

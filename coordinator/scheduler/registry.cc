@@ -34,6 +34,19 @@ void Summarise(const v1::Inventory& inventory, Registry::Member& member) {
   *member.node.mutable_inventory() = std::move(summary);
 }
 
+void Watch(AgentLink& link, absl::Time& last_heard, absl::Time now) {
+  if (now - last_heard <= kHeartbeatInterval) return;
+  if (link.IsKeptWaiting()) {
+    // Under load neither side must take the other for dead, or reconnecting would add to the load.
+    last_heard = now;
+    v1::AttachResponse beat;
+    beat.mutable_heartbeat();
+    link.Send(std::move(beat));
+  } else if (now - last_heard > kLongestSilence) {
+    link.Close(absl::DeadlineExceededError("the agent went silent"));
+  }
+}
+
 absl::Status NoSuchNode(std::string_view name) {
   return absl::InvalidArgumentError(
       absl::StrCat("there is no node \"", name, "\"; gpugate nodes lists them"));
@@ -219,9 +232,7 @@ absl::Status Registry::Sweep() {
     const absl::MutexLock lock(mutex_);
     const absl::Time now = clocks_.steady();
     for (auto& [name, entry] : entries_) {
-      if (entry.link != nullptr && now - entry.last_heard > kLongestSilence) {
-        entry.link->Close(absl::DeadlineExceededError("the agent went silent"));
-      }
+      if (entry.link != nullptr) Watch(*entry.link, entry.last_heard, now);
       if (std::exchange(entry.unsaved, false)) unsaved.emplace_back(entry.node).clear_inventory();
     }
   }

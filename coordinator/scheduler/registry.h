@@ -19,12 +19,14 @@
 
 namespace gpugate {
 
-// The way to one connected agent. Neither method blocks. Thread-safe.
+// The way to one connected agent. No method blocks. Thread-safe.
 class AgentLink {
  public:
   virtual ~AgentLink() = default;
   virtual void Send(v1::AttachResponse message) = 0;
   virtual void Close(const absl::Status& reason) = 0;
+  // The coordinator has yet to get to the agent's last message, and reads no other meanwhile.
+  virtual bool IsKeptWaiting() const { return false; }
 };
 
 // The nodes, and which of them are alive. Of an inventory it keeps only the GPUs, the default

@@ -64,8 +64,6 @@ class LoadTest {
     Print("Scrape", SecondsOf([&] { bytes = fleet_.Metrics().size(); }), "s");
     Print("Size of a scrape", static_cast<double>(bytes) / 0x1p20, "MiB");
     Print("Coordinator's peak memory so far", MebibytesOfChild("VmHWM"), "MiB");
-    Print("Gate", Gate(), "s");
-    Print("Coordinator's peak memory, with the gate", MebibytesOfChild("VmHWM"), "MiB");
 
     fleet_.KillCoordinator();
     Await([&] { return agents_.registered() == 0; });
@@ -74,6 +72,8 @@ class LoadTest {
             AwaitFleet();
           }),
           "s");
+    Print("Gate", Gate(), "s");
+    Print("Coordinator's peak memory, with the gate", MebibytesOfChild("VmHWM"), "MiB");
     for (int run = 2; run < 2 * history; ++run) Ingest(run);
     if (history > 1)
       Print(absl::StrFormat("Gate, with %d times the history", history), Gate(), "s");

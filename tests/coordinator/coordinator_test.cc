@@ -71,6 +71,13 @@ TEST_F(CoordinatorTest, DropsASilentAgentAndLaterGivesUpOnItsRun) {
   EXPECT_EQ(LatestRun().state(), v1::RUN_STATE_INCOMPLETE);
 }
 
+TEST_F(CoordinatorTest, AgentThatItKeepsWaitingIsNotSilent) {
+  const auto agent = Connect("n");
+  agent->kept_waiting = true;
+  Pass(absl::Minutes(1));
+  EXPECT_THAT(ErrorOf(agent->closed), IsEmpty());
+}
+
 TEST_F(CoordinatorTest, ItsOwnDowntimeDoesNotCountAgainstANode) {
   Connect("n");
   CreateRun("");

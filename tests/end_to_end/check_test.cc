@@ -124,7 +124,7 @@ TEST(RealRunnerTest, QuickSuiteHasEveryRecordedBenchmarkAsItWasRecorded) {
     return benchmarks;
   };
   const std::vector<std::string> recorded = list(ReplayMachine("").environment());
-  EXPECT_THAT(recorded, SizeIs(16));
+  EXPECT_THAT(recorded, SizeIs(17));
   EXPECT_THAT(list({}), AllOf(SizeIs(19), testing::IsSupersetOf(recorded)));
 }
 

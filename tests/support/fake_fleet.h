@@ -24,6 +24,7 @@ class FakeLink : public AgentLink {
     dismissed |= message.has_dismissal();
   }
   void Close(const absl::Status& reason) override { closed = reason; }
+  bool IsKeptWaiting() const override { return kept_waiting; }
 
   std::string node;
   std::vector<v1::Assignment> assignments;
@@ -31,6 +32,7 @@ class FakeLink : public AgentLink {
   std::vector<v1::GroupStart> starts;
   int cancellations = 0;
   bool dismissed = false;
+  bool kept_waiting = false;
   absl::Status closed;
 };
 
