@@ -31,6 +31,8 @@ find_package(SQLite3 REQUIRED)
 find_package(CUDAToolkit REQUIRED)
 find_path(BOOST_INCLUDE_DIR boost/hash2/sha2.hpp REQUIRED)
 find_path(NCCL_INCLUDE_DIR nccl.h REQUIRED)
+find_path(CUDNN_INCLUDE_DIR cudnn.h REQUIRED)
+find_path(CUTENSOR_INCLUDE_DIR cutensor.h REQUIRED)
 
 include(cmake/Targets.cmake)
 

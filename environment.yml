@@ -34,5 +34,9 @@ dependencies:
   - cuda-cudart-static
   - cuda-driver-dev
   - cuda-nvml-dev
+  - cuda-nvrtc-dev
   - libcublas-dev
+  - libcudnn-dev=9
+  - libcufft-dev
+  - cutensor=2
   - nccl=2

@@ -1,6 +1,6 @@
 # Everything that needs no coordinator.
 gpugate_library(gpugate_node
-  SOURCES availability.cc child_process.cc config.cc environment.cc health.cc labels.cc
+  SOURCES availability.cc child_process.cc config.cc environment.cc health.cc labels.cc lookout.cc
           runner_process.cc spool.cc stack_under_test.cc survey.cc trial_driver.cc worker.cc
           doctor/build_checks.cc doctor/check.cc doctor/deep.cc doctor/doctor.cc
           doctor/driver_checks.cc doctor/framework_checks.cc doctor/hardware_checks.cc

@@ -5,6 +5,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "agent/mig.h"
 #include "agent/survey.h"
 #include "common/steady_time.h"
 
@@ -31,9 +32,12 @@ absl::StatusOr<std::string> AskCommand(const AgentOptions& options) {
 
 absl::StatusOr<std::string> AskDriver(const RunnerOptions& runner, const v1::Inventory& inventory) {
   ASSIGN_OR_RETURN(const runner::v1::Occupancy occupancy, ReadOccupancy(runner));
-  for (const v1::Gpu& gpu : inventory.gpus()) {
-    if (!gpu.hidden() && occupancy.busy().contains(gpu.uuid())) {
-      return absl::StrCat(gpu.uuid(), ": ", occupancy.busy().at(gpu.uuid()));
+  for (const v1::Gpu& whole : inventory.gpus()) {
+    for (const v1::Gpu& gpu : SplitIntoInstances(whole)) {
+      const auto busy = occupancy.busy().find(DriversUuid(gpu));
+      if (!gpu.hidden() && busy != occupancy.busy().end()) {
+        return absl::StrCat(gpu.uuid(), ": ", busy->second);
+      }
     }
   }
   return "";

@@ -9,6 +9,10 @@
 
 namespace gpugate {
 
+// The status of work that is turned down only for now.
+inline absl::Status Busy(const std::string& why) { return absl::UnavailableError("busy: " + why); }
+inline bool IsBusy(const absl::Status& status) { return status.message().starts_with("busy: "); }
+
 // Why the node's GPUs are somebody else's just now, or empty if they are free. Asks the site's
 // command, and then the driver, without making a context.
 absl::StatusOr<std::string> WhyNodeIsBusy(const AgentOptions& options,

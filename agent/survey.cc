@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/collective_names.h"
 #include "common/patterns.h"
+#include "common/suites.h"
 
 namespace gpugate {
 namespace {
@@ -15,6 +16,44 @@ absl::StatusOr<runner::v1::Response> AskOnce(const runner::v1::Request& request,
                                              const RunnerOptions& options) {
   ASSIGN_OR_RETURN(const auto runner, RunnerProcess::Spawn(options));
   return runner->Ask(request, options);
+}
+
+// Returns whether any entry matched.
+bool Mark(const v1::Catalogue& catalogue, const std::string& pattern, bool mark,
+          std::vector<bool>& marks) {
+  const bool whole_name = mark && ParseCollective(pattern);
+  bool matched = false;
+  for (int i = 0; i < catalogue.entries_size(); ++i) {
+    const std::string& name = catalogue.entries(i).benchmark().name();
+    if (whole_name ? name != pattern : !MatchesBenchmark(pattern, name)) continue;
+    marks[i] = mark;
+    matched = true;
+  }
+  return matched;
+}
+
+absl::StatusOr<v1::Catalogue> Select(v1::Catalogue catalogue,
+                                     const std::vector<std::string>& patterns,
+                                     const std::set<std::string>& optional) {
+  std::vector<bool> marks(catalogue.entries_size());
+  for (const std::string& word : patterns) {
+    const bool wanted = !word.starts_with('!');
+    const std::string pattern = WithoutSmallerSize(word.substr(wanted ? 0 : 1));
+    if (Mark(catalogue, pattern, wanted, marks) || optional.contains(word)) continue;
+    const std::optional<Collective> collective = ParseCollective(pattern);
+    if (!collective) {
+      return absl::InvalidArgumentError(absl::StrCat("no benchmark matches \"", pattern,
+                                                     "\"; gpugate bench --list shows them all"));
+    }
+    *catalogue.add_entries() = Describe(*collective);
+    marks.push_back(wanted);
+  }
+  v1::Catalogue selected;
+  for (int i = 0; i < catalogue.entries_size(); ++i) {
+    if (marks[i]) *selected.add_entries() = catalogue.entries(i);
+  }
+  if (selected.entries().empty()) return absl::InvalidArgumentError("no benchmark is left to run");
+  return selected;
 }
 
 }  // namespace
@@ -39,37 +78,14 @@ absl::StatusOr<runner::v1::Occupancy> ReadOccupancy(const RunnerOptions& options
 
 absl::StatusOr<v1::Catalogue> SelectBenchmarks(const v1::Catalogue& catalogue,
                                                const std::vector<std::string>& patterns) {
-  if (patterns.empty()) return catalogue;
-  v1::Catalogue offered = catalogue;
-  for (const std::string& pattern : patterns) {
-    if (!SelectSuite(offered, {pattern}).entries().empty()) continue;
-    const std::optional<Collective> collective = ParseCollective(pattern);
-    if (!collective) {
-      return absl::InvalidArgumentError(absl::StrCat("no benchmark matches \"", pattern,
-                                                     "\"; gpugate bench --list shows them all"));
-    }
-    *offered.add_entries() = Describe(*collective);
-  }
-  return SelectSuite(offered, patterns);
+  return patterns.empty() ? catalogue : Select(catalogue, patterns, /*optional=*/{});
 }
 
-v1::Catalogue SelectSuite(const v1::Catalogue& catalogue, const std::vector<std::string>& suite) {
-  std::set<std::string_view> whole_names;
-  std::vector<std::string> patterns;
-  for (const std::string& pattern : suite) {
-    if (ParseCollective(pattern)) {
-      whole_names.insert(pattern);
-    } else {
-      patterns.push_back(pattern);
-    }
-  }
-  v1::Catalogue selected;
-  for (const v1::CatalogueEntry& entry : catalogue.entries()) {
-    const std::string& name = entry.benchmark().name();
-    if (whole_names.contains(name) || MatchesAnyBenchmark(patterns, name))
-      *selected.add_entries() = entry;
-  }
-  return selected;
+absl::StatusOr<v1::Catalogue> SelectSuite(const v1::Catalogue& catalogue,
+                                          const std::vector<std::string>& suite) {
+  // Not every runner has all that the built-in suites name.
+  ASSIGN_OR_RETURN(const std::vector<std::string> named, SuitePatterns("full"));
+  return Select(catalogue, suite, {named.begin(), named.end()});
 }
 
 absl::StatusOr<runner::v1::Machine> ProbeMachine(const RunnerOptions& options,

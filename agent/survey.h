@@ -23,9 +23,10 @@ absl::StatusOr<runner::v1::Occupancy> ReadOccupancy(const RunnerOptions& options
 absl::StatusOr<v1::Catalogue> SelectBenchmarks(const v1::Catalogue& catalogue,
                                                const std::vector<std::string>& patterns);
 
-// Keeps the entries that are in a suite. Not every runner has all of a suite. A pattern that is a
-// collective's whole name leaves out its other types and operators.
-v1::Catalogue SelectSuite(const v1::Catalogue& catalogue, const std::vector<std::string>& suite);
+// The same for a suite's patterns, which apply in order; "!PATTERN" takes entries out again. A
+// pattern that is a collective's whole name leaves out its other types and operators.
+absl::StatusOr<v1::Catalogue> SelectSuite(const v1::Catalogue& catalogue,
+                                          const std::vector<std::string>& suite);
 
 // Fills in the stack's name and settings too. A driver that crashes or hangs the probe is reported
 // in `cuda_error`.

@@ -9,6 +9,7 @@
 #include "absl/random/random.h"
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
+#include "agent/mig.h"
 #include "common/rank_results.h"
 #include "common/results.h"
 #include "common/timestamps.h"
@@ -21,6 +22,7 @@ using runner::v1::Result;
 
 // Each hang costs a whole time-out, and the first has already failed the gate.
 constexpr size_t kHangsBeforeGivingUp = 2;
+constexpr std::string_view kMigIsAlone = "a MIG instance cannot reach another GPU";
 
 uint64_t NewSeed() {
   absl::BitGen random;
@@ -30,6 +32,27 @@ uint64_t NewSeed() {
 bool HasCollectives(const v1::Catalogue& catalogue) {
   return std::ranges::count(catalogue.entries(), v1::SCOPE_COLLECTIVE, &v1::CatalogueEntry::scope) >
          0;
+}
+
+bool NeedsSeveralGpus(const v1::CatalogueEntry& entry) {
+  return entry.scope() == v1::SCOPE_COLLECTIVE || entry.scope() == v1::SCOPE_EACH_PAIR;
+}
+
+std::vector<std::string> WholeGpusInUse(const runner::v1::Machine& machine) {
+  std::set<std::string> uuids;
+  for (const v1::Gpu& gpu : machine.gpus()) {
+    if (!gpu.hidden()) uuids.insert(ParentOf(gpu.uuid()));
+  }
+  return {uuids.begin(), uuids.end()};
+}
+
+runner::v1::Machine WithInstancesAsGpus(runner::v1::Machine machine) {
+  google::protobuf::RepeatedPtrField<v1::Gpu> wholes;
+  wholes.Swap(machine.mutable_gpus());
+  for (const v1::Gpu& whole : wholes) {
+    for (v1::Gpu& gpu : SplitIntoInstances(whole)) *machine.add_gpus() = std::move(gpu);
+  }
+  return machine;
 }
 
 void NoteWhatItUsed(const Result& result, v1::Rank& rank) {
@@ -45,11 +68,14 @@ void NoteWhatItUsed(const Result& result, v1::Rank& rank) {
 TrialDriver::TrialDriver(RunnerOptions options, runner::v1::Machine machine, TrialPlan plan,
                          std::vector<v1::Finding> doctor_errors)
     : options_(std::move(options)),
-      machine_(std::move(machine)),
+      machine_(WithInstancesAsGpus(std::move(machine))),
       plan_(std::move(plan)),
-      doctor_errors_(std::move(doctor_errors)) {
+      doctor_errors_(std::move(doctor_errors)),
+      lookout_(options_, WholeGpusInUse(machine_)) {
   for (const v1::Gpu& gpu : machine_.gpus()) {
-    if (!gpu.hidden()) visible_gpus_.push_back(gpu.uuid());
+    if (gpu.hidden()) continue;
+    visible_gpus_.push_back(gpu.uuid());
+    if (!gpu.mig_instances().empty()) mig_uuids_[gpu.uuid()] = DriversUuid(gpu);
   }
 }
 
@@ -59,7 +85,22 @@ absl::StatusOr<v1::Trial> TrialDriver::RunTrial() {
     StopRunners({""});
   };
   BeginTrial();
-  for (const v1::CatalogueEntry& entry : plan_.benchmarks.entries()) RETURN_IF_ERROR(Run(entry));
+  RETURN_IF_ERROR(lookout_.BeginTrial());
+  int guests = 0;  // A runner keeps to its own GPU until it has worked with others.
+  for (const v1::CatalogueEntry& entry : plan_.benchmarks.entries()) {
+    RETURN_IF_ERROR(Run(entry));
+    if (NeedsSeveralGpus(entry) || !mig_uuids_.empty())
+      guests = std::max<int>(0, std::ssize(visible_gpus_) - 1);
+    if (!plan_.gives_way) continue;
+    const bool is_last = &entry == &*plan_.benchmarks.entries().rbegin();
+    RETURN_IF_ERROR(lookout_.CheckAlone(guests, /*must=*/is_last));
+  }
+  ASSIGN_OR_RETURN(const std::vector<v1::Measurement> health, lookout_.EndTrial());
+  for (const v1::Measurement& result : health) {
+    for (const std::string& gpu : visible_gpus_) {
+      if (ParentOf(gpu) == result.gpus(0)) Record(result, {gpu});
+    }
+  }
   if (!HasCollectives(plan_.benchmarks)) trial_.clear_ranks();
   return std::move(trial_);
 }
@@ -69,6 +110,7 @@ absl::StatusOr<v1::GroupReady> TrialDriver::PrepareGroup(bool leads) {
     return absl::FailedPreconditionError(machine_.cuda_error().empty() ? "it has no GPU"
                                                                        : machine_.cuda_error());
   }
+  if (!mig_uuids_.empty()) return absl::FailedPreconditionError(kMigIsAlone);
   if (!HasCollectives(plan_.benchmarks)) {
     return absl::InvalidArgumentError("a group runs only collectives, and none was chosen");
   }
@@ -127,13 +169,34 @@ absl::Status TrialDriver::Run(const v1::CatalogueEntry& entry) {
     }
     return absl::OkStatus();
   }
-  if (entry.scope() == v1::SCOPE_COLLECTIVE) return RunCollective(benchmark);
+  if (NeedsSeveralGpus(entry)) return RunOnSeveral(entry);
 
   std::vector<Gpus> each_gpu;
   each_gpu.reserve(visible_gpus_.size());
   for (const std::string& gpu : visible_gpus_) each_gpu.push_back({gpu});
-  if (entry.scope() == v1::SCOPE_EACH_GPU) return RunOnEach(benchmark, each_gpu);
+  // Instances share their GPU's power and clocks.
+  if (entry.scope() == v1::SCOPE_EACH_GPU && mig_uuids_.empty())
+    return RunOnEach(benchmark, each_gpu);
   for (const Gpus& gpu : each_gpu) RETURN_IF_ERROR(RunOnEach(benchmark, {gpu}));
+  return absl::OkStatus();
+}
+
+absl::Status TrialDriver::RunOnSeveral(const v1::CatalogueEntry& entry) {
+  const v1::Benchmark& benchmark = entry.benchmark();
+  const bool in_pairs = entry.scope() == v1::SCOPE_EACH_PAIR;
+  if (!mig_uuids_.empty() || (in_pairs && visible_gpus_.size() == 1)) {
+    Result skipped;
+    skipped.set_status(v1::STATUS_SKIPPED);
+    skipped.set_message(mig_uuids_.empty() ? "this needs two GPUs" : kMigIsAlone);
+    Record(Interpret(benchmark, skipped), visible_gpus_);
+    return absl::OkStatus();
+  }
+  if (!in_pairs) return RunCollective(benchmark);
+  for (size_t first = 0; first < visible_gpus_.size(); ++first) {
+    for (size_t second = first + 1; second < visible_gpus_.size(); ++second) {
+      RETURN_IF_ERROR(RunOnEach(benchmark, {Gpus{visible_gpus_[first], visible_gpus_[second]}}));
+    }
+  }
   return absl::OkStatus();
 }
 
@@ -145,6 +208,7 @@ absl::Status TrialDriver::RunOnEach(const v1::Benchmark& benchmark,
     if (!WorthTrying(benchmark, subject)) continue;
     ASSIGN_OR_RETURN(calls.emplace_back(),
                      MeasureCall(benchmark, subject.empty() ? "" : subject.front(), NewSeed()));
+    if (subject.size() == 2) calls.back().request.mutable_measure()->set_peer(subject.back());
     asked.push_back(subject);
   }
   ASSIGN_OR_RETURN(const std::vector<Response> responses,
@@ -152,7 +216,8 @@ absl::Status TrialDriver::RunOnEach(const v1::Benchmark& benchmark,
   for (size_t i = 0; i < calls.size(); ++i) {
     Record(Interpret(benchmark, responses[i].result()), asked[i]);
     // A faulted context cannot be repaired; the next benchmark gets a new runner.
-    if (IsFailure(responses[i].result().status())) StopRunners({calls[i].request.measure().gpu()});
+    if (IsFailure(responses[i].result().status()))
+      StopRunners({asked[i].empty() ? "" : asked[i].front()});
   }
   return absl::OkStatus();
 }
@@ -224,7 +289,7 @@ absl::StatusOr<RunnerProcess::Call> TrialDriver::MeasureCall(const v1::Benchmark
   ASSIGN_OR_RETURN(call.runner, RunnerFor(gpu));
   runner::v1::Measure& measure = *call.request.mutable_measure();
   measure.set_benchmark(benchmark.name());
-  measure.set_gpu(gpu);
+  measure.set_gpu(mig_uuids_.contains(gpu) ? mig_uuids_[gpu] : gpu);
   measure.set_seed(seed);
   *measure.mutable_iterations() = plan_.iterations;
   return call;
@@ -232,7 +297,9 @@ absl::StatusOr<RunnerProcess::Call> TrialDriver::MeasureCall(const v1::Benchmark
 
 absl::StatusOr<RunnerProcess*> TrialDriver::RunnerFor(const std::string& gpu) {
   if (!runners_.contains(gpu)) {
-    ASSIGN_OR_RETURN(auto runner, RunnerProcess::Spawn(options_));
+    RunnerOptions options = options_;
+    if (mig_uuids_.contains(gpu)) options.environment["CUDA_VISIBLE_DEVICES"] = mig_uuids_[gpu];
+    ASSIGN_OR_RETURN(auto runner, RunnerProcess::Spawn(options));
     runners_[gpu] = std::move(runner);
   }
   return runners_[gpu].get();
@@ -258,6 +325,10 @@ bool TrialDriver::WorthTrying(const v1::Benchmark& benchmark, const Gpus& gpus) 
 v1::Measurement TrialDriver::Interpret(const v1::Benchmark& benchmark, const Result& result) {
   v1::Measurement measurement;
   *measurement.mutable_benchmark() = benchmark;
+  if (!result.smaller_size().empty()) {
+    measurement.mutable_benchmark()->set_name(benchmark.name() + "@" + result.smaller_size());
+  }
+  measurement.set_limit(result.limit());
   measurement.set_status(result.status());
   measurement.set_message(result.message());
   measurement.set_wrong_elements(result.wrong_elements());

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "agent/lookout.h"
 #include "agent/runner_process.h"
 #include "gpugate/v1/agent_service.pb.h"
 #include "gpugate/v1/catalogue.pb.h"
@@ -22,6 +23,7 @@ struct TrialPlan {
   int gpus = 0;  // Zero means all.
   Environment settings;
   v1::Iterations iterations;
+  bool gives_way = false;  // To a job that arrives during a trial.
 };
 
 // Makes the trials of one run on this node, driving a fresh runner for each GPU in step. A runner
@@ -31,8 +33,8 @@ class TrialDriver {
   TrialDriver(RunnerOptions options, runner::v1::Machine machine, TrialPlan plan,
               std::vector<v1::Finding> doctor_errors = {});
 
-  // Leaves the trial's run and number to the caller. Fails only if it is cancelled or no
-  // runner can be started.
+  // Leaves the trial's run and number to the caller. Fails only if it is cancelled, gives way,
+  // or can start no runner.
   absl::StatusOr<v1::Trial> RunTrial();
 
   // The two halves of a trial with other nodes. It has only the collectives, ends at the first that
@@ -43,13 +45,14 @@ class TrialDriver {
   void LeaveGroup();
 
  private:
-  // GPU UUIDs: one, several for a collective, or none for the host.
+  // GPU UUIDs: one, a pair, several for a collective, or none for the host.
   using Gpus = std::vector<std::string>;
 
   void BeginTrial();
   absl::Status Run(const v1::CatalogueEntry& entry);
   absl::Status RunOnEach(const v1::Benchmark& benchmark, const std::vector<Gpus>& subjects);
   absl::Status RunCollective(const v1::Benchmark& benchmark);
+  absl::Status RunOnSeveral(const v1::CatalogueEntry& entry);
   absl::StatusOr<runner::v1::Result> CreateGroup();
   absl::StatusOr<v1::Measurement> MeasureRanks(const v1::Benchmark& benchmark,
                                                const v1::GroupStart& group, uint64_t seed);
@@ -68,6 +71,8 @@ class TrialDriver {
   TrialPlan plan_;
   std::vector<v1::Finding> doctor_errors_;
   Gpus visible_gpus_;
+  std::map<std::string, std::string> mig_uuids_;  // The driver's, by ours.
+  Lookout lookout_;
   std::map<Gpus, std::set<std::string>> hung_benchmarks_;
 
   // These last for one trial.

@@ -25,8 +25,6 @@ namespace {
 using google::protobuf::util::MessageDifferencer;
 
 constexpr absl::Duration kLabelsInterval = absl::Seconds(2);
-// Marks the status of work that is turned down only for now.
-constexpr std::string_view kBusy = "busy: ";
 
 absl::StatusOr<std::string> LoadOrCreateId(const std::filesystem::path& file) {
   if (const std::string id = ReadFile(file).value_or(""); !id.empty()) return Printable(id);
@@ -42,12 +40,12 @@ absl::StatusOr<std::vector<TrialDriver>> PrepareDrivers(const v1::Assignment& as
   ASSIGN_OR_RETURN(const v1::Catalogue catalogue, ReadCatalogue(options.runner));
   TrialPlan plan = {.node = options.node,
                     .gpus = assignment.gpus_per_node(),
-                    .iterations = assignment.iterations()};
-  ASSIGN_OR_RETURN(
-      plan.benchmarks,
-      SelectBenchmarks(
-          SelectSuite(catalogue, {assignment.suite().begin(), assignment.suite().end()}),
-          {assignment.benchmarks().begin(), assignment.benchmarks().end()}));
+                    .iterations = assignment.iterations(),
+                    .gives_way = !options.share_gpus};
+  ASSIGN_OR_RETURN(const v1::Catalogue suite,
+                   SelectSuite(catalogue, {assignment.suite().begin(), assignment.suite().end()}));
+  ASSIGN_OR_RETURN(plan.benchmarks, SelectBenchmarks(suite, {assignment.benchmarks().begin(),
+                                                             assignment.benchmarks().end()}));
   for (const auto& [name, value] : assignment.settings()) {
     RETURN_IF_ERROR(CheckRunSetting(name, value));
     plan.settings[name] = value;
@@ -234,7 +232,7 @@ void Worker::Conclude(const v1::Assignment& assignment, const absl::Status& stat
     refusal.set_run(assignment.run());
     refusal.set_run_key(assignment.run_key());
     refusal.set_reason(Printable(status.message()));
-    refusal.set_busy(status.message().starts_with(kBusy));
+    refusal.set_busy(IsBusy(status));
   }
   assignment_.reset();
   group_start_.reset();
@@ -244,7 +242,7 @@ void Worker::Conclude(const v1::Assignment& assignment, const absl::Status& stat
 
 absl::Status Worker::CheckFree() const {
   ASSIGN_OR_RETURN(const std::string reason, WhyNodeIsBusy(options_, inventory_));
-  return reason.empty() ? absl::OkStatus() : absl::UnavailableError(std::string(kBusy) + reason);
+  return reason.empty() ? absl::OkStatus() : Busy(reason);
 }
 
 absl::Status Worker::RefreshInventory() {

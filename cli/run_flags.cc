@@ -6,12 +6,14 @@
 #include "common/limits.h"
 #include "common/printable_message.h"
 #include "common/run_settings.h"
+#include "common/suite_file.h"
 
 namespace gpugate {
 
 void RunFlags::Declare(Flags& flags) {
   flags.Add("pattern", patterns_, "Run only these benchmarks of the suite");
-  flags.Add("--suite", suite_, "quick, full, nccl, or links to look for slow nodes");
+  flags.Add("--suite", suite_,
+            "quick, full, nccl, all, a YAML file, or links to look for slow nodes");
   flags.Add("--stack", stack_, "The stack to measure");
   flags.Add("--trials", trials_, "Passes over the suite", 1, kMostTrials);
   AddNodesFlag(flags, selector_);
@@ -24,9 +26,9 @@ void RunFlags::Declare(Flags& flags) {
 }
 
 absl::StatusOr<v1::RunSpec> RunFlags::Spec() const {
-  RETURN_IF_ERROR(SuitePatterns(suite_).status());
+  ASSIGN_OR_RETURN(const Suite suite, FindSuite(suite_));
   v1::RunSpec spec;
-  spec.set_suite(suite_);
+  suite.PutInto(spec);
   spec.set_stack(stack_);
   spec.set_trials(trials_);
   spec.set_nodes(selector_);

@@ -7,7 +7,8 @@ target_compile_definitions(gpugate_options INTERFACE ABSL_DEFINE_UNQUALIFIED_STA
 target_compile_options(gpugate_options INTERFACE
   $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow -Wnon-virtual-dtor
                             -Wno-missing-field-initializers>
-  $<$<COMPILE_LANGUAGE:CUDA>:-Wno-deprecated-gpu-targets -Xcompiler=-Wall,-Wextra>)
+  $<$<COMPILE_LANGUAGE:CUDA>:-Wno-deprecated-gpu-targets
+                             -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers>)
 target_link_options(gpugate_options INTERFACE LINKER:--as-needed)
 
 # Parsing these headers is half of the time that a file takes to compile, and to lint. Targets made
@@ -31,12 +32,14 @@ endfunction()
 
 gpugate_precompile(precompiled)
 
-# gpugate_library(NAME [PLAIN] SOURCES ... LINKS ...). PLAIN does without precompiled headers.
+# gpugate_library(NAME [PLAIN] SOURCES ... LINKS ...). PLAIN compiles each file on its own.
 function(gpugate_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "PLAIN" "" "SOURCES;LINKS")
   add_library(${name} STATIC ${arg_SOURCES})
   target_link_libraries(${name} PUBLIC gpugate_options ${arg_LINKS})
-  if(NOT arg_PLAIN)
+  if(arg_PLAIN)
+    set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
+  else()
     target_precompile_headers(${name} REUSE_FROM ${GPUGATE_PRECOMPILED})
   endif()
 endfunction()

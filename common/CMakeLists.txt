@@ -14,7 +14,7 @@ gpugate_library(gpugate_program_support
   LINKS gpugate_common CLI11::CLI11 absl::log_initialize absl::log_globals)
 target_compile_definitions(gpugate_program_support PRIVATE GPUGATE_VERSION="${PROJECT_VERSION}")
 
-gpugate_library(gpugate_yaml SOURCES yaml.cc LINKS gpugate_common yaml-cpp::yaml-cpp)
+gpugate_library(gpugate_yaml SOURCES suite_file.cc yaml.cc LINKS gpugate_common yaml-cpp::yaml-cpp)
 
 gpugate_library(gpugate_policy_file SOURCES policy_file.cc
                 LINKS gpugate_program_support gpugate_yaml)

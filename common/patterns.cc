@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 
+#include "absl/strings/match.h"
+
 namespace gpugate {
 
 bool MatchesGlob(const std::string& pattern, const std::string& text) {
@@ -9,7 +11,8 @@ bool MatchesGlob(const std::string& pattern, const std::string& text) {
 }
 
 bool MatchesBenchmark(const std::string& pattern, const std::string& name) {
-  return MatchesGlob(pattern, name) || MatchesGlob(pattern + "/*", name);
+  return MatchesGlob(pattern, name) || MatchesGlob(pattern + "/*", name) ||
+         (absl::StrContains(name, '@') && MatchesGlob(pattern, WithoutSmallerSize(name)));
 }
 
 }  // namespace gpugate

@@ -16,7 +16,7 @@
 namespace gpugate {
 namespace {
 
-constexpr size_t kPageBytes = size_t{2} << 20U;
+constexpr size_t kChunkBytes = size_t{2} << 20U;
 // A caller that gave up must not keep its copy on the disk for ever.
 constexpr size_t kMostCopies = 2;
 
@@ -57,7 +57,7 @@ absl::StatusOr<v1::BackupResponse> Backups::Read(const v1::BackupRequest& reques
              !copies_.contains(number)) {
     return absl::AbortedError("the coordinator no longer has that copy; back up again");
   }
-  std::string data(kPageBytes, '\0');
+  std::string data(kChunkBytes, '\0');
   const ssize_t count = pread(copies_.at(number).get(), data.data(), data.size(), offset);
   if (count < 0) return absl::ErrnoToStatus(errno, "cannot read the copy");
   data.resize(count);

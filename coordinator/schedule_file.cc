@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "common/durations.h"
+#include "common/suite_file.h"
 #include "common/text.h"
 #include "common/yaml.h"
 #include "coordinator/scheduler/timetable.h"
@@ -42,7 +43,6 @@ absl::Status ReadScalar(const std::string& key, const Yaml& value, v1::Schedule&
     return ReadTiming(key, value, text, schedule);
   if (key == "name") schedule.set_name(text);
   if (key == "time_zone") schedule.set_time_zone(text);
-  if (key == "suite") spec.set_suite(text);
   if (key == "nodes") spec.set_nodes(text);
   if (key == "stack") spec.set_stack(text);
   if (key == "group") spec.set_group(text);
@@ -56,12 +56,19 @@ absl::Status ReadScalar(const std::string& key, const Yaml& value, v1::Schedule&
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::Schedule> ReadSchedule(const Yaml& yaml) {
+absl::StatusOr<v1::Schedule> ReadSchedule(const Yaml& yaml, const std::filesystem::path& folder) {
   ASSIGN_OR_RETURN(const auto entries,
                    yaml.Entries({"name", "cron", "every", "on_change", "time_zone", "suite",
                                  "benchmarks", "nodes", "stack", "trials", "group", "max_nodes"}));
   v1::Schedule schedule;
   for (const auto& [key, value] : entries) {
+    if (key == "suite") {
+      ASSIGN_OR_RETURN(const std::string word, value.Text());
+      const absl::StatusOr<Suite> suite = FindSuite(word, folder);
+      if (!suite.ok()) return value.Error(suite.status().message());
+      suite->PutInto(*schedule.mutable_spec());
+      continue;
+    }
     if (key != "benchmarks") {
       RETURN_IF_ERROR(ReadScalar(key, value, schedule));
       continue;
@@ -83,7 +90,7 @@ absl::StatusOr<std::vector<v1::Schedule>> LoadSchedules(const std::filesystem::p
   std::vector<v1::Schedule> schedules;
   for (const auto& [key, list] : sections) {
     for (const Yaml& item : list.Items()) {
-      ASSIGN_OR_RETURN(v1::Schedule schedule, ReadSchedule(item));
+      ASSIGN_OR_RETURN(v1::Schedule schedule, ReadSchedule(item, file.parent_path()));
       if (std::ranges::count(schedules, schedule.name(), &v1::Schedule::name) > 0) {
         return item.Error(absl::StrCat("the name \"", schedule.name(), "\" is taken"));
       }

@@ -15,8 +15,9 @@
 namespace gpugate {
 namespace {
 
-constexpr std::array<std::string_view, 8> kTrialKeys = {"driver", "cuda",  "cublas", "cudnn",
-                                                        "nccl",   "stack", "run",    "baseline"};
+constexpr std::array<std::string_view, 12> kTrialKeys = {
+    "driver", "cuda",       "cublas",   "cudnn", "nccl", "cufft",
+    "nvrtc",  "cusparselt", "cutensor", "stack", "run",  "baseline"};
 
 absl::Status BadSelector(std::string_view text, std::string_view problem) {
   return absl::InvalidArgumentError(absl::StrCat("the selector \"", text, "\" ", problem));

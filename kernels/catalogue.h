@@ -6,12 +6,13 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "kernels/ceilings.h"
 #include "kernels/harness.h"
 
 namespace gpugate {
 
 // See gpugate.v1.Scope.
-enum class Scope { kEachGpu, kEachGpuInTurn, kCollective, kHost };
+enum class Scope { kEachGpu, kEachGpuInTurn, kEachPair, kCollective, kHost };
 
 // What limits a benchmark, and the slowdown that the gate lets through by default.
 struct Noise {
@@ -23,6 +24,8 @@ inline constexpr Noise kGpuBoundTime = {.tolerance = 0.10};
 inline constexpr Noise kHostBound = {.host_bound = true, .tolerance = 0.50};
 
 struct Benchmark {
+  using Run = std::function<absl::StatusOr<Samples>(Harness&)>;
+
   std::string name;
   std::string description;
   std::string unit;
@@ -30,8 +33,16 @@ struct Benchmark {
   Scope scope = Scope::kEachGpu;
   std::string component;  // The library that it exercises besides the driver.
   int revision = 1;       // Raise it with any change that moves the value.
-  std::function<absl::StatusOr<Samples>(Harness&)> run;
+  Ceiling ceiling = Ceiling::kNone;
+  Run run;
 };
+
+// One that the memory's pins limit.
+Benchmark BandwidthBenchmark(std::string name, std::string description, Benchmark::Run run);
+
+// What an application pays once. It gives one sample a process.
+Benchmark FirstCallBenchmark(std::string name, std::string description, std::string component,
+                             Benchmark::Run run);
 
 // Every benchmark, in the order in which they must run.
 std::vector<Benchmark> Catalogue();
@@ -39,13 +50,21 @@ std::vector<Benchmark> Catalogue();
 // Any collective can be measured, in the catalogue or not.
 Benchmark CollectiveBenchmark(const Collective& collective);
 
-// One for each file in benchmarks/.
+// The families, from benchmarks/.
+std::vector<Benchmark> ArrayBenchmarks();
 std::vector<Benchmark> CollectiveBenchmarks();
+std::vector<Benchmark> CompiledBenchmarks();
+std::vector<Benchmark> ConvolutionBenchmarks();
+std::vector<Benchmark> DriverCallBenchmarks();
 std::vector<Benchmark> FmaBenchmarks();
 std::vector<Benchmark> GemmBenchmarks();
 std::vector<Benchmark> HostBenchmarks();
 std::vector<Benchmark> LaunchBenchmarks();
+std::vector<Benchmark> MathLibraryBenchmarks();
 std::vector<Benchmark> MemoryBenchmarks();
+std::vector<Benchmark> OffloadBenchmarks();
+std::vector<Benchmark> PatternBenchmarks();
+std::vector<Benchmark> PeerBenchmarks();
 std::vector<Benchmark> StartupBenchmarks();
 std::vector<Benchmark> StreamBenchmarks();
 std::vector<Benchmark> TransferBenchmarks();

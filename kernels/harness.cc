@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <chrono>
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "kernels/cuda/handles.h"
 #include "kernels/cuda/hold_kernel.h"
+#include "kernels/outcomes.h"
 
 namespace gpugate {
 namespace {
@@ -30,7 +33,8 @@ absl::StatusOr<Samples> TimeWithHostClock(const Workload& workload) {
 
 }  // namespace
 
-Harness::Harness(OutputHook before_verifying) : before_verifying_(std::move(before_verifying)) {}
+Harness::Harness(OutputHook before_verifying, size_t most_memory)
+    : before_verifying_(std::move(before_verifying)), most_memory_(most_memory) {}
 
 absl::Status Harness::Prepare(Context context) {
   if (device_is_open() && context.gpu != context_.gpu) {
@@ -39,6 +43,7 @@ absl::Status Harness::Prepare(Context context) {
   if (context.group.id != context_.group.id) communicator_.reset();
   if (communicator_ != nullptr) communicator_->set_deadline(context.deadline);
   context_ = std::move(context);
+  smaller_size_.clear();
   return absl::OkStatus();
 }
 
@@ -65,10 +70,40 @@ absl::StatusOr<std::byte*> Harness::GetScratch(size_t bytes) {
   return scratch_.data();
 }
 
+absl::StatusOr<std::byte*> Harness::GetPinnedScratch(size_t bytes) {
+  if (pinned_scratch_.size() < bytes) {
+    ASSIGN_OR_RETURN(pinned_scratch_, PinnedBuffer<std::byte>::Allocate(bytes));
+  }
+  return pinned_scratch_.data();
+}
+
+absl::Status Harness::Require(int architecture) {
+  ASSIGN_OR_RETURN(const Device* device, GetDevice());
+  if (device->architecture() >= architecture) return absl::OkStatus();
+  return Skipped(
+      absl::StrCat("this needs compute capability ", architecture / 10, ".", architecture % 10));
+}
+
+absl::StatusOr<size_t> Harness::DivisorToFit(size_t bytes) {
+  ASSIGN_OR_RETURN(const Device* device, GetDevice());
+  // The rest is for the context, the libraries and a desktop.
+  const size_t room = std::min(device->memory_bytes(), most_memory_) / 2;
+  return std::bit_ceil((bytes + room - 1) / room);
+}
+
+absl::StatusOr<size_t> Harness::FitArrays(size_t count, size_t bytes) {
+  ASSIGN_OR_RETURN(const size_t divisor, DivisorToFit(count * bytes));
+  if (divisor > 1) NoteSmallerSize(absl::StrCat(bytes / divisor / kMiB, "MiB"));
+  return bytes / divisor;
+}
+
 absl::StatusOr<Samples> Harness::Measure(const Workload& workload) {
   for (int i = 0; i < workload.warm_ups; ++i) RETURN_IF_ERROR(CallOneSample(workload));
   RETURN_IF_ERROR(Drain());
   RETURN_IF_ERROR(Poison(workload.output));
+  if (workload.prepare) {
+    RETURN_IF_ERROR(workload.prepare());
+  }
   ASSIGN_OR_RETURN(Samples samples, workload.timer == Timer::kHostClock
                                         ? TimeWithHostClock(workload)
                                         : TimeWithEvents(workload));
@@ -80,7 +115,7 @@ absl::StatusOr<Samples> Harness::Measure(const Workload& workload) {
   RETURN_IF_ERROR(workload.verify());
 
   for (double& sample : samples) {
-    const double seconds_per_call = sample / workload.calls_per_sample;
+    const double seconds_per_call = sample / workload.calls_per_sample / workload.steps_per_call;
     sample = workload.work ? *workload.work / seconds_per_call : seconds_per_call;
   }
   return samples;

@@ -14,11 +14,15 @@
 #include "absl/status/statusor.h"
 #include "kernels/cuda/device.h"
 #include "kernels/cuda/handles.h"
+#include "kernels/data/tensor.h"
 #include "kernels/libraries/nccl.h"
 
 namespace gpugate {
 
 using Samples = std::vector<double>;
+
+inline constexpr size_t kMiB = size_t{1} << 20U;
+inline constexpr size_t kGiB = size_t{1} << 30U;
 
 // All ones is a NaN in every floating-point type.
 inline constexpr int kPoison = 0xff;
@@ -26,8 +30,16 @@ inline constexpr int kPoison = 0xff;
 // The memory that a workload writes.
 struct Output {
   std::span<std::byte> bytes;
+  ElementType element = ElementType::kFp32;
   bool on_host = false;
 };
+
+inline Output OutputOf(const Tensor& tensor) {
+  return {.bytes = tensor.bytes(), .element = tensor.type()};
+}
+inline Output OutputOnHost(std::span<float> floats) {
+  return {.bytes = std::as_writable_bytes(floats), .on_host = true};
+}
 
 enum class Timer {
   kGpuEvents,  // On the device's stream. Work on other streams must be joined back to it.
@@ -40,14 +52,17 @@ struct Workload {
   int warm_ups = 2;  // Untimed samples.
   int samples = 10;
   int calls_per_sample = 1;
+  int steps_per_call = 1;  // A time is reported for one step.
   // Holds the stream until the calls are queued, so that the GPU's time is measured and not the
   // host's cost of queueing them.
   bool queue_ahead = false;
   // Bytes or operations in one call, to report a rate. Without it, a sample is seconds per call.
   std::optional<double> work;
   Output output;
+  // For a workload that reads its output: fills that in again after it is poisoned.
+  std::function<absl::Status()> prepare;
   std::function<absl::Status()> call;
-  // For a workload whose calls overwrite their input: makes an output that can be verified.
+  // For a workload whose calls leave no output that can be verified: makes one.
   std::function<absl::Status()> redo;
   // Compares the output with an independent reference. Never timed.
   std::function<absl::Status()> verify;
@@ -64,7 +79,8 @@ class Harness {
   };
 
   struct Context {
-    std::string gpu;  // A UUID; empty for a host benchmark.
+    std::string gpu;   // A UUID; empty for a host benchmark.
+    std::string peer;  // The second GPU of a pair.
     uint64_t seed = 0;
     Communicator::Group group;
     absl::Time deadline;  // For the other ranks, by SteadyNow.
@@ -74,12 +90,14 @@ class Harness {
   // Called between the last sample and the verifier.
   using OutputHook = std::function<void(const Output&)>;
 
-  explicit Harness(OutputHook before_verifying);
+  // Sizes its benchmarks as for a GPU with no more than `most_memory`.
+  Harness(OutputHook before_verifying, size_t most_memory);
 
   // Sets the scene for the next benchmark. A harness serves one GPU for life.
   absl::Status Prepare(Context context);
 
   uint64_t seed() const { return context_.seed; }
+  const std::string& peer() const { return context_.peer; }
   const Iterations& iterations() const { return context_.iterations; }
   bool device_is_open() const { return device_ != nullptr; }
 
@@ -90,6 +108,20 @@ class Harness {
   // Device memory that outlives the benchmark, until the next call. Freeing memory waits for the
   // GPU, which a rank that has been left waiting must not do.
   absl::StatusOr<std::byte*> GetScratch(size_t bytes);
+  // The same in pinned memory, which is slow to get.
+  absl::StatusOr<std::byte*> GetPinnedScratch(size_t bytes);
+
+  // Skipped on a GPU older than `architecture`, such as 80.
+  absl::Status Require(int architecture);
+
+  // The power of two by which a benchmark that needs `bytes` must shrink. It depends only on how
+  // much memory the GPU has, so it is the same in every trial.
+  absl::StatusOr<size_t> DivisorToFit(size_t bytes);
+  void NoteSmallerSize(std::string size) { smaller_size_ = std::move(size); }
+  const std::string& smaller_size() const { return smaller_size_; }
+
+  // Does both, and returns the size of each of `count` arrays that would like to have `bytes`.
+  absl::StatusOr<size_t> FitArrays(size_t count, size_t bytes);
 
   // Warms up, poisons the output so that only timed calls can satisfy the verifier, takes the
   // samples, and verifies.
@@ -102,9 +134,12 @@ class Harness {
   absl::StatusOr<Samples> TimeWithEvents(const Workload& workload);
 
   OutputHook before_verifying_;
+  size_t most_memory_;
   Context context_;
+  std::string smaller_size_;
   std::unique_ptr<Device> device_;
   DeviceBuffer<std::byte> scratch_;
+  PinnedBuffer<std::byte> pinned_scratch_;
   PinnedBuffer<int> released_;
   std::unique_ptr<Communicator> communicator_;
 };

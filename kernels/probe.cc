@@ -1,28 +1,27 @@
 #include "kernels/probe.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <string>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "common/files.h"
 #include "common/text.h"
 #include "kernels/libraries/cublaslt.h"
+#include "kernels/libraries/cudnn.h"
+#include "kernels/libraries/cufft.h"
+#include "kernels/libraries/cusparselt.h"
+#include "kernels/libraries/cutensor.h"
 #include "kernels/libraries/driver.h"
 #include "kernels/libraries/nccl.h"
 #include "kernels/libraries/nvml.h"
+#include "kernels/libraries/nvrtc.h"
 #include "kernels/libraries/shared_library.h"
 
 namespace gpugate {
 namespace {
-
-struct CudnnApi {
-  SharedLibrary library;
-  size_t (*get_version)() = library.Find<size_t()>("cudnnGetVersion");
-};
-
-absl::StatusOr<const CudnnApi*> LoadCudnn() {
-  return LoadOnce<CudnnApi>({"libcudnn.so.9", "libcudnn.so.8"});
-}
 
 // NVIDIA packs a version as major * `major_scale` + minor * 100 + patch.
 std::string Dotted(size_t code, size_t major_scale) {
@@ -31,12 +30,49 @@ std::string Dotted(size_t code, size_t major_scale) {
 
 std::string CudaRelease(size_t code) { return absl::StrCat(code / 1000, ".", code % 1000 / 10); }
 
+absl::StatusOr<std::string> Unpack(const absl::StatusOr<size_t>& code,
+                                   size_t first_with_wide_minor) {
+  if (!code.ok()) return code.status();
+  return Dotted(*code, *code < first_with_wide_minor ? 1000 : 10'000);
+}
+
+absl::StatusOr<std::string> CublasVersion() {
+  ASSIGN_OR_RETURN(const CublasLtApi* api, LoadCublasLt());
+  return Unpack(api->cublasLtGetVersion(), 100'000);
+}
+
+struct Component {
+  const char* name;
+  const char* stem;
+  absl::StatusOr<std::string> (*version)();  // Loads it.
+};
+
+constexpr std::array<Component, 7> kComponents = {{
+    {"cublas", "libcublasLt", CublasVersion},
+    {"nccl", "libnccl", [] { return Unpack(NcclVersion(), 10'000); }},
+    {"cudnn", "libcudnn", [] { return Unpack(CudnnVersion(), 10'000); }},
+    {"cufft", "libcufft", CufftVersion},
+    {"nvrtc", "libnvrtc", NvrtcVersion},
+    {"cusparselt", "libcusparseLt", CusparseLtVersion},
+    {"cutensor", "libcutensor", [] { return Unpack(CutensorVersion(), 10'000); }},
+}};
+
+// CUDA shows a process only one MIG instance, and so cannot say which ones are allowed.
+void HideInstances(std::string_view allowed, v1::Gpu& gpu) {
+  const bool by_instance = absl::StrContains(allowed, "MIG-");
+  for (v1::MigInstance& instance : *gpu.mutable_mig_instances()) {
+    instance.set_hidden(by_instance ? !absl::StrContains(allowed, instance.uuid()) : gpu.hidden());
+  }
+}
+
 // NVML knows every GPU and more about each; CUDA knows which of them this process may use.
 void ListGpus(const DriverReport& driver, std::vector<v1::Gpu> gpus, runner::v1::Machine& machine) {
   // If CUDA cannot start, no GPU is merely hidden: each must fail.
-  const bool filtered = driver.error.empty() && std::getenv("CUDA_VISIBLE_DEVICES") != nullptr;
+  const char* allowed = std::getenv("CUDA_VISIBLE_DEVICES");
+  const bool filtered = driver.error.empty() && allowed != nullptr;
   for (v1::Gpu& gpu : gpus) {
     gpu.set_hidden(filtered && std::ranges::count(driver.gpus, gpu.uuid(), &CudaGpu::uuid) == 0);
+    if (filtered) HideInstances(allowed, gpu);
   }
   for (const CudaGpu& seen : driver.gpus) {
     if (std::ranges::count(gpus, seen.uuid, &v1::Gpu::uuid) > 0) continue;
@@ -63,9 +99,7 @@ runner::v1::Machine Probe() {
 
   // With no GPU they play no part in any trial. One that will not load fails its own benchmarks.
   if (!machine.gpus().empty()) {
-    LoadCublasLt().IgnoreError();
-    NcclVersion().IgnoreError();
-    LoadCudnn().IgnoreError();
+    for (const Component& component : kComponents) component.version().IgnoreError();
   }
   *machine.mutable_stack() = LoadedLibraries();
   if (!nvml.driver_version.empty()) {
@@ -77,29 +111,19 @@ runner::v1::Machine Probe() {
 v1::Stack LoadedLibraries() {
   v1::Stack stack;
   auto& versions = *stack.mutable_versions();
+  const std::string maps = ReadFile("/proc/self/maps").value_or("");
   const auto is_mapped = [&](const char* component, const char* stem) {
-    const std::string path = MappedPath(stem);
+    const std::string path = MappedPath(maps, stem);
     if (!path.empty()) (*stack.mutable_paths())[component] = Printable(path);
     return !path.empty();
   };
   is_mapped("driver", "libcuda");
-  if (is_mapped("cublas", "libcublasLt")) {
-    if (const auto api = LoadCublasLt(); api.ok()) {
-      const size_t code = (*api)->cublasLtGetVersion();
-      versions["cublas"] = Dotted(code, code < 100'000 ? 1000 : 10'000);
-      versions["cuda"] = CudaRelease((*api)->cublasLtGetCudartVersion());
-    }
+  for (const Component& component : kComponents) {
+    if (!is_mapped(component.name, component.stem)) continue;
+    if (const auto version = component.version(); version.ok()) versions[component.name] = *version;
   }
-  if (is_mapped("nccl", "libnccl")) {
-    if (const auto code = NcclVersion(); code.ok()) {
-      versions["nccl"] = Dotted(*code, *code < 10'000 ? 1000 : 10'000);
-    }
-  }
-  if (is_mapped("cudnn", "libcudnn")) {
-    if (const auto api = LoadCudnn(); api.ok()) {
-      const size_t code = (*api)->get_version();
-      versions["cudnn"] = Dotted(code, code < 10'000 ? 1000 : 10'000);
-    }
+  if (versions.contains("cublas")) {
+    versions["cuda"] = CudaRelease(LoadCublasLt().value()->cublasLtGetCudartVersion());
   }
   return stack;
 }

@@ -67,6 +67,9 @@ v1::CatalogueEntry Describe(const Benchmark& benchmark) {
     case Scope::kEachGpuInTurn:
       entry.set_scope(v1::SCOPE_EACH_GPU_IN_TURN);
       break;
+    case Scope::kEachPair:
+      entry.set_scope(v1::SCOPE_EACH_PAIR);
+      break;
     case Scope::kCollective:
       entry.set_scope(v1::SCOPE_COLLECTIVE);
       break;
@@ -87,12 +90,14 @@ v1::CatalogueEntry Describe(const Benchmark& benchmark) {
 
 }  // namespace
 
-Session::Session(Harness::OutputHook tamper)
-    : harness_([this, tamper = std::move(tamper)](const Output& output) {
-        // As soon as the timing ends, without disturbing it.
-        conditions_ = gpu_.empty() ? std::nullopt : ReadConditions(gpu_);
-        if (tamper) tamper(output);
-      }) {}
+Session::Session(Harness::OutputHook tamper, size_t most_memory)
+    : harness_(
+          [this, tamper = std::move(tamper)](const Output& output) {
+            // As soon as the timing ends, without disturbing it.
+            conditions_ = gpu_.empty() ? std::nullopt : ReadConditions(gpu_);
+            if (tamper) tamper(output);
+          },
+          most_memory) {}
 
 runner::v1::Response Session::Answer(const Request& request) {
   runner::v1::Response response;
@@ -120,6 +125,10 @@ runner::v1::Response Session::Answer(const Request& request) {
         if (!reason.empty()) (*response.mutable_occupancy()->mutable_busy())[uuid] = reason;
       }
       break;
+    case Request::kLook:
+      if (!watch_) watch_.emplace();
+      *response.mutable_sighting() = watch_->Look(request.look().for_errors());
+      break;
     case Request::MESSAGE_NOT_SET:
       Conclude(absl::InvalidArgumentError("the runner is older than the agent; reinstall gpugate"),
                *response.mutable_result());
@@ -133,6 +142,7 @@ absl::Status Session::Measure(const runner::v1::Measure& request, runner::v1::Re
   gpu_ = request.gpu();
   RETURN_IF_ERROR(harness_.Prepare({
       .gpu = request.gpu(),
+      .peer = request.peer(),
       .seed = request.seed(),
       .group = {.id = request.group().id(),
                 .rank = request.group().rank(),
@@ -142,8 +152,14 @@ absl::Status Session::Measure(const runner::v1::Measure& request, runner::v1::Re
                      .warm_up = request.iterations().warm_up(),
                      .verified = request.iterations().verified()},
   }));
-  ASSIGN_OR_RETURN(const Samples samples, benchmark.run(harness_));
-  result.mutable_samples()->Assign(samples.begin(), samples.end());
+  const absl::StatusOr<Samples> samples = benchmark.run(harness_);
+  result.set_smaller_size(harness_.smaller_size());
+  RETURN_IF_ERROR(samples.status());
+  result.mutable_samples()->Assign(samples->begin(), samples->end());
+  if (benchmark.ceiling != Ceiling::kNone) {
+    ASSIGN_OR_RETURN(Device * device, harness_.GetDevice());
+    result.set_limit(HeightOf(benchmark.ceiling, device->Facts()));
+  }
   if (conditions_) *result.mutable_conditions() = *conditions_;
   return absl::OkStatus();
 }

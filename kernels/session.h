@@ -1,19 +1,21 @@
 #ifndef GPUGATE_KERNELS_SESSION_H_
 #define GPUGATE_KERNELS_SESSION_H_
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
 #include "gpugate/runner/v1/runner.pb.h"
 #include "kernels/harness.h"
+#include "kernels/libraries/nvml_watch.h"
 
 namespace gpugate {
 
 // Answers an agent's requests, and holds what lasts for one trial: the GPU and its communicator.
 class Session {
  public:
-  // A test may damage each output before it is verified.
-  explicit Session(Harness::OutputHook tamper = {});
+  // A test may damage each output before it is verified, or make the GPU seem small.
+  explicit Session(Harness::OutputHook tamper = {}, size_t most_memory = SIZE_MAX);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
@@ -25,6 +27,7 @@ class Session {
   std::string gpu_;
   std::optional<v1::Conditions> conditions_;
   Harness harness_;
+  std::optional<NvmlWatch> watch_;
 };
 
 }  // namespace gpugate

@@ -30,4 +30,4 @@ protobuf_generate(TARGET gpugate_rollout_proto LANGUAGE cpp IMPORT_DIRS .)
 target_link_libraries(gpugate_rollout_proto PUBLIC gpugate_proto)
 
 set_target_properties(gpugate_proto gpugate_grpc gpugate_rollout_proto
-                      PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
+                      PROPERTIES COMPILE_WARNING_AS_ERROR OFF UNITY_BUILD OFF)

@@ -102,7 +102,7 @@ Findings CudaIsNotThere(const Patient& patient) {
   return findings;
 }
 
-Findings BeyondTheDriver(const Patient& patient) {
+Findings FrameworkBeyondTheDriver(const Patient& patient) {
   Findings findings;
   for (const v1::Framework& framework : patient.stack.frameworks()) {
     const DottedVersion built_for(framework.built_for().value());
@@ -122,7 +122,7 @@ Findings BeyondTheDriver(const Patient& patient) {
   return findings;
 }
 
-Findings NoCodeForGpu(const Patient& patient) {
+Findings FrameworkLacksGpu(const Patient& patient) {
   Findings findings;
   for (const v1::Framework& framework : patient.stack.frameworks()) {
     const std::vector<std::string> code(framework.architectures().begin(),
@@ -150,6 +150,8 @@ Findings NoCodeForGpu(const Patient& patient) {
 
 }  // namespace
 
-std::vector<Check> FrameworkChecks() { return {CudaIsNotThere, BeyondTheDriver, NoCodeForGpu}; }
+std::vector<Check> FrameworkChecks() {
+  return {CudaIsNotThere, FrameworkBeyondTheDriver, FrameworkLacksGpu};
+}
 
 }  // namespace gpugate

@@ -10,7 +10,7 @@
 namespace gpugate {
 namespace {
 
-std::string Cite(const v1::PciDevice& device) {
+std::string CiteDevice(const v1::PciDevice& device) {
   return absl::StrFormat("/sys/bus/pci/devices/%s: NVIDIA device %s, driver %s", device.address(),
                          device.device_id(), device.driver().empty() ? "none" : device.driver());
 }
@@ -25,14 +25,14 @@ Findings GpuWithoutDriver(const Patient& patient) {
       return {Error(
           {.id = "nouveau",
            .summary = "the GPU is driven by nouveau, which cannot run CUDA",
-           .evidence = {Cite(device)},
+           .evidence = {CiteDevice(device)},
            .fix = "echo 'blacklist nouveau' | sudo tee /etc/modprobe.d/blacklist-nouveau.conf && " +
                   patient.HowToInstall("nvidia-open", "nvidia-open") + " && sudo reboot"})};
     }
     if (!device.driver().empty()) continue;
     return {Error({.id = "no-driver",
                    .summary = "an NVIDIA GPU is on the bus, and no driver is loaded for it",
-                   .evidence = {Cite(device)},
+                   .evidence = {CiteDevice(device)},
                    .fix = patient.libcuda != nullptr
                               ? "sudo modprobe nvidia"
                               : patient.HowToInstall("nvidia-open", "nvidia-open")})};
@@ -53,7 +53,7 @@ Findings BlackwellOnProprietaryModule(const Patient& patient) {
   return {Error(
       {.id = "needs-open-module",
        .summary = blackwell->name + " is a Blackwell GPU, which only the open kernel module drives",
-       .evidence = {gpugate::Cite("the loaded module is", patient.driver.module_flavour())},
+       .evidence = {Cite("the loaded module is", patient.driver.module_flavour())},
        .fix = patient.HowToInstall("nvidia-open", "nvidia-open") + " && sudo reboot"})};
 }
 
@@ -75,8 +75,8 @@ Findings FabricManager(const Patient& patient) {
   Diagnosis diagnosis = {
       .id = "fabric-manager",
       .evidence = {nvswitch == devices.end() ? "" : "NVSwitch " + nvswitch->address(),
-                   gpugate::Cite("fabric manager", manager),
-                   gpugate::Cite("kernel module", patient.driver.kernel_module()),
+                   Cite("fabric manager", manager),
+                   Cite("kernel module", patient.driver.kernel_module()),
                    patient.inventory.cuda_error()},
       .fix = absl::StrCat(
           patient.HowToInstall(
@@ -110,7 +110,7 @@ Findings SmallSharedMemory(const Patient& patient) {
   return {Warning({.id = "small-shm",
                    .summary = absl::StrCat("/dev/shm has ", bytes >> 20U,
                                            " MB, which NCCL soon runs out of with several GPUs"),
-                   .evidence = {gpugate::Cite("bytes in /dev/shm:", size)},
+                   .evidence = {Cite("bytes in /dev/shm:", size)},
                    .fix = patient.inventory.host().has_container()
                               ? "docker run --shm-size=1g IMAGE"
                               : "sudo mount -o remount,size=1G /dev/shm"})};
@@ -125,7 +125,7 @@ Findings PeerToPeerObstacles(const Patient& patient) {
           {.id = "acs-enabled",
            .summary =
                "PCIe ACS sends peer-to-peer traffic through the CPU, which slows it or hangs it",
-           .evidence = {Cite(device), gpugate::Cite("redirected by the bridge", device.acs())},
+           .evidence = {CiteDevice(device), Cite("redirected by the bridge", device.acs())},
            .fix = absl::StrCat("sudo setpci -s ", Quoted(device.acs().value()),
                                " ECAP_ACS+0x6.w=0000")}));
     }
@@ -134,7 +134,7 @@ Findings PeerToPeerObstacles(const Patient& patient) {
         {.id = "iommu-enabled",
          .summary =
              "the IOMMU translates the GPUs' transfers, which PCIe peer-to-peer does not support",
-         .evidence = {Cite(device), gpugate::Cite("IOMMU:", device.iommu())},
+         .evidence = {CiteDevice(device), Cite("IOMMU:", device.iommu())},
          .fix =
              patient.inventory.host().package_manager() == "dnf"
                  ? "sudo grubby --update-kernel=ALL --args=iommu=pt && sudo reboot"

@@ -102,7 +102,7 @@ Findings BuiltForAnotherCuda(const Patient& patient) {
   return findings;
 }
 
-Findings NoCodeForGpu(const Patient& patient) {
+Findings LibraryLacksGpu(const Patient& patient) {
   Findings findings;
   for (const v1::Library* library : InUse(patient)) {
     const std::vector<std::string> code(library->architectures().begin(),
@@ -188,7 +188,7 @@ Findings WheelConflicts(const Patient& patient) {
 }  // namespace
 
 std::vector<Check> LibraryChecks() {
-  return {HeaderMismatch, BuiltForAnotherCuda, NoCodeForGpu, ShadowedWheel, WheelConflicts};
+  return {HeaderMismatch, BuiltForAnotherCuda, LibraryLacksGpu, ShadowedWheel, WheelConflicts};
 }
 
 }  // namespace gpugate

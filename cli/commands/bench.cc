@@ -11,6 +11,7 @@
 #include "cli/report/json.h"
 #include "cli/report/table.h"
 #include "cli/report/values.h"
+#include "common/suite_file.h"
 #include "common/suites.h"
 #include "common/text.h"
 
@@ -37,7 +38,7 @@ class Bench final : public Command {
   void Declare(Flags& flags) override {
     flags.Add("pattern", patterns_, "Such as gemm or 'memory/*'; without any, the quick suite");
     flags.Add("--list", list_, "Print the catalogue and run nothing");
-    flags.Add("--suite", suite_, "Choose only from this suite");
+    flags.Add("--suite", suite_, "Choose only from this suite, which may be a YAML file");
     stack_.Declare(flags);
     flags.Add("--trials", trials_, "Passes over the benchmarks", 1, kMostTrials);
     AddTimeoutFlag(flags, runner_.timeout);
@@ -66,8 +67,8 @@ class Bench final : public Command {
     if (suite_.empty() && patterns_.empty() && !list_) suite_ = kDefaultSuite;
     ASSIGN_OR_RETURN(v1::Catalogue catalogue, ReadCatalogue(runner_));
     if (!suite_.empty()) {
-      ASSIGN_OR_RETURN(const std::vector<std::string> suite, SuitePatterns(suite_));
-      catalogue = SelectSuite(catalogue, suite);
+      ASSIGN_OR_RETURN(const Suite suite, FindSuite(suite_));
+      ASSIGN_OR_RETURN(catalogue, SelectSuite(catalogue, suite.patterns));
     }
     return SelectBenchmarks(catalogue, patterns_);
   }

@@ -12,6 +12,7 @@
 #include "cli/report/json.h"
 #include "cli/report/results_text.h"
 #include "common/policy_file.h"
+#include "common/suite_file.h"
 #include "common/suites.h"
 #include "common/text.h"
 #include "coordinator/gate/statistics.h"
@@ -35,7 +36,7 @@ absl::StatusOr<std::filesystem::path> DefaultStateDir() {
 class Check final : public Command {
  public:
   void Declare(Flags& flags) override {
-    flags.Add("--suite", suite_, "The benchmarks to run");
+    flags.Add("--suite", suite_word_, "quick, full, nccl, all, or a YAML file");
     stack_.Declare(flags);
     flags.Add("--against", against_, "Judge this stack against --stack, alternating their trials");
     flags.Add("--trials", trials_, "Passes over the suite", kFewestTrials, kMostTrials);
@@ -48,7 +49,7 @@ class Check final : public Command {
   }
 
   absl::StatusOr<ExitStatus> Run() override {
-    RETURN_IF_ERROR(SuitePatterns(suite_).status());
+    ASSIGN_OR_RETURN(suite_, FindSuite(suite_word_));
     if (state_dir_.empty()) {
       ASSIGN_OR_RETURN(state_dir_, DefaultStateDir());
     }
@@ -75,7 +76,7 @@ class Check final : public Command {
  private:
   absl::StatusOr<v1::CheckReport> MeasureAndJudge(Client& client, const v1::Policy& policy) const {
     v1::RunSpec spec;
-    spec.set_suite(suite_);
+    suite_.PutInto(spec);
     spec.set_stack(stack_.name());
     spec.set_against(against_);
     spec.set_trials(against_.empty() ? trials_ : 2 * trials_);
@@ -131,7 +132,8 @@ class Check final : public Command {
     }
   }
 
-  std::string suite_ = std::string(kDefaultSuite);
+  std::string suite_word_ = std::string(kDefaultSuite);
+  Suite suite_;
   StackChoice stack_;
   std::string against_;
   PolicyFlags policy_;

@@ -16,6 +16,7 @@
 #include "cli/rollout/rollout_text.h"
 #include "cli/rollout/site_commands.h"
 #include "common/policy_file.h"
+#include "common/suite_file.h"
 #include "common/suites.h"
 #include "common/timestamps.h"
 #include "re2/re2.h"
@@ -176,12 +177,12 @@ class Rollout final : public Command {
           driver_.empty() ? "name the new driver with --driver; see gpugate rollout --help"
                           : "--driver: \"" + driver_ + "\" is not a version such as 580.95.05");
     }
-    RETURN_IF_ERROR(SuitePatterns(suite_).status());
+    ASSIGN_OR_RETURN(const Suite suite, FindSuite(suite_));
     v1::RolloutSpec spec;
     spec.set_driver(driver_);
     spec.set_nodes(selector_);
     spec.set_waves(waves_);
-    spec.set_suite(suite_);
+    suite.PutInto(spec);
     spec.set_trials(trials_);
     spec.set_pairs(!no_pairs_);
     if (bake_ > absl::ZeroDuration()) *spec.mutable_bake() = WholeSeconds(bake_);

@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "cli/import/invalid.h"
 #include "common/collective_names.h"
 #include "common/text.h"
 #include "re2/re2.h"
@@ -44,10 +45,6 @@ constexpr LazyRE2 kComplaint = {
 constexpr LazyRE2 kOpCell = {R"(\s+(sum|prod|max|min|avg|mulsum|none))"};
 constexpr LazyRE2 kRootCell = {R"(\s+(-?\d{1,9}))"};
 constexpr LazyRE2 kNumberCell = {R"(\s+(N/A|-?nan|-?inf|-?\d+(?:\.\d+)?(?:e[-+]\d+)?))"};
-
-absl::Status Invalid(const auto&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
 
 // With the names of NCCL 1.
 std::optional<Collective::Element> ElementOf(std::string_view word) {

@@ -13,6 +13,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "cli/import/csv_records.h"
+#include "cli/import/invalid.h"
 #include "cli/import/numbers.h"
 #include "common/units.h"
 #include "google/protobuf/json/json.h"
@@ -47,10 +48,6 @@ constexpr std::array<std::string_view, kColumns> kColumnNames = {
     "component", "value", "node",   "gpu",     "model",      "run",
     "trial",     "stack", "status", "message", "conditions", "context"};
 constexpr int kMostTitleRows = 50;
-
-absl::Status Invalid(const auto&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
 
 bool HasColumn(const std::vector<std::string>& cells, Column column) {
   return std::ranges::any_of(cells, [&](const std::string& cell) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "cli/report/table.h"
 #include "cli/report/values.h"
@@ -17,9 +18,13 @@
 namespace gpugate {
 namespace {
 
-constexpr size_t kMostRows = 30;
+constexpr size_t kMostResultRows = 30;
 
 std::string PlaceOf(const v1::Measurement& measurement, const v1::Trial& trial) {
+  if (measurement.gpus_size() == 2 && trial.ranks_size() != 2) {
+    return absl::StrCat(trial.node(), " ", ShortUuid(measurement.gpus(0)), "+",
+                        ShortUuid(measurement.gpus(1)));
+  }
   if (measurement.gpus_size() != 1) {
     std::set<std::string> nodes = {trial.node()};
     for (const v1::Rank& rank : trial.ranks()) nodes.insert(rank.node());
@@ -44,13 +49,14 @@ std::string MachinesText(std::span<const v1::Trial> trials) {
     row.insert(row.begin(), FormatSome(nodes));
     table.Add(row);
   }
-  return table.Text("", kMostRows);
+  return table.Text("", kMostResultRows);
 }
 
 struct Summary {
   std::string model;
   int gpus = 0;
   v1::Benchmark benchmark;
+  double limit = 0;
   std::map<std::string, std::vector<double>> medians_by_place;
 };
 
@@ -75,6 +81,7 @@ Table::Row SummaryRow(const Summary& summary) {
   const auto& [worst, where] = higher_is_better ? *places.begin() : *places.rbegin();
   return {summary.benchmark.name(),
           FormatValue(Median(trials), unit),
+          summary.limit > 0 ? absl::StrFormat("%.1f%%", 100 * Median(trials) / summary.limit) : "",
           BandwidthText(summary, Median(trials)),
           trials.size() > 1 ? FormatValue(lowest, unit) + " to " + FormatValue(highest, unit) : "",
           summary.model,
@@ -93,12 +100,14 @@ std::string ValuesText(std::span<const v1::Trial> trials) {
       if (is_new)
         summaries.push_back({.model = model,
                              .gpus = measurement.gpus_size(),
-                             .benchmark = measurement.benchmark()});
+                             .benchmark = measurement.benchmark(),
+                             .limit = measurement.limit()});
       summaries[position->second].medians_by_place[PlaceOf(measurement, trial)].push_back(
           Median(measurement.samples()));
     }
   }
-  Table table({"BENCHMARK", "MEDIAN", "ALGBW, BUSBW", "RANGE OF TRIALS", "ON", "SLOWEST"});
+  Table table(
+      {"BENCHMARK", "MEDIAN", "OF LIMIT", "ALGBW, BUSBW", "RANGE OF TRIALS", "ON", "SLOWEST"});
   for (const Summary& summary : summaries) table.Add(SummaryRow(summary));
   return table.empty() ? "" : "\n" + table.Text();
 }
@@ -123,7 +132,7 @@ std::string TroubleText(std::span<const v1::Trial> trials) {
     table.Add({StatusName(cause.first), FormatSome(affected.benchmarks),
                FormatSome(affected.places), cause.second});
   }
-  return table.empty() ? "" : "\n" + table.Text("", kMostRows);
+  return table.empty() ? "" : "\n" + table.Text("", kMostResultRows);
 }
 
 std::string TransportsText(std::span<const v1::Trial> trials) {
@@ -137,7 +146,7 @@ std::string TransportsText(std::span<const v1::Trial> trials) {
   Table table({"ON", "NCCL TRANSPORTS"});
   for (const auto& [transports, nodes] : nodes_by_transports)
     table.Add({FormatSome(nodes), transports});
-  return table.empty() ? "" : "\n" + table.Text("", kMostRows);
+  return table.empty() ? "" : "\n" + table.Text("", kMostResultRows);
 }
 
 std::string DoctorText(std::span<const v1::Trial> trials) {
@@ -148,7 +157,7 @@ std::string DoctorText(std::span<const v1::Trial> trials) {
   }
   Table table({"ON", "GPUGATE DOCTOR FINDS"});
   for (const auto& [error, nodes] : nodes_by_error) table.Add({FormatSome(nodes), error});
-  return table.empty() ? "" : "\n" + table.Text("", kMostRows);
+  return table.empty() ? "" : "\n" + table.Text("", kMostResultRows);
 }
 
 }  // namespace

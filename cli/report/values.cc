@@ -42,15 +42,20 @@ std::string FormatFacts(const google::protobuf::Map<std::string, std::string>& f
 std::string ShortUuid(std::string_view uuid) {
   constexpr size_t kFullLength = 40;
   constexpr size_t kShortLength = 12;
-  const bool is_nvidias = uuid.size() == kFullLength && uuid.starts_with("GPU-");
-  return std::string(is_nvidias ? uuid.substr(0, kShortLength) : uuid);
+  // A MIG instance has more after its parent's.
+  const bool is_nvidias =
+      uuid.substr(0, uuid.find('/')).size() == kFullLength && uuid.starts_with("GPU-");
+  return is_nvidias ? absl::StrCat(uuid.substr(0, kShortLength), uuid.substr(kFullLength))
+                    : std::string(uuid);
 }
 
 std::string FormatPlace(const v1::Subject& subject) {
   std::vector<std::string> words;
   if (!subject.node().empty()) words.push_back(subject.node());
   if (subject.gpus_size() == 1) words.push_back(ShortUuid(subject.gpus(0)));
-  if (subject.gpus_size() > 1) words.push_back(Counted(subject.gpus_size(), "GPU"));
+  if (subject.gpus_size() == 2)
+    words.push_back(ShortUuid(subject.gpus(0)) + "+" + ShortUuid(subject.gpus(1)));
+  if (subject.gpus_size() > 2) words.push_back(Counted(subject.gpus_size(), "GPU"));
   return absl::StrJoin(words, " ");
 }
 

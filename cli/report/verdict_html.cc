@@ -10,7 +10,7 @@
 namespace gpugate {
 namespace {
 
-constexpr size_t kMostRows = 200;
+constexpr size_t kMostPageRows = 200;
 constexpr int kMostPlots = 60;
 
 constexpr std::string_view kHead = R"(<!DOCTYPE html>
@@ -60,8 +60,8 @@ std::string VerdictHtml(const v1::Verdict& verdict) {
                    absl::AsciiStrToLower(outline.outcome), "\">", outline.outcome, "</span> ",
                    EscapeXml(outline.reason), "</h1>\n<p>", EscapeXml(outline.scope), "</p>\n");
   for (const auto& [title, table] : outline.sections) {
-    absl::StrAppend(&page, "<h2>", title, "</h2>\n<div class=\"scroll\">", table.Html(kMostRows),
-                    "</div>\n");
+    absl::StrAppend(&page, "<h2>", title, "</h2>\n<div class=\"scroll\">",
+                    table.Html(kMostPageRows), "</div>\n");
   }
   std::string plots;
   for (int i = 0; i < std::min(verdict.comparisons_size(), kMostPlots); ++i) {

@@ -254,6 +254,8 @@ class Step {
     if (InPairs()) {
       spec.set_group("pairs");
       spec.add_benchmarks("nccl/all_reduce");
+    } else {
+      *spec.mutable_suite_patterns() = spec_.suite_patterns();
     }
     ASSIGN_OR_RETURN(const v1::Run run, client_.CreateRun(spec));
     rollout_.mutable_batch()->set_run(run.id());

@@ -17,16 +17,16 @@ namespace {
 
 using Node = v1::RolloutNode;
 
-std::string Words(std::string_view name, std::string_view prefix) {
+std::string StateWords(std::string_view name, std::string_view prefix) {
   return absl::StrReplaceAll(EnumWord(name, prefix), {{"_", " "}});
 }
 
 std::string StateOf(const Node& node) {
-  return Words(v1::RolloutNodeState_Name(node.state()), "ROLLOUT_NODE_STATE_");
+  return StateWords(v1::RolloutNodeState_Name(node.state()), "ROLLOUT_NODE_STATE_");
 }
 
 std::string StateOf(const v1::Rollout& rollout) {
-  std::string state = Words(v1::RolloutState_Name(rollout.state()), "ROLLOUT_STATE_");
+  std::string state = StateWords(v1::RolloutState_Name(rollout.state()), "ROLLOUT_STATE_");
   if (!rollout.rolling_back() || rollout.state() == v1::ROLLOUT_STATE_ROLLED_BACK) return state;
   return "rollback " + state;
 }

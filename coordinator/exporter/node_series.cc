@@ -37,8 +37,8 @@ constexpr Metric kFailures = {
 constexpr Metric kWrong = {"gpugate_wrong_results",
                            "Wrong results in any trial of each suite's latest run."};
 
-constexpr Metric kOutcome = {"gpugate_node_outcome",
-                             "1 for the worst of the latest verdicts that schedules gave."};
+constexpr Metric kNodeOutcome = {"gpugate_node_outcome",
+                                 "1 for the worst of the latest verdicts that schedules gave."};
 constexpr Metric kRegression = {"gpugate_node_regression_ratio",
                                 "The slowdown of a benchmark that failed such a verdict."};
 
@@ -133,7 +133,7 @@ void AddNodeSeries(const v1::Node& node, const NodeSummary& summary, absl::Time 
   AddFindings(node, page);
   AddTrials(node.name(), summary, now, page);
 
-  page.SetOutcome(kOutcome, where, summary.outcome);
+  page.SetOutcome(kNodeOutcome, where, summary.outcome);
   for (const auto& [what, slowdown] : summary.regressions) {
     page.Set(kRegression,
              {{"node", node.name()}, {"stack", what.first}, {"benchmark", what.second}}, slowdown);

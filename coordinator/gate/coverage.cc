@@ -85,6 +85,7 @@ void NoteNewDoctorErrors(const std::string& stack, const std::string& node, cons
 
 // "gemm/bf16/8192" and "gemm/bf16/4096" are one benchmark at two sizes, and share a stem.
 std::string_view StemOf(std::string_view name) {
+  name = name.substr(0, name.find('@'));
   const size_t slash = name.rfind('/');
   const bool sized =
       slash != std::string_view::npos && name.find_first_of("0123456789", slash) == slash + 1;

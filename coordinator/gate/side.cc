@@ -66,7 +66,8 @@ Side::PlaceResults& Side::PlaceOf(const v1::Measurement& measurement, const v1::
   const auto [entry, is_new] = places_.try_emplace(std::move(place));
   PlaceResults& results = entry->second;
   if (is_new) results.model = ModelOf(measurement, trial);
-  if (measurement.gpus_size() > 1) results.ranks.assign(trial.ranks().begin(), trial.ranks().end());
+  if (measurement.gpus_size() > 1 && measurement.gpus_size() == trial.ranks_size())
+    results.ranks.assign(trial.ranks().begin(), trial.ranks().end());
   return results;
 }
 

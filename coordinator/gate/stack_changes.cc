@@ -8,10 +8,10 @@ namespace {
 
 using Facts = google::protobuf::Map<std::string, std::string>;
 // Versions come first, then settings; each by name, then by its two values.
-using Changes = std::map<std::tuple<bool, std::string, std::string, std::string>, v1::Change>;
+using StackChanges = std::map<std::tuple<bool, std::string, std::string, std::string>, v1::Change>;
 
 void Compare(const Facts& before, const Facts& after, bool settings, const std::string& node,
-             Changes& changes) {
+             StackChanges& changes) {
   std::map<std::string, std::pair<std::string, std::string>> values;
   for (const auto& [name, value] : before) values[name].first = value;
   for (const auto& [name, value] : after) values[name].second = value;
@@ -29,7 +29,7 @@ void Compare(const Facts& before, const Facts& after, bool settings, const std::
 
 void ListStackChanges(const Evidence& evidence, const std::set<std::string>& exercised,
                       v1::Verdict& verdict) {
-  Changes changes;
+  StackChanges changes;
   for (const auto& [stack, sides] : evidence.stacks) {
     for (const auto& [node, after] : sides.candidate.nodes()) {
       const auto before = sides.baseline.nodes().find(node);

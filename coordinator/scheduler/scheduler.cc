@@ -21,7 +21,7 @@ constexpr size_t kLongestReason = 1000;
 
 // Without the trials.
 absl::StatusOr<v1::Assignment> AssignmentOf(const Store::TaskRecord& task) {
-  ASSIGN_OR_RETURN(const std::vector<std::string> suite, SuitePatterns(task.spec.suite()));
+  ASSIGN_OR_RETURN(const std::vector<std::string> suite, SuitePatternsOf(task.spec));
   v1::Assignment assignment;
   assignment.set_run(task.run);
   assignment.set_run_key(task.run_key);
@@ -47,7 +47,8 @@ absl::Status CheckCounts(const v1::RunSpec& spec) {
     return absl::InvalidArgumentError(absl::StrCat("a run has 1 to ", kMostTrials, " trials"));
   }
   RETURN_IF_ERROR(CheckLimit(spec.ByteSizeLong(), kLargestSpec, "bytes in a run's request"));
-  return CheckLimit(spec.benchmarks_size(), kMostPatterns, "benchmark patterns");
+  return CheckLimit(spec.benchmarks_size() + spec.suite_patterns_size(), kMostPatterns,
+                    "benchmark patterns");
 }
 
 int RoundsOfLinks(const v1::RunSpec& spec, const std::vector<v1::Task>& tasks) {
@@ -69,7 +70,7 @@ absl::Status CompleteAndCheck(v1::RunSpec& spec) {
   RETURN_IF_ERROR(CheckCounts(spec));
   for (const auto& [name, value] : spec.settings()) RETURN_IF_ERROR(CheckRunSetting(name, value));
   RETURN_IF_ERROR(CheckGrouping(spec));
-  return SuitePatterns(spec.suite()).status();
+  return SuitePatternsOf(spec).status();
 }
 
 Scheduler::Scheduler(Store& store, Registry& registry, Options options)

@@ -40,7 +40,8 @@ absl::StatusOr<std::string> RestoreDatabase(const fs::path& backup, const fs::pa
     fs::permissions(copy, fs::perms::owner_read | fs::perms::owner_write, error);
   }
   if (error) return absl::ErrnoToStatus(error.value(), "cannot copy " + backup.string());
-  if (const absl::Status opened = Store::Open(copy).status(); !opened.ok()) {
+  if (const absl::Status opened = Store::Open(copy, /*most_checked=*/UINT64_MAX).status();
+      !opened.ok()) {
     return absl::InvalidArgumentError(
         absl::StrCat(backup.string(),
                      " is not a whole backup that this gpugate can read, and nothing was changed"));

@@ -151,15 +151,32 @@ constexpr std::array kMigrations = {R"sql(
   );
 )sql"};
 
-absl::Status CheckWhole(Database& database) {
-  return database.Query("PRAGMA quick_check(1)", {}, [&](const Database::Row& row) {
+absl::Status QuickCheck(Database& database, const std::string& argument) {
+  return database.Query("PRAGMA quick_check(" + argument + ")", {}, [&](const Database::Row& row) {
     return row.Text(0) == "ok" ? absl::OkStatus() : database.Damaged("its pages do not add up");
   });
 }
 
+// Trials are nearly all of a large file, and a fleet cannot wait for them to be read. Damage to one
+// shows when it is.
+absl::Status CheckPages(Database& database, uint64_t most_bytes) {
+  ASSIGN_OR_RETURN(const uint64_t pages, database.QueryInt("PRAGMA page_count"));
+  ASSIGN_OR_RETURN(const uint64_t page_bytes, database.QueryInt("PRAGMA page_size"));
+  if (pages * page_bytes <= most_bytes) return QuickCheck(database, "1");
+  std::vector<std::string> tables;
+  RETURN_IF_ERROR(database.Query(
+      "SELECT quote(name) FROM sqlite_master WHERE type = 'table' AND name != 'trials'", {},
+      [&](const Database::Row& row) {
+        tables.push_back(row.Text(0));
+        return absl::OkStatus();
+      }));
+  for (const std::string& table : tables) RETURN_IF_ERROR(QuickCheck(database, table));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-absl::Status PrepareSchema(Database& database) {
+absl::Status PrepareSchema(Database& database, uint64_t most_checked) {
   // With this, write-ahead logging needs no shared memory, and so works in an NFS home folder.
   RETURN_IF_ERROR(database.ExecuteScript("PRAGMA locking_mode = EXCLUSIVE"));
   database.KeepLogOnClose(true);
@@ -175,7 +192,7 @@ absl::Status PrepareSchema(Database& database) {
         "%s has schema version %d, and this gpugate reads up to %d; upgrade gpugate",
         database.file().string(), version, kMigrations.size()));
   }
-  RETURN_IF_ERROR(CheckWhole(database));
+  RETURN_IF_ERROR(CheckPages(database, most_checked));
   database.KeepLogOnClose(false);
   RETURN_IF_ERROR(database.ExecuteScript(
       "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; "

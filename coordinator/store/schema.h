@@ -8,7 +8,7 @@ namespace gpugate {
 
 // Creates the tables, or brings those of an earlier release up to date. A database that is damaged,
 // newer or not gpugate's, is refused untouched.
-absl::Status PrepareSchema(Database& database);
+absl::Status PrepareSchema(Database& database, uint64_t most_checked);
 
 }  // namespace gpugate
 

@@ -18,9 +18,10 @@ struct Store::PendingChange {
   std::optional<absl::Status> outcome;
 };
 
-absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& file) {
+absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& file,
+                                                   uint64_t most_checked) {
   ASSIGN_OR_RETURN(Database database, Database::Open(file));
-  RETURN_IF_ERROR(PrepareSchema(database));
+  RETURN_IF_ERROR(PrepareSchema(database, most_checked));
   return absl::WrapUnique(new Store(std::move(database)));
 }
 

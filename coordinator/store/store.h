@@ -14,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
+#include "common/suites.h"
 #include "coordinator/selectors.h"
 #include "coordinator/store/database.h"
 #include "gpugate/v1/agent_service.pb.h"
@@ -21,7 +22,6 @@
 
 namespace gpugate {
 
-inline constexpr std::string_view kImportedSuite = "imported";
 inline constexpr std::string_view kDatabaseFile = "gpugate.db";
 
 // Who changes something, and when. It goes into the audit log together with the change.
@@ -39,8 +39,10 @@ std::string SuiteKey(const v1::RunSpec& spec);
 // method returns, and changes that arrive together share one commit. Thread-safe.
 class Store {
  public:
-  // A database that is damaged, newer or not gpugate's is refused untouched.
-  static absl::StatusOr<std::unique_ptr<Store>> Open(const std::filesystem::path& file);
+  // A database that is damaged, newer or not gpugate's is refused untouched. In a file of more than
+  // `most_checked` bytes, damage to a trial is found only when that is read.
+  static absl::StatusOr<std::unique_ptr<Store>> Open(const std::filesystem::path& file,
+                                                     uint64_t most_checked = uint64_t{256} << 20U);
 
   // Nodes: nodes.cc.
 

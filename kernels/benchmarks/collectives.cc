@@ -17,7 +17,6 @@ using Operator = Collective::Operator;
 using Pattern = Collective::Pattern;
 
 constexpr uint64_t kKiB = 1024;
-constexpr uint64_t kMiB = 1024 * kKiB;
 // So that every buffer starts as well aligned as an allocation of its own.
 constexpr size_t kAlignment = 2 * kMiB;
 
@@ -33,7 +32,7 @@ absl::Status CheckSupported(const Collective& collective, const Device& device, 
   }
   if (collective.element < Element::kFloat8E4M3) return absl::OkStatus();
   if (averages) return Skipped("an 8-bit average rounds too much to be verified");
-  if (version < 22400 || device.compute_capability_major() < 9) {
+  if (version < 22400 || device.architecture() < 90) {
     return Skipped("8-bit floats need NCCL 2.24 and compute capability 9.0");
   }
   return absl::OkStatus();

@@ -1,32 +1,61 @@
+#include <cuda_fp16.h>
+
 #include "kernels/benchmarks/fma_kernel.h"
 
 namespace gpugate {
 namespace {
 
-__global__ void RunFmaChains(FmaChains chains, float* out) {
+__device__ float Fma(float x, float y, float z) { return fmaf(x, y, z); }
+__device__ double Fma(double x, double y, double z) { return fma(x, y, z); }
+__device__ __half2 Fma(__half2 x, __half2 y, __half2 z) { return __hfma2(x, y, z); }
+
+template <typename T>
+__device__ T Make(float first, float second) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return first;
+  } else {
+    return __floats2half2_rn(first, second);
+  }
+}
+
+template <typename T, typename Sum>
+__global__ void RunFmaChains(FmaChains chains, void* out) {
   const unsigned thread = (blockIdx.x * blockDim.x) + threadIdx.x;
   const unsigned first = thread % FmaChains::kPeriod * FmaChains::kChains;
-  float values[FmaChains::kChains];
+  const T factor = Make<T>(chains.factor, chains.factor);
+  const T offset = Make<T>(chains.offset, chains.offset);
+  T values[FmaChains::kChains];
 #pragma unroll
   for (int chain = 0; chain < FmaChains::kChains; ++chain) {
-    values[chain] = chains.starts[first + chain];
+    const float start = chains.starts.Uniform(first + chain);
+    values[chain] = Make<T>(start, -start);
   }
   // Long enough that the loop's own instructions take under 1% of the issue slots.
 #pragma unroll 64
   for (int step = 0; step < FmaChains::kSteps; ++step) {
 #pragma unroll
-    for (float& value : values) value = fmaf(value, chains.factor, chains.offset);
+    for (T& value : values) value = Fma(value, factor, offset);
   }
-  float sum = 0;
+  Sum sum = 0;
 #pragma unroll
-  for (const float value : values) sum += value;
-  out[thread] = sum;
+  for (const T& value : values) {
+    if constexpr (std::is_floating_point_v<T>) {
+      sum += value;
+    } else {
+      sum += __low2float(value);
+      sum += fabsf(__high2float(value));
+    }
+  }
+  static_cast<Sum*>(out)[thread] = sum;
 }
 
 }  // namespace
 
-cudaError_t LaunchFmaChains(FmaChains chains, int blocks, float* out, cudaStream_t stream) {
-  RunFmaChains<<<blocks, FmaChains::kThreadsPerBlock, 0, stream>>>(chains, out);
+cudaError_t LaunchFmaChains(FmaChains chains, int blocks, void* out, cudaStream_t stream) {
+  auto* kernel = RunFmaChains<float, float>;
+  if (chains.type == ElementType::kFp64) kernel = RunFmaChains<double, double>;
+  if (chains.type == ElementType::kFp16) kernel = RunFmaChains<__half2, float>;
+  kernel<<<blocks, FmaChains::kThreadsPerBlock, 0, stream>>>(chains, out);
   return cudaGetLastError();
 }
 

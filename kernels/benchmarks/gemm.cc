@@ -1,45 +1,83 @@
-#include <cmath>
+#include "kernels/benchmarks/gemm.h"
+
+#include <array>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
-#include "kernels/benchmarks/gemm_problem.h"
 #include "kernels/catalogue.h"
 #include "kernels/outcomes.h"
+#include "kernels/products/problem.h"
 
 namespace gpugate {
 namespace {
 
-absl::StatusOr<Samples> Measure(Harness& harness, Precision precision, int size) {
-  ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
-  if (precision != Precision::kFp32 && device->compute_capability_major() < 8) {
-    return Skipped("this type needs compute capability 8.0");
-  }
-  ASSIGN_OR_RETURN(const GemmProblem problem,
-                   GemmProblem::Create(precision, size, harness.seed(), device->stream()));
-  ASSIGN_OR_RETURN(const Matmul matmul, Matmul::Plan(problem.matmul_options()));
-  // A short burst: once the power limit bites, the rate follows the cooling, not the software.
-  return harness.Measure({
-      .work = 2 * std::pow(size, 3),
-      .output = problem.output(),
-      .call = [&] { return problem.Enqueue(matmul); },
-      .verify = [&] { return problem.Verify(); },
-  });
-}
+using enum ElementType;
 
-Benchmark Gemm(std::string_view type, Precision precision, int size) {
-  return {.name = absl::StrCat("gemm/", type, "/", size),
-          .description = absl::StrCat("cuBLASLt product of square ", type, " matrices"),
-          .unit = "FLOP/s",
-          .noise = kGpuBoundRate,
-          .component = "cublas",
-          .run = [=](Harness& harness) { return Measure(harness, precision, size); }};
+struct Precision {
+  std::string_view name;
+  ElementType input;
+  ElementType output;
+  double rounding;
+  int architecture;  // The first that has it.
+  Ceiling ceiling;
+  unsigned square;  // The order at which a product takes a few milliseconds at most.
+};
+
+constexpr std::array<Precision, 7> kPrecisions = {{
+    {"fp64", kFp64, kFp64, kFp64Rounding, 70, Ceiling::kTensorFp64, 4096},
+    {"fp32", kFp32, kFp32, kFp32Rounding, 70, Ceiling::kFp32, 4096},
+    {"tf32", kFp32, kFp32, kTf32Rounding, 80, Ceiling::kTensorTf32, 4096},
+    {"fp16", kFp16, kFp16, kFp16Rounding, 70, Ceiling::kTensor16, 8192},
+    {"bf16", kBf16, kBf16, kBf16Rounding, 80, Ceiling::kTensor16, 8192},
+    {"fp8", kFp8, kBf16, kBf16Rounding, 89, Ceiling::kTensor8, 8192},
+    {"int8", kInt8, kInt32, 0, 75, Ceiling::kTensor8, 8192},
+}};
+
+struct Shape {
+  unsigned m, n, k;
+  std::string_view use;
+
+  std::string Name() const {
+    return m == n && n == k ? absl::StrCat(m) : absl::StrCat(m, "x", n, "x", k);
+  }
+  bool IsSkinny() const { return n < 64; }
+};
+
+absl::StatusOr<Samples> Measure(Harness& harness, const Precision& precision, Shape shape) {
+  RETURN_IF_ERROR(harness.Require(precision.architecture));
+  const size_t bytes = size_t{shape.m} * (shape.k + shape.n) * SizeOf(precision.output);
+  ASSIGN_OR_RETURN(const size_t divisor, harness.DivisorToFit(bytes));
+  shape.m /= divisor;
+  if (divisor > 1) harness.NoteSmallerSize(shape.Name());
+  Product product = MatrixProduct(shape.m, shape.n, shape.k, precision.input, precision.rounding);
+  product.output = precision.output;
+  // cuBLASLt may split the sums of a skinny product, and round each part to the output's type.
+  if (shape.IsSkinny() && SizeOf(product.output) == 2) product.rounding *= 3;
+  return MeasureRate<Matmul>(harness, product, MatmulFor(product));
 }
 
 }  // namespace
 
 std::vector<Benchmark> GemmBenchmarks() {
-  return {Gemm("fp32", Precision::kFp32, 4096), Gemm("tf32", Precision::kTf32, 4096),
-          Gemm("bf16", Precision::kBf16, 8192)};
+  std::vector<Benchmark> benchmarks;
+  for (const Precision& precision : kPrecisions) {
+    const unsigned square = precision.square;
+    for (const Shape& shape : {Shape{square, square, square, "of square matrices"},
+                               Shape{28672, 16, 8192, "as in decoding 16 sequences"},
+                               Shape{14336, 4096, 4096, "as in a language model's up-projection"},
+                               Shape{4096, 4096, 14336, "as in its down-projection"}}) {
+      benchmarks.push_back(
+          {.name = absl::StrCat("gemm/", precision.name, "/", shape.Name()),
+           .description = absl::StrCat("cuBLASLt product in ", precision.name, ", ", shape.use),
+           .unit = "FLOP/s",
+           .noise = kGpuBoundRate,
+           .component = "cublas",
+           // Memory bounds a skinny product, not arithmetic.
+           .ceiling = shape.IsSkinny() ? Ceiling::kNone : precision.ceiling,
+           .run = [=](Harness& harness) { return Measure(harness, precision, shape); }});
+    }
+  }
+  return benchmarks;
 }
 
 }  // namespace gpugate

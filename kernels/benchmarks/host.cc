@@ -26,8 +26,6 @@ struct BlasApi {
   Dgemm* dgemm = library.Find<Dgemm>("cblas_dgemm");
 };
 
-constexpr int kSize = 512;
-
 std::vector<double> RandomDoubles(size_t count, uint64_t seed) {
   std::vector<double> values(count);
   for (size_t i = 0; i < count; ++i) values[i] = RandomFloat(seed, i, 24);
@@ -35,11 +33,12 @@ std::vector<double> RandomDoubles(size_t count, uint64_t seed) {
 }
 
 std::vector<double> Times(const std::vector<double>& matrix, const std::vector<double>& x) {
-  std::vector<double> product(kSize);
-  for (size_t i = 0; i < matrix.size(); ++i) product[i / kSize] += matrix[i] * x[i % kSize];
+  std::vector<double> product(x.size());
+  for (size_t i = 0; i < matrix.size(); ++i) product[i / x.size()] += matrix[i] * x[i % x.size()];
   return product;
 }
 
+template <int kSize, int kSamples>
 absl::StatusOr<Samples> Gemm(Harness& harness) {
   // More threads would measure the CPU quota and the neighbours. OpenBLAS reads this as it loads.
   setenv("OPENBLAS_NUM_THREADS", "1", /*replace=*/1);
@@ -49,8 +48,12 @@ absl::StatusOr<Samples> Gemm(Harness& harness) {
   const std::vector<double> b = RandomDoubles(c.size(), harness.seed() + 1);
   return harness.Measure({
       .timer = Timer::kHostClock,
+      .warm_ups = kSamples / 5,
+      .samples = kSamples,
       .work = 2 * std::pow(kSize, 3),
-      .output = {.bytes = std::as_writable_bytes(std::span(c)), .on_host = true},
+      .output = {.bytes = std::as_writable_bytes(std::span(c)),
+                 .element = ElementType::kFp64,
+                 .on_host = true},
       .call =
           [&] {
             blas->dgemm(BlasApi::kRowMajor, BlasApi::kNoTranspose, BlasApi::kNoTranspose, kSize,
@@ -83,7 +86,7 @@ absl::StatusOr<Samples> Copy(Harness& harness) {
       .warm_ups = 1,
       .samples = 5,
       .work = 2 * kBytes,
-      .output = {.bytes = std::as_writable_bytes(std::span(out)), .on_host = true},
+      .output = OutputOnHost(out),
       .call =
           [&] {
             std::memcpy(out.data(), in.data(), kBytes);
@@ -97,12 +100,18 @@ absl::StatusOr<Samples> Copy(Harness& harness) {
 
 std::vector<Benchmark> HostBenchmarks() {
   return {
+      {.name = "offload/fp64/cpu",
+       .description = "What offloading is up against: a product of order 1250 on one core",
+       .unit = "FLOP/s",
+       .noise = kHostBound,
+       .scope = Scope::kHost,
+       .run = Gemm<1250, 2>},
       {.name = "host/gemm/fp64",
        .description = "OpenBLAS product of matrices of order 512, on one core",
        .unit = "FLOP/s",
        .noise = kHostBound,
        .scope = Scope::kHost,
-       .run = Gemm},
+       .run = Gemm<512, 10>},
       {.name = "host/memory/copy",
        .description = "Copy 64 MiB on one core; bytes read plus written",
        .unit = "B/s",

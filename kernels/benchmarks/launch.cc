@@ -30,6 +30,34 @@ absl::StatusOr<Samples> Launches(Harness& harness, bool wait_for_each) {
   });
 }
 
+absl::StatusOr<Samples> Graph(Harness& harness) {
+  constexpr size_t kNodes = 100;
+  ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
+  cudaStream_t stream = device->stream();
+  const RandomArray values = {.seed = harness.seed()};
+  ASSIGN_OR_RETURN(const auto out, DeviceBuffer<float>::Allocate(kNodes));
+  RETURN_IF_CUDA_ERROR(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+  for (size_t i = 0; i < kNodes; ++i) {
+    RETURN_IF_CUDA_ERROR(LaunchStore(values[i], out.data() + i, stream));
+  }
+  cudaGraph_t captured = nullptr;
+  RETURN_IF_CUDA_ERROR(cudaStreamEndCapture(stream, &captured));
+  const std::unique_ptr<CUgraph_st, CudaDeleter<cudaGraphDestroy>> graph(captured);
+  cudaGraphExec_t ready = nullptr;
+  RETURN_IF_CUDA_ERROR(cudaGraphInstantiate(&ready, graph.get()));
+  const std::unique_ptr<CUgraphExec_st, CudaDeleter<cudaGraphExecDestroy>> executable(ready);
+  return harness.Measure({
+      .timer = Timer::kHostClock,
+      .calls_per_sample = 10,
+      .output = {.bytes = out.bytes()},
+      .call = [&]() -> absl::Status {
+        RETURN_IF_CUDA_ERROR(cudaGraphLaunch(executable.get(), stream));
+        return CudaStatus(cudaStreamSynchronize(stream), "the graph");
+      },
+      .verify = [&] { return VerifyOnDevice(out.span(), values, stream); },
+  });
+}
+
 }  // namespace
 
 std::vector<Benchmark> LaunchBenchmarks() {
@@ -44,6 +72,11 @@ std::vector<Benchmark> LaunchBenchmarks() {
        .unit = "s",
        .noise = kHostBound,
        .run = [](Harness& harness) { return Launches(harness, /*wait_for_each=*/true); }},
+      {.name = "launch/graph",
+       .description = "Launch a graph of 100 kernels and wait for it",
+       .unit = "s",
+       .noise = kHostBound,
+       .run = Graph},
   };
 }
 

@@ -25,12 +25,13 @@ __global__ void Triad(const float4* __restrict__ a, const float4* __restrict__ b
                                    fmaf(scale, y.z, x.z), fmaf(scale, y.w, x.w));
 }
 
+template <bool kPastL1>
 __global__ void Read(const uint4* __restrict__ in, unsigned* __restrict__ block_sums) {
   const uint4* mine = in + (size_t{blockIdx.x} * kThreads * kLoadsPerReader) + threadIdx.x;
   unsigned sum = 0;
 #pragma unroll
   for (size_t load = 0; load < kLoadsPerReader; ++load) {
-    const uint4 bits = mine[load * kThreads];
+    const uint4 bits = kPastL1 ? __ldcg(&mine[load * kThreads]) : mine[load * kThreads];
     sum += bits.x + bits.y + bits.z + bits.w;
   }
   for (int lanes = kWarp / 2; lanes > 0; lanes /= 2) sum += __shfl_down_sync(~0U, sum, lanes);
@@ -40,7 +41,7 @@ __global__ void Read(const uint4* __restrict__ in, unsigned* __restrict__ block_
   __syncthreads();
   if (threadIdx.x != 0) return;
   for (int warp = 1; warp < kThreads / kWarp; ++warp) sum += warp_sums[warp];
-  block_sums[blockIdx.x] = sum;
+  block_sums[(blockIdx.y * gridDim.x) + blockIdx.x] = sum;
 }
 
 }  // namespace
@@ -60,8 +61,15 @@ cudaError_t LaunchTriad(const float* a, const float* b, float scale, float* out,
 }
 
 cudaError_t LaunchRead(const float* in, size_t count, unsigned* block_sums, cudaStream_t stream) {
-  Read<<<count / kFloatsPerReadBlock, kThreads, 0, stream>>>(reinterpret_cast<const uint4*>(in),
-                                                             block_sums);
+  Read<false><<<count / kFloatsPerReadBlock, kThreads, 0, stream>>>(
+      reinterpret_cast<const uint4*>(in), block_sums);
+  return cudaGetLastError();
+}
+
+cudaError_t LaunchReread(const float* in, size_t count, unsigned passes, unsigned* block_sums,
+                         cudaStream_t stream) {
+  Read<true><<<dim3(count / kFloatsPerReadBlock, passes), kThreads, 0, stream>>>(
+      reinterpret_cast<const uint4*>(in), block_sums);
   return cudaGetLastError();
 }
 

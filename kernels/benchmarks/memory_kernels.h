@@ -19,6 +19,10 @@ cudaError_t LaunchTriad(const float* a, const float* b, float scale, float* out,
 // Writes the sum of each block's bit patterns. Integer sums are exact in any order.
 cudaError_t LaunchRead(const float* in, size_t count, unsigned* block_sums, cudaStream_t stream);
 
+// The same, `passes` times over and past the L1 cache.
+cudaError_t LaunchReread(const float* in, size_t count, unsigned passes, unsigned* block_sums,
+                         cudaStream_t stream);
+
 }  // namespace gpugate
 
 #endif  // GPUGATE_KERNELS_BENCHMARKS_MEMORY_KERNELS_H_

@@ -1,10 +1,7 @@
-// What an application pays once. Each gives one sample a process.
-
-#include <optional>
-
-#include "kernels/benchmarks/gemm_problem.h"
+#include "kernels/benchmarks/gemm.h"
 #include "kernels/catalogue.h"
 #include "kernels/data/random_data.h"
+#include "kernels/products/problem.h"
 
 namespace gpugate {
 namespace {
@@ -19,7 +16,7 @@ absl::StatusOr<Samples> Context(Harness& harness) {
       .timer = Timer::kHostClock,
       .warm_ups = 0,
       .samples = 1,
-      .output = {.bytes = std::as_writable_bytes(std::span(out)), .on_host = true},
+      .output = OutputOnHost(out),
       .call = [&]() -> absl::Status {
         ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
         ASSIGN_OR_RETURN(const auto filled, RandomOnDevice(out.size(), values, device->stream()));
@@ -32,43 +29,17 @@ absl::StatusOr<Samples> Context(Harness& harness) {
 }
 
 absl::StatusOr<Samples> Cublas(Harness& harness) {
-  ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
-  ASSIGN_OR_RETURN(const GemmProblem problem,
-                   GemmProblem::Create(Precision::kFp32, 256, harness.seed(), device->stream()));
-  // Out here, so that tearing it down is not timed.
-  std::optional<Matmul> matmul;
-  return harness.Measure({
-      .timer = Timer::kHostClock,
-      .warm_ups = 0,
-      .samples = 1,
-      .output = problem.output(),
-      .call = [&]() -> absl::Status {
-        ASSIGN_OR_RETURN(Matmul planned, Matmul::Plan(problem.matmul_options()));
-        RETURN_IF_ERROR(problem.Enqueue(matmul.emplace(std::move(planned))));
-        return CudaStatus(cudaStreamSynchronize(device->stream()), "the first product");
-      },
-      .verify = [&] { return problem.Verify(); },
-  });
+  const Product product = MatrixProduct(256, 256, 256, ElementType::kFp32, kFp32Rounding);
+  return MeasureFirstCall<Matmul>(harness, product, MatmulFor(product));
 }
 
 }  // namespace
 
 std::vector<Benchmark> StartupBenchmarks() {
-  return {
-      {.name = "startup/context",
-       .description = "From loading the driver to the first kernel's result",
-       .unit = "s",
-       .noise = kHostBound,
-       .scope = Scope::kEachGpuInTurn,
-       .run = Context},
-      {.name = "startup/cublas",
-       .description = "From loading cuBLASLt to its first product",
-       .unit = "s",
-       .noise = kHostBound,
-       .scope = Scope::kEachGpuInTurn,
-       .component = "cublas",
-       .run = Cublas},
-  };
+  return {FirstCallBenchmark("startup/context",
+                             "From loading the driver to the first kernel's result", "", Context),
+          FirstCallBenchmark("startup/cublas", "From loading cuBLASLt to its first product",
+                             "cublas", Cublas)};
 }
 
 }  // namespace gpugate

@@ -1,9 +1,11 @@
-#include <array>
 #include <cstdint>
 
+#include "kernels/benchmarks/gemm.h"
 #include "kernels/benchmarks/latency_kernels.h"
 #include "kernels/catalogue.h"
+#include "kernels/cuda/lanes.h"
 #include "kernels/data/random_data.h"
+#include "kernels/products/problem.h"
 
 namespace gpugate {
 namespace {
@@ -13,11 +15,6 @@ constexpr size_t kKernelsPerStream = 2;
 constexpr size_t kKernels = kStreams * kKernelsPerStream;
 // About a millisecond, which dwarfs the jitter of forking and joining the streams.
 constexpr int kSteps = 80'000;
-
-struct Lane {
-  Stream stream;
-  Event done;
-};
 
 // Never zero, where xorshift would stay.
 uint32_t StartOf(uint64_t seed, size_t kernel) { return (seed + (2 * kernel)) | 1U; }
@@ -35,45 +32,112 @@ absl::StatusOr<Samples> Overlap(Harness& harness) {
   ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
   cudaStream_t trunk = device->stream();
   ASSIGN_OR_RETURN(const auto out, DeviceBuffer<uint32_t>::Allocate(kKernels));
-  ASSIGN_OR_RETURN(const Event fork, CreateEvent(cudaEventDisableTiming));
-  std::array<Lane, kStreams> lanes;
-  for (Lane& lane : lanes) {
-    ASSIGN_OR_RETURN(lane.stream, CreateStream());
-    ASSIGN_OR_RETURN(lane.done, CreateEvent(cudaEventDisableTiming));
-  }
-
+  ASSIGN_OR_RETURN(const Lanes lanes, Lanes::Create(kStreams, trunk));
   // Stream by stream, so that streams which share a hardware queue hold each other up.
-  const auto enqueue = [&]() -> absl::Status {
-    RETURN_IF_CUDA_ERROR(cudaEventRecord(fork.get(), trunk));
-    size_t kernel = 0;
-    for (const Lane& lane : lanes) {
-      RETURN_IF_CUDA_ERROR(cudaStreamWaitEvent(lane.stream.get(), fork.get()));
-      for (size_t i = 0; i < kKernelsPerStream; ++i, ++kernel) {
-        RETURN_IF_CUDA_ERROR(LaunchChurn(StartOf(harness.seed(), kernel), kSteps,
-                                         out.data() + kernel, lane.stream.get()));
-      }
-    }
-    for (const Lane& lane : lanes) {
-      RETURN_IF_CUDA_ERROR(cudaEventRecord(lane.done.get(), lane.stream.get()));
-      RETURN_IF_CUDA_ERROR(cudaStreamWaitEvent(trunk, lane.done.get()));
+  const auto fill = [&](size_t lane, cudaStream_t stream) -> absl::Status {
+    for (size_t i = lane * kKernelsPerStream; i < (lane + 1) * kKernelsPerStream; ++i) {
+      RETURN_IF_CUDA_ERROR(LaunchChurn(StartOf(harness.seed(), i), kSteps, out.data() + i, stream));
     }
     return absl::OkStatus();
   };
   return harness.Measure({
       .output = {.bytes = out.bytes()},
-      .call = enqueue,
+      .call = [&] { return lanes.Run(fill); },
       .verify = [&] { return Verify(harness.seed(), out.span(), trunk); },
   });
+}
+
+// Many products that share A, dealt out to streams. Side by side they are one, and verified as one.
+absl::StatusOr<Samples> Products(Harness& harness, const Product& each, size_t streams) {
+  constexpr size_t kProducts = 16;
+  RETURN_IF_ERROR(harness.Require(each.input == ElementType::kBf16 ? 80 : 70));
+  const Product all = MatrixProduct(each.m, kProducts * each.n, each.k, each.input, each.rounding);
+  ASSIGN_OR_RETURN(const Problem problem, Problem::Create(harness, all));
+  ASSIGN_OR_RETURN(const Lanes lanes, Lanes::Create(streams, problem.stream()));
+  std::vector<Matmul> matmuls;  // Streams must not share a workspace.
+  while (matmuls.size() < streams) {
+    ASSIGN_OR_RETURN(Matmul matmul, Matmul::Plan(MatmulFor(each)));
+    matmuls.push_back(std::move(matmul));
+  }
+  const auto fill = [&](size_t lane, cudaStream_t stream) -> absl::Status {
+    const auto part = [](const Tensor& tensor, size_t i) {
+      return tensor.data() + (tensor.bytes().size() / kProducts * i);
+    };
+    for (size_t i = lane; i < kProducts; i += streams) {
+      RETURN_IF_ERROR(matmuls[lane].Enqueue(problem.a().data(), part(problem.b(), i),
+                                            part(problem.c(), i), stream));
+    }
+    return absl::OkStatus();
+  };
+  return harness.Measure({
+      .queue_ahead = true,
+      .work = all.Operations(),
+      .output = problem.output(),
+      .call = [&] { return lanes.Run(fill); },
+      .verify = [&] { return problem.Verify(); },
+  });
+}
+
+// Each takes about as long as the other on a recent GPU.
+absl::StatusOr<Samples> CopyBesideProduct(Harness& harness) {
+  constexpr size_t kBytes = 64 * kMiB;
+  const Product product = MatrixProduct(4096, 4096, 2048, ElementType::kFp32, kFp32Rounding);
+  ASSIGN_OR_RETURN(const Problem problem, Problem::Create(harness, product));
+  ASSIGN_OR_RETURN(const Matmul matmul, Matmul::Plan(MatmulFor(product)));
+  cudaStream_t trunk = problem.stream();
+  const RandomArray values = {.seed = harness.seed(), .bits = 24};
+  ASSIGN_OR_RETURN(const auto in, PinnedBuffer<float>::Allocate(kBytes / sizeof(float)));
+  ASSIGN_OR_RETURN(const auto out, DeviceBuffer<float>::Allocate(in.size()));
+  FillOnHost(in.span(), values);
+  ASSIGN_OR_RETURN(const Lanes lanes, Lanes::Create(2, trunk));
+  const auto fill = [&](size_t lane, cudaStream_t stream) {
+    return lane == 0
+               ? EnqueueCopy(out.data(), in.data(), kBytes, stream)
+               : matmul.Enqueue(problem.a().data(), problem.b().data(), problem.c().data(), stream);
+  };
+  return harness.Measure({
+      .output = problem.output(),
+      .call = [&] { return lanes.Run(fill); },
+      .verify = [&]() -> absl::Status {
+        RETURN_IF_ERROR(VerifyOnDevice(out.span(), values, trunk));
+        return problem.Verify();
+      },
+  });
+}
+
+Benchmark OnStreams(std::string name, std::string description, const Product& each,
+                    size_t streams) {
+  return {.name = std::move(name),
+          .description = std::move(description),
+          .unit = "FLOP/s",
+          .noise = kGpuBoundTime,
+          .component = "cublas",
+          .ceiling = each.input == ElementType::kFp32 ? Ceiling::kFp32 : Ceiling::kTensor16,
+          .run = [=](Harness& harness) { return Products(harness, each, streams); }};
 }
 
 }  // namespace
 
 std::vector<Benchmark> StreamBenchmarks() {
-  return {{.name = "streams/4",
-           .description = "Two small kernels on each of four streams, which should overlap",
-           .unit = "s",
-           .noise = kGpuBoundTime,
-           .run = Overlap}};
+  const Product fp32 = MatrixProduct(1000, 1000, 1000, ElementType::kFp32, kFp32Rounding);
+  const Product bf16 = MatrixProduct(2048, 1024, 4096, ElementType::kBf16, kBf16Rounding);
+  return {
+      {.name = "streams/4",
+       .description = "Two small kernels on each of four streams, which should overlap",
+       .unit = "s",
+       .noise = kGpuBoundTime,
+       .run = Overlap},
+      OnStreams("streams/gemm/one", "16 fp32 products of order 1000 on one stream", fp32, 1),
+      OnStreams("streams/gemm/two", "The same on two streams", fp32, 2),
+      OnStreams("streams/gemm/bf16", "16 bf16 products on four streams", bf16, 4),
+      {.name = "streams/copy",
+       .description = "Copy 64 MiB to the GPU while it multiplies",
+       .unit = "s",
+       .noise = kHostBound,
+       .scope = Scope::kEachGpuInTurn,
+       .component = "cublas",
+       .run = CopyBesideProduct},
+  };
 }
 
 }  // namespace gpugate

@@ -1,61 +1,163 @@
 #include "kernels/catalogue.h"
+#include "kernels/cuda/lanes.h"
 #include "kernels/data/random_data.h"
 
 namespace gpugate {
 namespace {
 
-constexpr size_t kBytes = size_t{64} << 20U;
+constexpr size_t kBytes = 64 * kMiB;
 constexpr size_t kCount = kBytes / sizeof(float);
 
-absl::Status EnqueueCopy(float* to, const float* from, cudaStream_t stream) {
-  return CudaStatus(cudaMemcpyAsync(to, from, kBytes, cudaMemcpyDefault, stream), "the transfer");
-}
+// Plain host memory, which the driver copies through pinned buffers of its own.
+class PageableBuffer {
+ public:
+  static absl::StatusOr<PageableBuffer> Allocate(size_t count) {
+    PageableBuffer buffer;
+    buffer.floats_.resize(count);
+    return buffer;
+  }
+  float* data() { return floats_.data(); }
+  std::span<float> span() { return floats_; }
 
+ private:
+  std::vector<float> floats_;
+};
+
+template <typename HostBuffer>
 absl::StatusOr<Samples> ToDevice(Harness& harness) {
   ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
   cudaStream_t stream = device->stream();
   const RandomArray values = {.seed = harness.seed(), .bits = 24};
-  ASSIGN_OR_RETURN(const auto in, PinnedBuffer<float>::Allocate(kCount));
+  ASSIGN_OR_RETURN(auto in, HostBuffer::Allocate(kCount));
   ASSIGN_OR_RETURN(const auto out, DeviceBuffer<float>::Allocate(kCount));
   FillOnHost(in.span(), values);
   return harness.Measure({
       .work = kBytes,
       .output = {.bytes = out.bytes()},
-      .call = [&] { return EnqueueCopy(out.data(), in.data(), stream); },
+      .call = [&] { return EnqueueCopy(out.data(), in.data(), kBytes, stream); },
       .verify = [&] { return VerifyOnDevice(out.span(), values, stream); },
   });
 }
 
+template <typename HostBuffer>
 absl::StatusOr<Samples> ToHost(Harness& harness) {
   ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
   cudaStream_t stream = device->stream();
   const RandomArray values = {.seed = harness.seed(), .bits = 24};
   ASSIGN_OR_RETURN(const auto in, RandomOnDevice(kCount, values, stream));
-  ASSIGN_OR_RETURN(const auto out, PinnedBuffer<float>::Allocate(kCount));
+  ASSIGN_OR_RETURN(auto out, HostBuffer::Allocate(kCount));
   return harness.Measure({
       .work = kBytes,
-      .output = {.bytes = out.bytes(), .on_host = true},
-      .call = [&] { return EnqueueCopy(out.data(), in.data(), stream); },
+      .output = OutputOnHost(out.span()),
+      .call = [&] { return EnqueueCopy(out.data(), in.data(), kBytes, stream); },
       .verify = [&] { return VerifyOnHost(out.span(), values); },
   });
+}
+
+// Sends one array to `far` memory while it fetches another from there.
+template <typename FarBuffer>
+absl::StatusOr<Samples> BothWays(Harness& harness, const FarBuffer& far) {
+  ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
+  cudaStream_t stream = device->stream();
+  const size_t count = far.size() / 2;
+  const size_t bytes = count * sizeof(float);
+  const RandomArray sent = {.seed = harness.seed(), .bits = 24};
+  const RandomArray fetched = {.seed = harness.seed() + 1, .bits = 24};
+  ASSIGN_OR_RETURN(const auto in, RandomOnDevice(count, sent, stream));
+  ASSIGN_OR_RETURN(const auto out, RandomOnDevice(count, fetched, stream));
+  RETURN_IF_ERROR(EnqueueCopy(far.data() + count, out.data(), bytes, stream));
+  ASSIGN_OR_RETURN(const Lanes lanes, Lanes::Create(2, stream));
+  const auto copy = [&](size_t lane, cudaStream_t on) {
+    return lane == 0 ? EnqueueCopy(far.data(), in.data(), bytes, on)
+                     : EnqueueCopy(out.data(), far.data() + count, bytes, on);
+  };
+  return harness.Measure({
+      .work = 2 * bytes,
+      .output = {.bytes = out.bytes()},
+      .call = [&] { return lanes.Run(copy); },
+      .verify = [&]() -> absl::Status {
+        RETURN_IF_ERROR(VerifyOnDevice(out.span(), fetched, stream));
+        RETURN_IF_ERROR(EnqueueCopy(out.data(), far.data(), bytes, stream));
+        return VerifyOnDevice(out.span(), sent, stream);
+      },
+  });
+}
+
+absl::StatusOr<Samples> BothWaysWithHost(Harness& harness) {
+  RETURN_IF_ERROR(harness.GetDevice().status());
+  ASSIGN_OR_RETURN(const auto far, PinnedBuffer<float>::Allocate(2 * kCount));
+  return BothWays(harness, far);
+}
+
+absl::StatusOr<Samples> BothWaysWithPeer(Harness& harness) {
+  ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
+  ASSIGN_OR_RETURN(const auto far, device->AllocateOnPeer(harness.peer(), 8 * kCount));
+  return BothWays(harness, far);
+}
+
+absl::StatusOr<Samples> PeerLatency(Harness& harness) {
+  constexpr size_t kCalls = 16;
+  ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
+  cudaStream_t stream = device->stream();
+  const RandomArray values = {.seed = harness.seed(), .bits = 24};
+  ASSIGN_OR_RETURN(const auto far, device->AllocateOnPeer(harness.peer(), 1));
+  ASSIGN_OR_RETURN(const auto in, RandomOnDevice(kCalls, values, stream));
+  ASSIGN_OR_RETURN(const auto out, DeviceBuffer<float>::Allocate(kCalls));
+  size_t next = 0;
+  return harness.Measure({
+      .calls_per_sample = kCalls,
+      .steps_per_call = 2,
+      .queue_ahead = true,
+      .output = {.bytes = out.bytes()},
+      .call = [&]() -> absl::Status {
+        next = (next + 1) % kCalls;
+        RETURN_IF_ERROR(EnqueueCopy(far.data(), in.data() + next, sizeof(float), stream));
+        return EnqueueCopy(out.data() + next, far.data(), sizeof(float), stream);
+      },
+      .verify = [&] { return VerifyOnDevice(out.span(), values, stream); },
+  });
+}
+
+Benchmark OverTheBus(std::string name, std::string description, Benchmark::Run run) {
+  return {.name = std::move(name),
+          .description = std::move(description),
+          .unit = "B/s",
+          .noise = kHostBound,
+          .scope = Scope::kEachGpuInTurn,
+          .run = std::move(run)};
 }
 
 }  // namespace
 
 std::vector<Benchmark> TransferBenchmarks() {
   return {
-      {.name = "transfer/h2d/pinned",
-       .description = "Copy 64 MiB of pinned memory to the GPU",
+      OverTheBus("transfer/h2d/pinned", "Copy 64 MiB of pinned memory to the GPU",
+                 ToDevice<PinnedBuffer<float>>),
+      OverTheBus("transfer/d2h/pinned", "Copy 64 MiB from the GPU to pinned memory",
+                 ToHost<PinnedBuffer<float>>),
+      OverTheBus("transfer/both/pinned", "Both of those at once", BothWaysWithHost),
+      OverTheBus("transfer/h2d/pageable", "Copy 64 MiB of plain memory to the GPU",
+                 ToDevice<PageableBuffer>),
+      OverTheBus("transfer/d2h/pageable", "Copy 64 MiB from the GPU to plain memory",
+                 ToHost<PageableBuffer>),
+  };
+}
+
+std::vector<Benchmark> PeerBenchmarks() {
+  return {
+      {.name = "peer/bandwidth",
+       .description = "Copy 256 MiB each way at once between two GPUs",
        .unit = "B/s",
+       // Without NVLink, it crosses the host's bus.
+       .noise = kGpuBoundTime,
+       .scope = Scope::kEachPair,
+       .run = BothWaysWithPeer},
+      {.name = "peer/latency",
+       .description = "Copy four bytes between two GPUs",
+       .unit = "s",
        .noise = kHostBound,
-       .scope = Scope::kEachGpuInTurn,
-       .run = ToDevice},
-      {.name = "transfer/d2h/pinned",
-       .description = "Copy 64 MiB from the GPU to pinned memory",
-       .unit = "B/s",
-       .noise = kHostBound,
-       .scope = Scope::kEachGpuInTurn,
-       .run = ToHost},
+       .scope = Scope::kEachPair,
+       .run = PeerLatency},
   };
 }
 

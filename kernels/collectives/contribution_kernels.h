@@ -4,7 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include "kernels/collectives/contributions.h"
-#include "kernels/data/random_kernels.h"
+#include "kernels/data/mismatches.h"
 
 namespace gpugate {
 

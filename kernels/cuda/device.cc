@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/memory/memory.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -37,12 +38,29 @@ void PinToCpusOf(const std::string& pci_bus_id) {
   if (CPU_COUNT(&near) > 0) sched_setaffinity(0, sizeof(near), &near);
 }
 
+// Makes `from` the current GPU. Where there is no direct path, copies go through the host.
+absl::Status OpenPath(int from, int to) {
+  int possible = 0;
+  RETURN_IF_CUDA_ERROR(cudaSetDevice(from));
+  RETURN_IF_CUDA_ERROR(cudaDeviceCanAccessPeer(&possible, from, to));
+  if (possible == 0) return absl::OkStatus();
+  const cudaError_t error = cudaDeviceEnablePeerAccess(to, 0);
+  absl::Status status = CudaStatus(error, "cudaDeviceEnablePeerAccess");
+  // Over PCIe, a GPU has at most eight peers.
+  const bool harmless =
+      error == cudaErrorPeerAccessAlreadyEnabled || error == cudaErrorTooManyPeers;
+  return harmless ? absl::OkStatus() : status;
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Device>> Device::Open(const std::string& uuid) {
   const DriverReport driver = StartDriver();
   if (!driver.error.empty()) return absl::InternalError(driver.error);
-  const auto gpu = std::ranges::find(driver.gpus, uuid, &CudaGpu::uuid);
+  // The agent shows a runner only the one MIG instance, which CUDA knows by its parent's UUID.
+  const auto gpu = uuid.starts_with("MIG-") && driver.gpus.size() == 1
+                       ? driver.gpus.begin()
+                       : std::ranges::find(driver.gpus, uuid, &CudaGpu::uuid);
   if (gpu == driver.gpus.end()) return absl::NotFoundError("CUDA does not see this GPU");
   // Before the context exists, so that its threads and memory are near the GPU too.
   PinToCpusOf(gpu->pci_bus_id);
@@ -53,8 +71,32 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(const std::string& uuid) {
   ASSIGN_OR_RETURN(device->stream_, CreateStream());
   RETURN_IF_CUDA_ERROR(
       cudaDeviceGetAttribute(&device->multiprocessors_, cudaDevAttrMultiProcessorCount, ordinal));
-  device->compute_capability_major_ = gpu->major;
+  device->ordinal_ = ordinal;
+  device->architecture_ = (10 * gpu->major) + gpu->minor;
+  device->memory_bytes_ = gpu->memory_bytes;
   return device;
+}
+
+const DeviceFacts& Device::Facts() {
+  if (facts_.architecture != 0) return facts_;
+  facts_ = {.architecture = architecture_, .multiprocessors = multiprocessors_};
+  cudaDeviceGetAttribute(&facts_.top_clock_khz, cudaDevAttrClockRate, ordinal_);
+  cudaDeviceGetAttribute(&facts_.memory_clock_khz, cudaDevAttrMemoryClockRate, ordinal_);
+  cudaDeviceGetAttribute(&facts_.memory_bus_bits, cudaDevAttrGlobalMemoryBusWidth, ordinal_);
+  cudaGetLastError();  // A fact that it lacks stays zero.
+  return facts_;
+}
+
+absl::StatusOr<DeviceBuffer<float>> Device::AllocateOnPeer(const std::string& uuid,
+                                                           size_t count) const {
+  const DriverReport driver = StartDriver();
+  const auto gpu = std::ranges::find(driver.gpus, uuid, &CudaGpu::uuid);
+  if (gpu == driver.gpus.end()) return absl::NotFoundError("CUDA does not see the other GPU");
+  const auto peer = static_cast<int>(gpu - driver.gpus.begin());
+  const absl::Cleanup come_back = [this] { cudaSetDevice(ordinal_); };
+  RETURN_IF_ERROR(OpenPath(ordinal_, peer));
+  RETURN_IF_ERROR(OpenPath(peer, ordinal_));
+  return DeviceBuffer<float>::Allocate(count);
 }
 
 }  // namespace gpugate

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "kernels/ceilings.h"
 #include "kernels/cuda/handles.h"
 
 namespace gpugate {
@@ -17,14 +18,25 @@ class Device {
 
   cudaStream_t stream() const { return stream_.get(); }
   int multiprocessors() const { return multiprocessors_; }
-  int compute_capability_major() const { return compute_capability_major_; }
+  int ordinal() const { return ordinal_; }
+  int architecture() const { return architecture_; }  // Such as 90.
+  size_t memory_bytes() const { return memory_bytes_; }
+
+  // Asks the driver, which takes a while, the first time.
+  const DeviceFacts& Facts();
+
+  // Memory on another GPU, which this one reaches directly if it can.
+  absl::StatusOr<DeviceBuffer<float>> AllocateOnPeer(const std::string& uuid, size_t count) const;
 
  private:
   Device() = default;
 
   Stream stream_;
   int multiprocessors_ = 0;
-  int compute_capability_major_ = 0;
+  int ordinal_ = 0;
+  int architecture_ = 0;
+  size_t memory_bytes_ = 0;
+  DeviceFacts facts_;
 };
 
 }  // namespace gpugate

@@ -63,6 +63,11 @@ using DeviceBuffer = Buffer<T, cudaMalloc, cudaFree>;
 template <typename T>
 using PinnedBuffer = Buffer<T, cudaMallocHost, cudaFreeHost>;
 
+// Between any two kinds of memory.
+inline absl::Status EnqueueCopy(void* to, const void* from, size_t bytes, cudaStream_t stream) {
+  return CudaStatus(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "the transfer");
+}
+
 // Waits for `stream`, and returns a copy of device memory.
 template <typename T>
 absl::StatusOr<std::vector<T>> Download(std::span<T> source, cudaStream_t stream) {

@@ -32,13 +32,27 @@ struct RandomArray {
   float weight = 1;
   // With 16 of a float's 24 bits in use, sums of up to 256 arrays are exact in any order.
   unsigned bits = 16;
+  float scale = 1;
+  uint64_t period = 0;       // After so many, the values repeat. Zero means never.
+  bool two_of_four = false;  // Half of each four are zero, as sparse tensor cores need.
+
+  // The array of `seed` alone.
+  __host__ __device__ float Uniform(uint64_t index) const { return RandomFloat(seed, index, bits); }
 
   __host__ __device__ float operator[](uint64_t index) const {
-    float value = RandomFloat(seed, index, bits);
+    if (period != 0) index %= period;
+    if (two_of_four && !IsOneOfTwo(index)) return 0;
+    float value = Uniform(index);
     for (int addend = 1; addend <= addends; ++addend) {
       value += weight * RandomFloat(seed + addend, index, bits);
     }
-    return value;
+    return value * scale;
+  }
+
+  __host__ __device__ bool IsOneOfTwo(uint64_t index) const {
+    constexpr uint32_t kWaysToChooseTwo = 0x3569ac;  // One in each hexadecimal digit.
+    const uint64_t way = RandomBits(~seed, index / 4) % 6;
+    return ((kWaysToChooseTwo >> ((4 * way) + (index % 4))) & 1U) != 0;
   }
 };
 

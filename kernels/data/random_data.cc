@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "kernels/data/random_kernels.h"
+#include "kernels/data/tensor.h"
 #include "kernels/outcomes.h"
 
 namespace gpugate {
@@ -12,16 +13,18 @@ namespace {
 
 constexpr size_t kSpotChecks = 256;
 
-absl::Status SpotCheck(std::span<float> actual, RandomArray expected, cudaStream_t stream) {
-  std::vector<float> spots(std::min(actual.size(), kSpotChecks));
-  const size_t stride = actual.size() / spots.size();
-  RETURN_IF_CUDA_ERROR(cudaMemcpy2DAsync(spots.data(), sizeof(float), actual.data(),
-                                         stride * sizeof(float), sizeof(float), spots.size(),
+absl::Status SpotCheck(TensorView actual, RandomArray expected, cudaStream_t stream) {
+  const size_t size = SizeOf(actual.type);
+  const size_t spots = std::min(actual.count, kSpotChecks);
+  const size_t stride = actual.count / spots;
+  std::vector<std::byte> copy(spots * size);
+  RETURN_IF_CUDA_ERROR(cudaMemcpy2DAsync(copy.data(), size, actual.data, stride * size, size, spots,
                                          cudaMemcpyDeviceToHost, stream));
   RETURN_IF_CUDA_ERROR(cudaStreamSynchronize(stream));
-  for (size_t spot = 0; spot < spots.size(); ++spot) {
+  for (size_t spot = 0; spot < spots; ++spot) {
     const size_t index = spot * stride;
-    if (spots[spot] != expected[index]) return WrongElement(index, spots[spot], expected[index]);
+    const double value = Decode(&copy[spot * size], actual.type);
+    if (value != expected[index]) return WrongElement(index, value, expected[index]);
   }
   return absl::OkStatus();
 }
@@ -31,7 +34,7 @@ absl::Status SpotCheck(std::span<float> actual, RandomArray expected, cudaStream
 absl::StatusOr<DeviceBuffer<float>> RandomOnDevice(size_t count, RandomArray values,
                                                    cudaStream_t stream) {
   ASSIGN_OR_RETURN(auto buffer, DeviceBuffer<float>::Allocate(count));
-  RETURN_IF_CUDA_ERROR(LaunchFill(buffer.data(), count, values, stream));
+  RETURN_IF_CUDA_ERROR(LaunchFill(ViewOf(buffer.span()), values, stream));
   return buffer;
 }
 
@@ -39,18 +42,15 @@ void FillOnHost(std::span<float> out, RandomArray values) {
   for (size_t i = 0; i < out.size(); ++i) out[i] = values[i];
 }
 
-absl::Status VerifyOnDevice(std::span<float> actual, RandomArray expected, cudaStream_t stream) {
-  ASSIGN_OR_RETURN(const auto tally, DeviceBuffer<Mismatches>::Allocate(1));
-  RETURN_IF_CUDA_ERROR(cudaMemsetAsync(tally.data(), 0, sizeof(Mismatches), stream));
-  RETURN_IF_CUDA_ERROR(
-      LaunchFindMismatches(actual.data(), actual.size(), expected, tally.data(), stream));
-  ASSIGN_OR_RETURN(const std::vector<Mismatches> found, Download(tally.span(), stream));
-  if (found[0].count == 0) return SpotCheck(actual, expected, stream);
+absl::Status VerifyOnDevice(TensorView actual, RandomArray expected, cudaStream_t stream) {
+  RETURN_IF_ERROR(VerifyWithKernel("element", stream, [&](Mismatches* found) {
+    return LaunchFindMismatches(actual, expected, found, stream);
+  }));
+  return SpotCheck(actual, expected, stream);
+}
 
-  const size_t index = found[0].last_index;
-  ASSIGN_OR_RETURN(const std::vector<float> value, Download(actual.subspan(index, 1), stream));
-  return WrongResult(absl::StrFormat("%d of %d elements differ; %s", found[0].count, actual.size(),
-                                     WrongElement(index, value[0], expected[index]).message()));
+absl::Status VerifyOnDevice(std::span<float> actual, RandomArray expected, cudaStream_t stream) {
+  return VerifyOnDevice(ViewOf(actual), expected, stream);
 }
 
 absl::Status VerifyOnHost(std::span<const float> actual, RandomArray expected) {
@@ -58,6 +58,18 @@ absl::Status VerifyOnHost(std::span<const float> actual, RandomArray expected) {
     if (actual[i] != expected[i]) return WrongElement(i, actual[i], expected[i]);
   }
   return absl::OkStatus();
+}
+
+absl::Status VerifyWithKernel(std::string_view what, cudaStream_t stream,
+                              absl::FunctionRef<cudaError_t(Mismatches*)> launch) {
+  ASSIGN_OR_RETURN(const auto tally, DeviceBuffer<Mismatches>::Allocate(1));
+  RETURN_IF_CUDA_ERROR(cudaMemsetAsync(tally.data(), 0, sizeof(Mismatches), stream));
+  RETURN_IF_ERROR(CudaStatus(launch(tally.data()), "verifying"));
+  ASSIGN_OR_RETURN(const std::vector<Mismatches> found, Download(tally.span(), stream));
+  const auto& [count, index, actual, expected] = found.front();
+  if (count == 0) return absl::OkStatus();
+  return WrongResult(absl::StrFormat("%s %d is %.10g, not %.10g; %d wrong in all", what, index,
+                                     actual, expected, count));
 }
 
 absl::Status WrongElement(size_t index, double actual, double expected) {

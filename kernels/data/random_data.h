@@ -5,13 +5,21 @@
 
 #include <cstddef>
 #include <span>
+#include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "kernels/cuda/handles.h"
+#include "kernels/data/element.h"
+#include "kernels/data/mismatches.h"
 #include "kernels/data/random.h"
 
 namespace gpugate {
+
+inline TensorView ViewOf(std::span<float> floats) {
+  return {.data = reinterpret_cast<std::byte*>(floats.data()), .count = floats.size()};
+}
 
 absl::StatusOr<DeviceBuffer<float>> RandomOnDevice(size_t count, RandomArray values,
                                                    cudaStream_t stream);
@@ -19,8 +27,13 @@ void FillOnHost(std::span<float> out, RandomArray values);
 
 // Checks every element on the GPU, and, lest the GPU err the same way twice, a spread of them on
 // the host.
+absl::Status VerifyOnDevice(TensorView actual, RandomArray expected, cudaStream_t stream);
 absl::Status VerifyOnDevice(std::span<float> actual, RandomArray expected, cudaStream_t stream);
 absl::Status VerifyOnHost(std::span<const float> actual, RandomArray expected);
+
+// Runs a kernel that looks for mismatches among things that are each called `what`.
+absl::Status VerifyWithKernel(std::string_view what, cudaStream_t stream,
+                              absl::FunctionRef<cudaError_t(Mismatches*)> launch);
 
 absl::Status WrongElement(size_t index, double actual, double expected);
 

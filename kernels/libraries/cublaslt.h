@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "kernels/cuda/handles.h"
+#include "kernels/data/element.h"
 #include "kernels/libraries/shared_library.h"
 
 namespace gpugate {
@@ -33,13 +34,16 @@ struct CublasLtApi {
 
 absl::StatusOr<const CublasLtApi*> LoadCublasLt();
 
-// C = AᵀB for square, column-major matrices, by the heuristic's first choice, as applications do.
+// C = AᵀB for column-major matrices, by the heuristic's first choice, as applications do.
 class Matmul {
  public:
   struct Options {
-    int size = 0;
-    cudaDataType_t element = CUDA_R_32F;
-    cublasComputeType_t compute = CUBLAS_COMPUTE_32F;
+    unsigned m = 0;
+    unsigned n = 0;
+    unsigned k = 0;
+    ElementType input = ElementType::kFp32;
+    ElementType output = ElementType::kFp32;
+    bool tf32 = false;
   };
 
   static absl::StatusOr<Matmul> Plan(const Options& options);
@@ -55,7 +59,10 @@ class Matmul {
   const CublasLtApi* api_;
   Owned<cublasLtHandle_t> handle_;
   Owned<cublasLtMatmulDesc_t> operation_;
-  Owned<cublasLtMatrixLayout_t> layout_;
+  Owned<cublasLtMatrixLayout_t> a_;
+  Owned<cublasLtMatrixLayout_t> b_;
+  Owned<cublasLtMatrixLayout_t> c_;
+  const void* one_ = nullptr;
   cublasLtMatmulAlgo_t algorithm_ = {};
   DeviceBuffer<std::byte> workspace_;
 };

@@ -3,55 +3,41 @@
 #include <array>
 #include <cstdint>
 
-#include <nvml.h>
-
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/text.h"
-#include "kernels/libraries/shared_library.h"
+#include "kernels/libraries/nvml_api.h"
 
 namespace gpugate {
 namespace {
-
-struct NvmlApi {
-  SharedLibrary library;
-  GPUGATE_IMPORT(nvmlInit_v2);
-  GPUGATE_IMPORT(nvmlErrorString);
-  GPUGATE_IMPORT(nvmlSystemGetDriverVersion);
-  GPUGATE_IMPORT(nvmlDeviceGetCount_v2);
-  GPUGATE_IMPORT(nvmlDeviceGetHandleByIndex_v2);
-  GPUGATE_IMPORT(nvmlDeviceGetUUID);
-  GPUGATE_IMPORT(nvmlDeviceGetName);
-  GPUGATE_IMPORT(nvmlDeviceGetVbiosVersion);
-  GPUGATE_IMPORT(nvmlDeviceGetPciInfo_v3);
-  GPUGATE_IMPORT(nvmlDeviceGetCudaComputeCapability);
-  GPUGATE_IMPORT(nvmlDeviceGetMemoryInfo);
-  GPUGATE_IMPORT(nvmlDeviceGetEccMode);
-  GPUGATE_IMPORT(nvmlDeviceGetMigMode);
-  GPUGATE_IMPORT(nvmlDeviceGetEnforcedPowerLimit);
-  GPUGATE_IMPORT(nvmlDeviceGetMaxPcieLinkGeneration);
-  GPUGATE_IMPORT(nvmlDeviceGetMaxPcieLinkWidth);
-  GPUGATE_IMPORT(nvmlDeviceGetHandleByUUID);
-  GPUGATE_IMPORT(nvmlDeviceGetClockInfo);
-  GPUGATE_IMPORT(nvmlDeviceGetMemoryInfo_v2);
-  GPUGATE_IMPORT(nvmlDeviceGetUtilizationRates);
-  GPUGATE_IMPORT(nvmlDeviceGetDisplayActive);
-  GPUGATE_IMPORT(nvmlDeviceGetGraphicsRunningProcesses_v3);
-  // Deprecated, but its successor is not in driver 525.
-  using GetReasons = nvmlReturn_t(nvmlDevice_t, uint64_t*);
-  GetReasons* get_throttle_reasons =
-      library.Find<GetReasons>("nvmlDeviceGetCurrentClocksThrottleReasons");
-};
 
 std::string Text(nvmlReturn_t (*get)(nvmlDevice_t, char*, unsigned), nvmlDevice_t device) {
   std::array<char, NVML_DEVICE_NAME_V2_BUFFER_SIZE> text = {};
   return get(device, text.data(), text.size()) == NVML_SUCCESS ? Printable(text.data()) : "";
 }
 
+v1::MigInstance DescribeInstance(const NvmlApi& api, nvmlDevice_t device) {
+  v1::MigInstance instance;
+  instance.set_uuid(api.Uuid(device));
+  // Its name is the parent's, then "MIG" and the profile.
+  const std::string name = Text(api.nvmlDeviceGetName, device);
+  instance.set_profile(name.substr(name.rfind(' ') + 1));
+  // The placement itself is shown only to root, and these follow from it.
+  unsigned gpu_instance = 0;
+  unsigned compute_instance = 0;
+  api.nvmlDeviceGetGpuInstanceId(device, &gpu_instance);
+  api.nvmlDeviceGetComputeInstanceId(device, &compute_instance);
+  instance.set_placement(absl::StrCat(gpu_instance, ".", compute_instance));
+  if (nvmlMemory_t memory; api.nvmlDeviceGetMemoryInfo(device, &memory) == NVML_SUCCESS) {
+    instance.set_memory_bytes(memory.total);
+  }
+  return instance;
+}
+
 v1::Gpu DescribeGpu(const NvmlApi& api, nvmlDevice_t device) {
   v1::Gpu gpu;
-  gpu.set_uuid(Text(api.nvmlDeviceGetUUID, device));
+  gpu.set_uuid(api.Uuid(device));
   gpu.set_model(Text(api.nvmlDeviceGetName, device));
   gpu.set_vbios(Text(api.nvmlDeviceGetVbiosVersion, device));
   if (nvmlPciInfo_t pci; api.nvmlDeviceGetPciInfo_v3(device, &pci) == NVML_SUCCESS) {
@@ -79,6 +65,9 @@ v1::Gpu DescribeGpu(const NvmlApi& api, nvmlDevice_t device) {
       api.nvmlDeviceGetMaxPcieLinkWidth(device, &width) == NVML_SUCCESS) {
     gpu.set_pcie_link(absl::StrCat("Gen", generation, " x", width));
   }
+  for (nvmlDevice_t instance : api.MigInstances(device)) {
+    *gpu.add_mig_instances() = DescribeInstance(api, instance);
+  }
   return gpu;
 }
 
@@ -94,24 +83,46 @@ bool HasDisplay(const NvmlApi& api, nvmlDevice_t device) {
 
 }  // namespace
 
-absl::StatusOr<NvmlReport> AskNvml() {
-  ASSIGN_OR_RETURN(const NvmlApi* api, LoadOnce<NvmlApi>({"libnvidia-ml.so.1"}));
+std::vector<nvmlDevice_t> NvmlApi::Gpus() const {
+  std::vector<nvmlDevice_t> gpus;
   unsigned count = 0;
-  std::array<char, NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE> version = {};
-  nvmlReturn_t status = api->nvmlInit_v2();
-  if (status == NVML_SUCCESS) {
-    status = api->nvmlSystemGetDriverVersion(version.data(), version.size());
-  }
-  if (status == NVML_SUCCESS) status = api->nvmlDeviceGetCount_v2(&count);
-  if (status != NVML_SUCCESS) {
-    return absl::InternalError(absl::StrCat("NVML cannot start: ", api->nvmlErrorString(status)));
-  }
-
-  NvmlReport report = {.driver_version = Printable(version.data())};
+  nvmlDeviceGetCount_v2(&count);
   for (unsigned index = 0; index < count; ++index) {
-    // A GPU that has fallen off the bus is left out, and the gate then reports it lost.
-    nvmlDevice_t device = nullptr;
-    if (api->nvmlDeviceGetHandleByIndex_v2(index, &device) != NVML_SUCCESS) continue;
+    nvmlDevice_t gpu = nullptr;
+    if (nvmlDeviceGetHandleByIndex_v2(index, &gpu) == NVML_SUCCESS) gpus.push_back(gpu);
+  }
+  return gpus;
+}
+
+std::vector<nvmlDevice_t> NvmlApi::MigInstances(nvmlDevice_t gpu) const {
+  std::vector<nvmlDevice_t> instances;
+  unsigned most = 0;
+  nvmlDeviceGetMaxMigDeviceCount(gpu, &most);
+  for (unsigned index = 0; index < most; ++index) {
+    nvmlDevice_t instance = nullptr;
+    if (nvmlDeviceGetMigDeviceHandleByIndex(gpu, index, &instance) == NVML_SUCCESS) {
+      instances.push_back(instance);
+    }
+  }
+  return instances;
+}
+
+std::string NvmlApi::Uuid(nvmlDevice_t device) const { return Text(nvmlDeviceGetUUID, device); }
+
+absl::StatusOr<const NvmlApi*> StartNvml() {
+  ASSIGN_OR_RETURN(const NvmlApi* api, LoadOnce<NvmlApi>({"libnvidia-ml.so.1"}));
+  // After the first time, this only counts a reference.
+  const nvmlReturn_t status = api->nvmlInit_v2();
+  if (status == NVML_SUCCESS) return api;
+  return absl::InternalError(absl::StrCat("NVML cannot start: ", api->nvmlErrorString(status)));
+}
+
+absl::StatusOr<NvmlReport> AskNvml() {
+  ASSIGN_OR_RETURN(const NvmlApi* api, StartNvml());
+  std::array<char, NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE> version = {};
+  api->nvmlSystemGetDriverVersion(version.data(), version.size());
+  NvmlReport report = {.driver_version = Printable(version.data())};
+  for (nvmlDevice_t device : api->Gpus()) {
     v1::Gpu gpu = DescribeGpu(*api, device);
     if (!gpu.uuid().empty()) report.gpus.push_back(std::move(gpu));
   }
@@ -119,38 +130,32 @@ absl::StatusOr<NvmlReport> AskNvml() {
 }
 
 std::map<std::string, GpuLoad> ReadLoads() {
-  const NvmlApi* api = LoadOnce<NvmlApi>({"libnvidia-ml.so.1"}).value_or(nullptr);
-  unsigned count = 0;
-  if (api == nullptr || api->nvmlInit_v2() != NVML_SUCCESS ||
-      api->nvmlDeviceGetCount_v2(&count) != NVML_SUCCESS) {
-    return {};
-  }
+  const NvmlApi* api = StartNvml().value_or(nullptr);
+  if (api == nullptr) return {};
   std::map<std::string, GpuLoad> loads;
-  for (unsigned index = 0; index < count; ++index) {
-    nvmlDevice_t device = nullptr;
-    nvmlMemory_v2_t memory = {.version = nvmlMemory_v2};
-    if (api->nvmlDeviceGetHandleByIndex_v2(index, &device) != NVML_SUCCESS ||
-        api->nvmlDeviceGetMemoryInfo_v2(device, &memory) != NVML_SUCCESS) {
-      continue;
+  for (nvmlDevice_t gpu : api->Gpus()) {
+    std::vector<nvmlDevice_t> devices = api->MigInstances(gpu);
+    if (devices.empty()) devices = {gpu};
+    for (nvmlDevice_t device : devices) {
+      nvmlMemory_v2_t memory = {.version = nvmlMemory_v2};
+      if (api->nvmlDeviceGetMemoryInfo_v2(device, &memory) != NVML_SUCCESS) continue;
+      nvmlUtilization_t utilisation = {};
+      api->nvmlDeviceGetUtilizationRates(device, &utilisation);
+      loads[api->Uuid(device)] = {.used_bytes = memory.used,
+                                  .total_bytes = memory.total,
+                                  .utilisation_percent = utilisation.gpu,
+                                  .has_display = HasDisplay(*api, device)};
     }
-    nvmlUtilization_t utilisation = {};
-    api->nvmlDeviceGetUtilizationRates(device, &utilisation);
-    loads[Text(api->nvmlDeviceGetUUID, device)] = {.used_bytes = memory.used,
-                                                   .total_bytes = memory.total,
-                                                   .utilisation_percent = utilisation.gpu,
-                                                   .has_display = HasDisplay(*api, device)};
   }
   return loads;
 }
 
 std::optional<v1::Conditions> ReadConditions(const std::string& uuid) {
-  const NvmlApi* api = LoadOnce<NvmlApi>({"libnvidia-ml.so.1"}).value_or(nullptr);
+  const NvmlApi* api = StartNvml().value_or(nullptr);
   nvmlDevice_t device = nullptr;
   unsigned sm_clock = 0;
   unsigned memory_clock = 0;
-  // After the first, starting NVML only counts a reference.
-  if (api == nullptr || api->nvmlInit_v2() != NVML_SUCCESS ||
-      api->nvmlDeviceGetHandleByUUID(uuid.c_str(), &device) != NVML_SUCCESS ||
+  if (api == nullptr || api->nvmlDeviceGetHandleByUUID(uuid.c_str(), &device) != NVML_SUCCESS ||
       api->nvmlDeviceGetClockInfo(device, NVML_CLOCK_SM, &sm_clock) != NVML_SUCCESS ||
       api->nvmlDeviceGetClockInfo(device, NVML_CLOCK_MEM, &memory_clock) != NVML_SUCCESS) {
     return std::nullopt;
@@ -158,6 +163,13 @@ std::optional<v1::Conditions> ReadConditions(const std::string& uuid) {
   v1::Conditions conditions;
   conditions.set_sm_clock_mhz(static_cast<int>(sm_clock));
   conditions.set_memory_clock_mhz(static_cast<int>(memory_clock));
+  if (unsigned degrees = 0;
+      api->nvmlDeviceGetTemperature(device, NVML_TEMPERATURE_GPU, &degrees) == NVML_SUCCESS) {
+    conditions.set_temperature_celsius(static_cast<int>(degrees));
+  }
+  if (unsigned milliwatts = 0; api->nvmlDeviceGetPowerUsage(device, &milliwatts) == NVML_SUCCESS) {
+    conditions.set_power_watts(static_cast<int>(milliwatts / 1000));
+  }
   uint64_t reasons = 0;
   if (api->get_throttle_reasons(device, &reasons) != NVML_SUCCESS) return conditions;
   for (const auto& [mask, name] : std::initializer_list<std::pair<uint64_t, const char*>>{

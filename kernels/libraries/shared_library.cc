@@ -12,7 +12,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "common/files.h"
 #include "kernels/outcomes.h"
 
 namespace gpugate {
@@ -74,13 +73,11 @@ void* SharedLibrary::FindSymbol(const char* name, bool needed) {
   return symbol;
 }
 
-std::string MappedPath(std::string_view stem) {
-  const std::string maps = ReadFile("/proc/self/maps").value_or("");
-  const std::string wanted = absl::StrCat("/", stem, ".so");
-  for (const std::string_view line : absl::StrSplit(maps, '\n')) {
-    if (absl::StrContains(line, wanted)) return std::string(line.substr(line.find('/')));
-  }
-  return "";
+std::string MappedPath(std::string_view maps, std::string_view stem) {
+  const size_t found = maps.find(absl::StrCat("/", stem, ".so"));
+  if (found == std::string_view::npos) return "";
+  const size_t start = maps.find('/', maps.rfind('\n', found) + 1);
+  return std::string(maps.substr(start, maps.find('\n', found) - start));
 }
 
 }  // namespace gpugate

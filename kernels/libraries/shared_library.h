@@ -58,8 +58,9 @@ absl::StatusOr<const Api*> LoadOnce(const std::vector<std::string>& names) {
   return &**api;
 }
 
-// The file behind the mapping whose name starts with `stem` + ".so", or empty if there is none.
-std::string MappedPath(std::string_view stem);
+// The file in `maps`, the text of /proc/self/maps, whose name starts with `stem` + ".so". Empty if
+// there is none.
+std::string MappedPath(std::string_view maps, std::string_view stem);
 
 }  // namespace gpugate
 

@@ -118,5 +118,37 @@ TEST(SurveyTest, OnlyVariablesThatChangeBehaviourArePartOfTheStack) {
       ElementsAre(std::pair("CUBLASLT_LOG_LEVEL", "1"), std::pair("NCCL_ALGO", "Ring\\xff")));
 }
 
+TEST(TrialDriverTest, EveryPairIsMeasuredOnceAndABadOneIsNamed) {
+  const v1::Trial trial = RunTrials(absl::StrCat(
+      kThreeGpus,
+      "pairs: true events { action: MISCOMPUTE gpu: 'GPU-a' partner: 'GPU-c' benchmark: 'peer' }"))
+      [0];
+  EXPECT_THAT(trial.measurements(), SizeIs(kMeasurements + 3));
+  EXPECT_THAT(Trouble(trial),
+              ElementsAre("wrong peer/bandwidth GPU-a+GPU-c: element 7 is 1, not 2"));
+  EXPECT_THAT(Trouble(RunTrials("gpus: 'GPU-a' pairs: true")[0]),
+              ElementsAre("skipped peer/bandwidth GPU-a: this needs two GPUs"));
+}
+
+TEST(TrialDriverTest, NewEccErrorFailsItsTrialAlone) {
+  const std::vector<v1::Trial> trials = RunTrials(
+      absl::StrCat(kThreeGpus,
+                   "events { action: ECC_ERROR gpu: 'GPU-b' benchmark: 'fma' attempts: 1 }"),
+      2);
+  EXPECT_THAT(Trouble(trials[0]),
+              ElementsAre("error health/ecc GPU-b: uncorrected ECC errors rose by 1"));
+  EXPECT_THAT(Trouble(trials[1]), IsEmpty());
+}
+
+TEST(TrialDriverTest, MigInstancesAreMeasuredAloneUnderLastingNames) {
+  const v1::Trial trial = RunTrials("gpus: 'GPU-a' mig_gpus: 'GPU-a' pairs: true")[0];
+  ASSERT_THAT(trial.gpus(), SizeIs(2));
+  EXPECT_EQ(trial.gpus(1).uuid(), "GPU-a/3g.71gb/2.0");
+  EXPECT_THAT(trial.gpus(1).model(), testing::EndsWith(" MIG 3g.71gb"));
+  EXPECT_THAT(trial.measurements(), SizeIs((2 * 14) + 5));
+  EXPECT_THAT(Trouble(trial),
+              AllOf(SizeIs(4), Each(AllOf(StartsWith("skipped"), HasSubstr("a MIG instance")))));
+}
+
 }  // namespace
 }  // namespace gpugate

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Measures gpugate beside PyTorch doing the same work, on the first GPU.
 
-Usage: against_pytorch.py PATH/TO/gpugate
-Exits with 1 if gpugate misses a target.
+Usage: against_pytorch.py PATH/TO/gpugate [ROUNDS [ARGUMENTS OF gpugate bench...]]
+Choose the stack whose libraries PyTorch loads. Exits with 1 if gpugate misses a target.
 """
 
 import itertools
@@ -11,13 +11,16 @@ import statistics
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 
 import torch
+from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
-TARGET = 0.98
-ROUNDS = 7
 GIB = 1 << 30
+MIB = 1 << 20
 
 # Something to call, and the bytes or operations in one call.
 Work = tuple[Callable[[], object], float]
@@ -28,56 +31,143 @@ def uniform(*shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
 
 
 def copy() -> Work:
+    """PyTorch hands this to cudaMemcpyAsync."""
     source, out = uniform(GIB // 4), uniform(GIB // 4)
     return lambda: out.copy_(source), 2 * GIB
 
 
-def triad() -> Work:
-    a, b, out = (uniform(GIB // 4) for _ in range(3))
-    return lambda: torch.add(a, b, alpha=3, out=out), 3 * GIB
+def add(dtype: torch.dtype, alpha: int = 1) -> Work:
+    a, b, out = (uniform(GIB // dtype.itemsize, dtype=dtype) for _ in range(3))
+    return lambda: torch.add(a, b, alpha=alpha, out=out), 3 * GIB
 
 
-def read() -> Work:
-    source = uniform(3 * GIB // 4)
-    return source.sum, 3 * GIB
+def reduce() -> Work:
+    return uniform(2 * GIB // 4).sum, 2 * GIB
 
 
-def gemm(size: int, dtype: torch.dtype, *, tf32: bool = False) -> Work:
-    torch.backends.cuda.matmul.allow_tf32 = tf32
-    a, b, out = (uniform(size, size, dtype=dtype) for _ in range(3))
-    return lambda: torch.matmul(a, b.t(), out=out), 2 * size**3
+def softmax() -> Work:
+    source = uniform(GIB // 4 // 4096, 4096)
+    return lambda: source.softmax(-1), 2 * GIB
 
 
-PEERS: dict[str, Callable[[], Work]] = {
-    "memory/copy": copy,
-    "memory/triad": triad,
-    "memory/read": read,
-    "gemm/fp32/4096": lambda: gemm(4096, torch.float32),
-    "gemm/tf32/4096": lambda: gemm(4096, torch.float32, tf32=True),
-    "gemm/bf16/8192": lambda: gemm(8192, torch.bfloat16),
-}
+def transfer(*, to_gpu: bool) -> Work:
+    device = uniform(16 * MIB)
+    host = device.cpu().pin_memory()
+    out, source = (device, host) if to_gpu else (host, device)
+    return lambda: out.copy_(source, non_blocking=True), 64 * MIB
+
+
+def gemm(precision: str, m: int, n: int, k: int) -> Work:
+    """The same column-major product as gpugate's."""
+    torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
+    dtype = {"fp64": torch.float64, "fp16": torch.float16, "bf16": torch.bfloat16}
+    a, b = (
+        uniform(rows, k, dtype=dtype.get(precision, torch.float32)) for rows in (m, n)
+    )
+    operations = 2 * m * n * k
+    if precision == "int8":
+        a, b = ((x * 128).to(torch.int8) for x in (a, b))
+        return lambda: torch._int_mm(b, a.t()), operations
+    if precision == "fp8":
+        a, b = (((x * 16).floor() / 16).to(torch.float8_e4m3fn) for x in (a, b))
+        one = torch.ones((), device="cuda")
+        return lambda: torch._scaled_mm(
+            b, a.t(), one, one, out_dtype=torch.bfloat16
+        ), operations
+    return lambda: b @ a.t(), operations
+
+
+def convolution(gradient: int | None = None, groups: int = 1) -> Work:
+    x, w = (
+        uniform(*shape, dtype=torch.bfloat16).contiguous(
+            memory_format=torch.channels_last
+        )
+        for shape in ((128, 256, 28, 28), (256, 256 // groups, 3, 3))
+    )
+    operations = 2 * 128 * 28 * 28 * w.numel()
+    if gradient is None:
+        return lambda: functional.conv2d(x, w, padding=1, groups=groups), operations
+    dy, wanted = torch.empty_like(x).uniform_(-1, 1), [gradient == i for i in range(3)]
+    layout = (None, [1, 1], [1, 1], [1, 1], False, [0, 0], 1)
+    return lambda: torch.ops.aten.convolution_backward(
+        dy, x, w, *layout, wanted
+    ), operations
+
+
+def fft(points: int, dtype: torch.dtype) -> Work:
+    batch = 256 * MIB // (2 * dtype.itemsize) // points
+    source = torch.view_as_complex(uniform(batch, points, 2, dtype=dtype))
+    return lambda: torch.fft.fft(source), 2 * source.nbytes
+
+
+def attention() -> Work:
+    q, k, v = (uniform(1, 32, 16384, 128, dtype=torch.float16) for _ in range(3))
+    q *= 8
+
+    def call() -> torch.Tensor:
+        with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+            return functional.scaled_dot_product_attention(q, k, v)
+
+    return call, 4 * q.numel() * 16384
+
+
+def peers() -> dict[str, tuple[Callable[[], Work], float]]:
+    """The peer of each benchmark, and the least ratio to it."""
+    table: dict[str, tuple[Callable[[], Work], float]] = {
+        "memory/copy": (copy, 1),
+        "memory/triad": (partial(add, torch.float32, 3), 1),
+        "kernel/add/fp32": (partial(add, torch.float32), 1),
+        "kernel/add/fp16": (partial(add, torch.float16), 1),
+        "kernel/reduce": (reduce, 1),
+        "kernel/softmax": (softmax, 1),
+        "transfer/h2d/pinned": (partial(transfer, to_gpu=True), 0.98),
+        "transfer/d2h/pinned": (partial(transfer, to_gpu=False), 0.98),
+        "conv/forward": (convolution, 0.99),
+        "conv/backward_data": (partial(convolution, 0), 0.99),
+        "conv/backward_filter": (partial(convolution, 1), 0.99),
+        "conv/depthwise": (partial(convolution, groups=256), 0.99),
+        "fft/fp32/4096": (partial(fft, 4096, torch.float32), 0.99),
+        "fft/fp32/1000": (partial(fft, 1000, torch.float32), 0.99),
+        "fft/fp64/1024": (partial(fft, 1024, torch.float64), 0.99),
+        "kernel/gemm": (partial(gemm, "fp16", 4096, 4096, 4096), 0.6),
+        "kernel/attention": (attention, 0.75),
+    }
+    for precision in ("fp64", "fp32", "tf32", "fp16", "bf16", "fp8", "int8"):
+        order = 4096 if precision in ("fp64", "fp32", "tf32") else 8192
+        table[f"gemm/{precision}/{order}"] = (
+            partial(gemm, precision, order, order, order),
+            0.99,
+        )
+    for shape in ((28672, 16, 8192), (14336, 4096, 4096), (4096, 4096, 14336)):
+        name = "gemm/bf16/" + "x".join(map(str, shape))
+        table[name] = (partial(gemm, "bf16", *shape), 0.99)
+    return table
 
 
 def pytorch_rate(work: Work) -> float:
     """Times as gpugate does: a burst of queued calls with events between them."""
     call, amount = work
-    for _ in range(3):
+    calls = 4 if amount < 1e11 else 1
+    for _ in range(2 * calls):
         call()
+    torch.cuda.synchronize()
     marks = [torch.cuda.Event(enable_timing=True) for _ in range(11)]
+    call()
     marks[0].record()
     for mark in marks[1:]:
-        call()
+        for _ in range(calls):
+            call()
         mark.record()
     torch.cuda.synchronize()
     milliseconds = [start.elapsed_time(end) for start, end in itertools.pairwise(marks)]
-    return amount / statistics.median(milliseconds) * 1e3
+    return calls * amount / statistics.median(milliseconds) * 1e3
 
 
-def gpugate_rates(gpugate: str) -> dict[str, float]:
-    """As part of the whole quick suite, which is how users get these figures."""
-    output = subprocess.check_output([gpugate, "bench", "--format", "json"])
+def gpugate_rates(command: list[str]) -> dict[str, float]:
     rates: dict[str, float] = {}
-    for measurement in json.loads(output)["trials"][0]["measurements"]:
+    for measurement in json.loads(subprocess.check_output(command))["trials"][0][
+        "measurements"
+    ]:
         if measurement["samples"]:
             name = measurement["benchmark"]["name"]
             rates.setdefault(name, statistics.median(measurement["samples"]))
@@ -85,23 +175,25 @@ def gpugate_rates(gpugate: str) -> dict[str, float]:
 
 
 def main() -> int:
-    ours: dict[str, list[float]] = {name: [] for name in PEERS}
-    theirs: dict[str, list[float]] = {name: [] for name in PEERS}
-    for _ in range(ROUNDS):
-        rates = gpugate_rates(sys.argv[1])
-        for name, make in PEERS.items():
+    table = peers()
+    command = [sys.argv[1], "bench", "--format", "json", *sys.argv[3:], *table]
+    ours: dict[str, list[float]] = defaultdict(list)
+    theirs: dict[str, list[float]] = defaultdict(list)
+    for _ in range(int(sys.argv[2]) if len(sys.argv) > 2 else 7):
+        rates = gpugate_rates(command)
+        for name, (make, _) in table.items():
             ours[name].append(rates[name])
             work = make()
-            time.sleep(0.5)  # PyTorch starts each burst on a rested GPU.
+            time.sleep(0.05)  # PyTorch starts each burst on a rested GPU.
             theirs[name].append(pytorch_rate(work))
 
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
-    print(f"{'benchmark':16} {'gpugate':>10} {'PyTorch':>10}  ratio")
+    print(f"{'benchmark':28} {'gpugate':>10} {'PyTorch':>10}  ratio  target")
     missed = False
-    for name in PEERS:
+    for name, (_, target) in table.items():
         mine, peer = statistics.median(ours[name]), statistics.median(theirs[name])
-        missed |= mine / peer < TARGET
-        print(f"{name:16} {mine:10.4g} {peer:10.4g}  {mine / peer:.3f}")
+        missed |= mine / peer < target
+        print(f"{name:28} {mine:10.4g} {peer:10.4g}  {mine / peer:.3f}  {target}")
     return int(missed)
 
 

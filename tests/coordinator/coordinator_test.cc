@@ -214,5 +214,17 @@ TEST_F(CoordinatorTest, RefusesANewerOrForeignDatabaseUntouched) {
   expect_refusal("not a database");
 }
 
+TEST(StoreTest, FileTooLargeToReadWholeIsStillRefusedIfItsOtherTablesAreDamaged) {
+  const TemporaryFolder folder = TemporaryFolder::Create().value();
+  const std::filesystem::path file = folder.path() / "gpugate.db";
+  ASSERT_OK(Store::Open(file));
+  ASSERT_OK(Store::Open(file, /*most_checked=*/0));
+  std::string damaged = ReadFile(file).value();
+  damaged.replace(8192, 8192, 8192, 'x');
+  WriteFile(file, damaged);
+  EXPECT_THAT(Store::Open(file, /*most_checked=*/0).status().message(), HasSubstr("is damaged"));
+  EXPECT_TRUE(ReadFile(file).value() == damaged);
+}
+
 }  // namespace
 }  // namespace gpugate

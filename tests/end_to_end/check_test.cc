@@ -152,5 +152,79 @@ TEST(BadInputTest, GetsOneLineAndExitsWithTwo) {
                 "--insecure");
 }
 
+TEST_F(CheckTest, JobThatArrivesVoidsTheTrial) {
+  ASSERT_EQ(Check().status, 0);
+  machine_.Become(R"(gpus: 'GPU-a'
+      events { action: JOB_ARRIVES benchmark: 'fma' attempts: 10 }
+      events { action: MISCOMPUTE benchmark: 'memory/copy' attempts: 10 })");
+  EXPECT_THAT(Check().out, StartsWith("PASS"));
+  machine_.Become(R"(gpus: 'GPU-a'
+      events { action: JOB_ARRIVES benchmark: 'fma' }
+      events { action: MISCOMPUTE benchmark: 'memory/copy' })");
+  EXPECT_EQ(Check({"--share-gpus"}).status, 1);
+}
+
+TEST_F(CheckTest, HardwareErrorFailsAndAnUnreadableCounterIsNotCovered) {
+  machine_.Become("gpus: 'GPU-a' unreadable: 'xid'");
+  ASSERT_EQ(Check().status, 0);
+  const Finished unchanged = Check();
+  EXPECT_EQ(unchanged.status, 0);
+  EXPECT_THAT(unchanged.out, HasSubstr("health/xid"));
+  machine_.Become("gpus: 'GPU-a' events { action: ECC_ERROR benchmark: 'fma' attempts: 20 }");
+  const Finished faulty = Check();
+  EXPECT_EQ(faulty.status, 1);
+  EXPECT_THAT(faulty.out, HasSubstr("uncorrected ECC errors rose by 1 (1 of 1 trials)"));
+}
+
+TEST_F(CheckTest, MigInstanceThatWasMadeAgainMeetsItsOwnBaseline) {
+  machine_.Become("gpus: 'GPU-a' mig_gpus: 'GPU-a'");
+  ASSERT_EQ(Check().status, 0);
+  machine_.Become(R"(gpus: 'GPU-a' mig_gpus: 'GPU-a' mig_generation: 1
+      events { gpu: 'MIG-2.0-1' benchmark: 'memory/read' slowdown: 0.2 })");
+  const Finished second = Check();
+  EXPECT_EQ(second.status, 1);
+  EXPECT_THAT(second.out, AllOf(HasSubstr("GPU-a/3g.71gb/2.0"), Not(HasSubstr("taken its place"))));
+}
+
+TEST_F(CheckTest, ShrunkenBenchmarkIsJudgedAndRecheckedUnderItsSize) {
+  const std::string small = "gpus: 'GPU-a' events { action: SHRINK benchmark: 'memory/read' } ";
+  machine_.Become(small);
+  ASSERT_EQ(Check().status, 0);
+  machine_.Become(small +
+                  "events { benchmark: 'memory/read' slowdown: 0.08 attempts: [9, 10, 11, 12] }");
+  const Finished second = Check({"--format", "json"});
+  EXPECT_EQ(second.status, 0) << second;
+  const auto report = FromJson<v1::CheckReport>(second.out);
+  const auto& comparisons = report.verdict().comparisons();
+  const auto rechecked = std::ranges::find(comparisons, true, &v1::Comparison::rechecked);
+  ASSERT_NE(rechecked, comparisons.end());
+  EXPECT_EQ(rechecked->benchmark().name(), "memory/read@512MiB");
+}
+
+TEST_F(CheckTest, OwnSuiteRunsWhatItsFileSaysAndHasItsOwnBaseline) {
+  const std::string file = state_.path() / "mine.yaml";
+  WriteFile(file, "name: mine\ninclude: [memory, nccl/all_reduce/3MiB]\nexclude: memory/read\n");
+  ASSERT_EQ(Check().status, 0);
+  const auto report = FromJson<v1::CheckReport>(Check({"--suite", file, "--format", "json"}).out);
+  EXPECT_TRUE(report.baseline_recorded());
+  std::vector<std::string> names;
+  for (const v1::Measurement& measurement : report.trials(0).measurements()) {
+    names.push_back(measurement.benchmark().name());
+  }
+  EXPECT_THAT(names, UnorderedElementsAre("memory/copy", "memory/triad", "nccl/all_reduce/3MiB"));
+
+  for (const auto& [text, complaint] :
+       {std::pair("include: gemm", "mine.yaml:1: a suite needs a name"),
+        {"name: full\ninclude: gemm", "mine.yaml:1: the suite name \"full\" is gpugate's own"},
+        {"name: mine\nextends: quik", "mine.yaml:2: there is no suite \"quik\""},
+        {"name: mine\nextends: quick\ninclude: gem", "no benchmark matches \"gem\""},
+        {"name: mine\ninclude: gemm\nexclude: '*'", "no benchmark is left"}}) {
+    WriteFile(file, text);
+    const Finished refused = Check({"--suite", file});
+    EXPECT_EQ(refused.status, 2) << refused;
+    EXPECT_THAT(refused.err, HasSubstr(complaint));
+  }
+}
+
 }  // namespace
 }  // namespace gpugate

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstring>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -26,23 +27,36 @@ std::string FirstGpu() {
   return driver.gpus.empty() ? "" : driver.gpus.front().uuid;
 }
 
+// Where there is only one, it is its own peer.
+std::string LastGpu() {
+  const DriverReport driver = StartDriver();
+  return driver.gpus.empty() ? "" : driver.gpus.back().uuid;
+}
+
 Request MeasureRequest(const std::string& benchmark, const std::string& gpu) {
   Request request;
   request.mutable_measure()->set_benchmark(benchmark);
   request.mutable_measure()->set_gpu(gpu);
+  request.mutable_measure()->set_peer(LastGpu());
   request.mutable_measure()->set_seed(20260101);
   return request;
 }
 
-// Makes one element in the middle wrong, but finite: it is 1000 as a float or a bf16.
+// Makes one element in the middle wrong, but finite: it is 1000.
 void DamageOneElement(const Output& output) {
-  const float wrong = 1000;
-  std::byte* element = &output.bytes[(output.bytes.size() / 16 * 8) + sizeof(wrong)];
+  const std::map<ElementType, uint64_t> thousand = {{ElementType::kFp64, 0x408f400000000000},
+                                                    {ElementType::kFp32, 0x447a0000},
+                                                    {ElementType::kFp16, 0x63d0},
+                                                    {ElementType::kBf16, 0x447a},
+                                                    {ElementType::kInt32, 1000}};
+  const size_t size = SizeOf(output.element);
+  std::byte* element = &output.bytes[output.bytes.size() / size / 2 * size];
   if (output.on_host) {
-    std::memcpy(element, &wrong, sizeof(wrong));
+    std::memcpy(element, &thousand.at(output.element), size);
     return;
   }
-  ASSERT_EQ(cudaMemcpy(element, &wrong, sizeof(wrong), cudaMemcpyHostToDevice), cudaSuccess);
+  ASSERT_EQ(cudaMemcpy(element, &thousand.at(output.element), size, cudaMemcpyHostToDevice),
+            cudaSuccess);
   ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess);
 }
 
@@ -75,6 +89,9 @@ TEST_P(BenchmarkTest, IsRightAndItsVerifierObjectsToOneWrongElement) {
   if (honest.status() == v1::STATUS_SKIPPED) GTEST_SKIP() << honest.message();
   EXPECT_EQ(honest.status(), v1::STATUS_OK) << honest.message();
   EXPECT_THAT(honest.samples(), AllOf(Not(IsEmpty()), Each(testing::Gt(0))));
+  if (honest.limit() > 0) {
+    EXPECT_THAT(honest.samples(), Each(testing::Lt(honest.limit())));
+  }
 
   const Result damaged = Measure(Session(DamageOneElement));
   EXPECT_EQ(damaged.status(), v1::STATUS_WRONG) << damaged.message();
@@ -85,6 +102,22 @@ INSTANTIATE_TEST_SUITE_P(Every, BenchmarkTest, testing::ValuesIn(InScope(/*colle
                          [](const testing::TestParamInfo<Benchmark>& test) {
                            return absl::StrReplaceAll(test.param.name, {{"/", "_"}});
                          });
+
+TEST(SmallGpuTest, SizesShrinkToFit) {
+  const std::string gpu = FirstGpu();
+  if (gpu.empty()) GTEST_SKIP() << "no GPU";
+  Session session({}, /*most_memory=*/2 * kGiB);
+  for (const auto& [benchmark, size] : {std::pair("memory/triad", "256MiB"),
+                                        {"memory/read", "768MiB"},
+                                        {"kernel/softmax", "512MiB"},
+                                        {"gemm/fp64/28672x16x8192", "14336x16x8192"},
+                                        {"offload/fp64/10000", "2500"},
+                                        {"gemm/fp32/4096", ""}}) {
+    const Result result = session.Answer(MeasureRequest(benchmark, gpu)).result();
+    EXPECT_EQ(result.status(), v1::STATUS_OK) << benchmark << ": " << result.message();
+    EXPECT_EQ(result.smaller_size(), size) << benchmark;
+  }
+}
 
 Request RankRequest(const std::string& benchmark, const std::string& gpu, const std::string& id,
                     int rank, int size) {

@@ -39,12 +39,14 @@ using replay::Event;
 constexpr std::array kCollectives = {"nccl/all_reduce/1MiB", "nccl/all_reduce/256MiB",
                                      "nccl/all_gather/1MiB"};
 constexpr const char* kHostBenchmark = "host/memory/copy";
+constexpr const char* kPairBenchmark = "peer/bandwidth";
 
 std::string RecordedName(const std::string& benchmark) {
   if (const std::optional<Collective> collective = ParseCollective(benchmark)) {
     return Describe(*collective).benchmark().bound() == v1::BOUND_GPU ? "memory/copy"
                                                                       : "launch/sync";
   }
+  if (benchmark == kPairBenchmark) return "memory/copy";
   return benchmark == kHostBenchmark ? "transfer/h2d/pinned" : benchmark;
 }
 
@@ -103,6 +105,7 @@ class Replay {
       response.mutable_result()->set_status(v1::STATUS_OK);
       response.mutable_result()->set_group_id(folder_.string());
     }
+    if (request.has_look()) *response.mutable_sighting() = Look(request.look().for_errors());
     if (request.has_check_occupancy()) {
       auto& busy = *response.mutable_occupancy()->mutable_busy();
       for (const std::string& gpu : script_.busy_gpus()) busy[gpu] = "another job is using it";
@@ -129,6 +132,7 @@ class Replay {
       const std::string& name = measurement.benchmark().name();
       add(name, name.starts_with("transfer/") ? v1::SCOPE_EACH_GPU_IN_TURN : v1::SCOPE_EACH_GPU);
     }
+    if (script_.pairs()) add(kPairBenchmark, v1::SCOPE_EACH_PAIR);
     for (const char* name : kCollectives) {
       *catalogue.add_entries() = Describe(ParseCollective(name).value_or(Collective()));
     }
@@ -145,6 +149,13 @@ class Replay {
       gpu.set_model(trials_.front().gpus(0).model());
       gpu.set_pci_bus_id(absl::StrCat("0000:0", machine.gpus_size(), ":00.0"));
       gpu.set_hidden(std::ranges::count(script_.hidden_gpus(), uuid) > 0);
+      if (std::ranges::count(script_.mig_gpus(), uuid) == 0) continue;
+      for (const char* placement : {"1.0", "2.0"}) {
+        v1::MigInstance& instance = *gpu.add_mig_instances();
+        instance.set_uuid(absl::StrCat("MIG-", placement, "-", script_.mig_generation()));
+        instance.set_profile("3g.71gb");
+        instance.set_placement(placement);
+      }
     }
     if (!script_.driver().empty()) {
       (*machine.mutable_stack()->mutable_versions())["driver"] = script_.driver();
@@ -153,6 +164,19 @@ class Replay {
       (*machine.mutable_stack()->mutable_versions())["nccl"] = script_.nccl();
     machine.set_cuda_error(script_.cuda_error());
     return machine;
+  }
+
+  runner::v1::Sighting Look(bool for_errors) const {
+    runner::v1::Sighting sighting;
+    for (const std::string& uuid : script_.gpus()) {
+      runner::v1::GpuSighting& gpu = (*sighting.mutable_gpus())[uuid];
+      gpu.set_contexts(fs::remove(folder_ / ("job-" + uuid)) ? 1 + script_.gpus_size() : 0);
+      *gpu.mutable_unreadable() = script_.unreadable();
+      if (for_errors && fs::remove(folder_ / ("ecc-" + uuid))) {
+        (*gpu.mutable_errors())["ecc"] = "uncorrected ECC errors rose by 1";
+      }
+    }
+    return sighting;
   }
 
   // A counter that outlives the process: the length of a file.
@@ -188,12 +212,17 @@ class Replay {
            (event.benchmark().empty() ||
             MatchesBenchmark(event.benchmark(), request.benchmark())) &&
            (event.attempts().empty() || std::ranges::count(event.attempts(), attempt) > 0) &&
-           (event.partner().empty() || std::ranges::count(partners, event.partner()) > 0);
+           (event.partner().empty() || event.partner() == request.peer() ||
+            std::ranges::count(partners, event.partner()) > 0);
   }
 
   runner::v1::Result Measure(const runner::v1::Measure& request,
                              const std::vector<std::string>& partners) const {
     const std::string& name = request.benchmark();
+    if (request.gpu().starts_with("MIG-")) {
+      const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+      CHECK(visible != nullptr && visible == request.gpu()) << "CUDA would not see this instance";
+    }
     const int attempt = Increment(absl::StrCat("attempts-", request.gpu(), "-", name));
     v1::Measurement played =
         Find(trials_[(script_.first_trial() + attempt - 1) % trials_.size()], name);
@@ -226,6 +255,15 @@ class Replay {
           break;
         case Event::ANSWER_NAN:
           played.set_samples(0, std::nan(""));
+          break;
+        case Event::ECC_ERROR:
+          Increment("ecc-" + request.gpu());
+          break;
+        case Event::JOB_ARRIVES:
+          Increment("job-" + request.gpu());
+          break;
+        case Event::SHRINK:
+          result.set_smaller_size("512MiB");
           break;
         case Event::MEET:
           Meet(absl::StrCat("meeting-", name, "-", attempt), script_.gpus_size());

@@ -29,7 +29,7 @@ std::ostream& operator<<(std::ostream& stream, const Finished& finished) {
 
 std::unique_ptr<ChildProcess> StartProgram(std::vector<std::string> words,
                                            const Environment& environment) {
-  words.front() = GPUGATE_BIN "/" + words.front();
+  words.front() = std::filesystem::path(GPUGATE_BIN) / words.front();
   return ChildProcess::Spawn(
              {.arguments = words, .environment = environment, .separate_errors = true})
       .value();

@@ -1,0 +1,103 @@
+#include "agent/lookout.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "agent/availability.h"
+#include "common/steady_time.h"
+
+namespace gpugate {
+namespace {
+
+using runner::v1::GpuSighting;
+using runner::v1::Sighting;
+
+constexpr absl::Duration kBetweenLooks = absl::Milliseconds(500);
+
+v1::Measurement HealthResult(const std::string& gpu, const std::string& source, v1::Status status,
+                             const std::string& message) {
+  v1::Measurement result;
+  result.mutable_benchmark()->set_name("health/" + source);
+  result.add_gpus(gpu);
+  result.set_status(status);
+  result.set_message(message);
+  return result;
+}
+
+GpuSighting SightingOf(const std::string& gpu, const Sighting& sighting) {
+  if (sighting.gpus().contains(gpu)) return sighting.gpus().at(gpu);
+  GpuSighting nothing;
+  if (sighting.blind()) {
+    for (const char* source : {"ecc", "nvlink", "xid"}) nothing.add_unreadable(source);
+  }
+  return nothing;
+}
+
+}  // namespace
+
+Lookout::Lookout(RunnerOptions options, std::vector<std::string> gpus)
+    : options_(std::move(options)), gpus_(std::move(gpus)) {}
+
+absl::Status Lookout::BeginTrial() {
+  if (gpus_.empty()) return absl::OkStatus();
+  if (runner_ == nullptr) {
+    ASSIGN_OR_RETURN(runner_, RunnerProcess::Spawn(options_));
+  }
+  ASSIGN_OR_RETURN(const Sighting sighting, Look(/*for_errors=*/true));
+  contexts_.clear();
+  counted_ours_ = false;
+  for (const std::string& gpu : gpus_) {
+    const GpuSighting seen = SightingOf(gpu, sighting);
+    if (seen.has_contexts()) contexts_[gpu] = seen.contexts() + 1;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Lookout::CheckAlone(int ours_since, bool must) {
+  const bool is_first = !std::exchange(counted_ours_, true);
+  if (!must && !is_first && SteadyNow() < next_look_) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Sighting sighting, Look(/*for_errors=*/false));
+  for (auto& [gpu, expected] : contexts_) {
+    const int seen = SightingOf(gpu, sighting).contexts();
+    // One runner may count as several, as it does under MPS.
+    if (is_first) expected = std::max(expected, seen);
+    if (seen > expected + ours_since) {
+      return Busy(gpu + ": another job began to use it during the trial");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<v1::Measurement>> Lookout::EndTrial() {
+  ASSIGN_OR_RETURN(const Sighting sighting, Look(/*for_errors=*/true));
+  std::vector<v1::Measurement> results;
+  for (const std::string& gpu : gpus_) {
+    const GpuSighting seen = SightingOf(gpu, sighting);
+    for (const auto& [source, news] : std::map(seen.errors().begin(), seen.errors().end())) {
+      results.push_back(HealthResult(gpu, source, v1::STATUS_ERROR, news));
+    }
+    for (const std::string& source : seen.unreadable()) {
+      results.push_back(
+          HealthResult(gpu, source, v1::STATUS_SKIPPED, "the driver does not show these errors"));
+    }
+  }
+  return results;
+}
+
+absl::StatusOr<Sighting> Lookout::Look(bool for_errors) {
+  if (runner_ != nullptr) {
+    runner::v1::Request request;
+    request.mutable_look()->set_for_errors(for_errors);
+    ASSIGN_OR_RETURN(const runner::v1::Response response, runner_->Ask(request, options_));
+    next_look_ = SteadyNow() + kBetweenLooks;
+    if (response.has_sighting()) return response.sighting();
+    runner_.reset();  // It crashed or hung, and what it had counted is lost.
+  }
+  Sighting nothing;
+  nothing.set_blind(true);
+  return nothing;
+}
+
+}  // namespace gpugate

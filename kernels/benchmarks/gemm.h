@@ -1,0 +1,20 @@
+#ifndef GPUGATE_KERNELS_BENCHMARKS_GEMM_H_
+#define GPUGATE_KERNELS_BENCHMARKS_GEMM_H_
+
+#include "kernels/libraries/cublaslt.h"
+#include "kernels/products/product.h"
+
+namespace gpugate {
+
+inline Matmul::Options MatmulFor(const Product& product) {
+  return {.m = product.m,
+          .n = product.n,
+          .k = product.k,
+          .input = product.input,
+          .output = product.output,
+          .tf32 = product.input == ElementType::kFp32 && product.rounding >= kTf32Rounding};
+}
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_KERNELS_BENCHMARKS_GEMM_H_

@@ -1,0 +1,46 @@
+#ifndef GPUGATE_KERNELS_PORTABLE_PROGRAM_H_
+#define GPUGATE_KERNELS_PORTABLE_PROGRAM_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "kernels/cuda/driver_api.h"
+
+namespace gpugate {
+
+// A file of this folder, or what the build made of one, such as "gemm.ptx". Empty if there is none.
+std::string_view EmbeddedFile(std::string_view name);
+
+// One of this folder's kernels, loaded on the current GPU.
+class Program {
+ public:
+  enum class Compiler { kBuild, kDriver, kNvrtc };
+
+  struct Launch {
+    dim3 blocks;
+    unsigned threads = 0;
+    int shared_bytes = 0;
+    std::vector<void*> arguments;  // Pointers to device memory.
+  };
+
+  // What would be loaded for the kernel `name`. No cache has seen one with this `nonce`.
+  static absl::StatusOr<std::string> Image(const std::string& name, Compiler compiler,
+                                           int architecture, uint64_t nonce);
+
+  static absl::StatusOr<Program> Load(const std::string& image);
+
+  absl::Status Enqueue(const Launch& launch, cudaStream_t stream) const;
+
+ private:
+  const ContextApi* api_ = nullptr;
+  std::shared_ptr<CUmod_st> module_;
+  CUfunction function_ = nullptr;
+};
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_KERNELS_PORTABLE_PROGRAM_H_

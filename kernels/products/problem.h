@@ -1,0 +1,92 @@
+#ifndef GPUGATE_KERNELS_PRODUCTS_PROBLEM_H_
+#define GPUGATE_KERNELS_PRODUCTS_PROBLEM_H_
+
+#include <optional>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "kernels/data/tensor.h"
+#include "kernels/harness.h"
+#include "kernels/products/product.h"
+
+namespace gpugate {
+
+// The tensors of a Product on the GPU, with random inputs.
+class Problem {
+ public:
+  static absl::StatusOr<Problem> Create(Harness& harness, const Product& product);
+
+  const Tensor& a() const { return a_; }
+  const Tensor& b() const { return b_; }
+  const Tensor& c() const { return c_; }
+  cudaStream_t stream() const { return stream_; }
+  Output output() const { return OutputOf(c_); }
+
+  template <typename Operation>
+  absl::Status Enqueue(Operation& operation) const {
+    return operation.Enqueue(a_.data(), b_.data(), c_.data(), stream_);
+  }
+
+  // Every element counts in a checksum of its column, and the CPU works out a few in full.
+  absl::Status Verify() const;
+
+ private:
+  Problem() = default;
+
+  double AllowedError() const;
+  absl::Status VerifyElement(unsigned row, unsigned column) const;
+
+  Product product_;
+  cudaStream_t stream_ = nullptr;
+  Tensor a_;
+  Tensor b_;
+  Tensor c_;
+};
+
+// An Operation is a library's way of working out a product. It has Options, a static Plan(options),
+// and Enqueue(a, b, c, stream).
+
+// A short burst: once the power limit bites, a rate follows the cooling, not the software.
+template <typename Operation>
+absl::StatusOr<Samples> MeasureRate(Harness& harness, const Product& product,
+                                    const typename Operation::Options& options,
+                                    std::optional<double> work = std::nullopt) {
+  RETURN_IF_ERROR(harness.GetDevice().status());
+  ASSIGN_OR_RETURN(Operation operation, Operation::Plan(options));
+  ASSIGN_OR_RETURN(const Problem problem, Problem::Create(harness, product));
+  // Against shorter calls, the events between them and the host's own pace would show.
+  const bool is_short = work.value_or(product.Operations()) < 1e11;
+  return harness.Measure({
+      .calls_per_sample = is_short ? 4 : 1,
+      .queue_ahead = is_short,
+      .work = work.value_or(product.Operations()),
+      .output = problem.output(),
+      .call = [&] { return problem.Enqueue(operation); },
+      .verify = [&] { return problem.Verify(); },
+  });
+}
+
+// From loading the library, if it is not loaded yet, to the first result.
+template <typename Operation>
+absl::StatusOr<Samples> MeasureFirstCall(Harness& harness, const Product& product,
+                                         const typename Operation::Options& options) {
+  ASSIGN_OR_RETURN(const Problem problem, Problem::Create(harness, product));
+  // Out here, so that tearing it down is not timed.
+  std::optional<Operation> operation;
+  return harness.Measure({
+      .timer = Timer::kHostClock,
+      .warm_ups = 0,
+      .samples = 1,
+      .output = problem.output(),
+      .call = [&]() -> absl::Status {
+        ASSIGN_OR_RETURN(Operation planned, Operation::Plan(options));
+        RETURN_IF_ERROR(problem.Enqueue(operation.emplace(std::move(planned))));
+        return CudaStatus(cudaStreamSynchronize(problem.stream()), "the first call");
+      },
+      .verify = [&] { return problem.Verify(); },
+  });
+}
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_KERNELS_PRODUCTS_PROBLEM_H_
