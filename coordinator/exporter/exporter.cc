@@ -16,6 +16,8 @@ namespace {
 
 // A scrape waits for this many stale nodes: a small part of Prometheus's usual 10 s.
 constexpr size_t kMostAwaitedNodes = 256;
+// More agents than this between two refreshes are a fleet that is coming back.
+constexpr int kCrowd = 20;
 
 constexpr auto kCounter = prometheus::MetricType::Counter;
 constexpr Metric kStartTime = {"gpugate_start_time_seconds", "When the coordinator started."};
@@ -91,11 +93,14 @@ Exporter::~Exporter() = default;
 void Exporter::MarkStale(const std::string& node, Change change) {
   const absl::MutexLock lock(mutex_);
   if (change == Change::kStored || !entries_.contains(node)) stale_.insert(node);
+  if (change == Change::kAttached) ++arrivals_;
 }
 
-absl::Status Exporter::Refresh() { return Reload(); }
+absl::Status Exporter::Refresh() {
+  return arrivals_.exchange(0) > kCrowd ? absl::OkStatus() : Reload(/*gives_way=*/true);
+}
 
-absl::Status Exporter::Reload() const {
+absl::Status Exporter::Reload(bool gives_way) const {
   const absl::MutexLock reloading(reloading_);
   std::set<std::string> batch;
   {
@@ -106,6 +111,12 @@ absl::Status Exporter::Reload() const {
   summariser_.StartBatch();
   absl::Status status;
   for (const std::string& node : batch) {
+    if (gives_way && arrivals_ > kCrowd) {
+      const absl::MutexLock lock(mutex_);
+      stale_.insert(batch.find(node), batch.end());
+      reloads_left_ = 0;
+      return status;
+    }
     const bool exists = registry_.Find(node).has_value();
     absl::StatusOr<NodeSummary> summary = exists ? summariser_.Summarise(node) : NodeSummary();
     status.Update(summary.status());
@@ -161,7 +172,7 @@ std::vector<prometheus::MetricFamily> Exporter::Collect() const {
     const absl::MutexLock lock(mutex_);
     wait = !loaded_ || stale_.size() + reloads_left_ <= kMostAwaitedNodes;
   }
-  if (wait) Reload().IgnoreError();  // Refresh reports it.
+  if (wait) Reload(/*gives_way=*/false).IgnoreError();  // Refresh reports it.
 
   Page page;
   std::vector<std::shared_ptr<const NodeSummary>> summaries(nodes.size(),

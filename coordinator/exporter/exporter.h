@@ -1,6 +1,7 @@
 #ifndef GPUGATE_COORDINATOR_EXPORTER_EXPORTER_H_
 #define GPUGATE_COORDINATOR_EXPORTER_EXPORTER_H_
 
+#include <atomic>
 #include <memory>
 #include <set>
 #include <string>
@@ -39,7 +40,8 @@ class Exporter : public prometheus::Collectable {
 
   // Quick, and calls nothing: it is called under the scheduler's lock.
   void MarkStale(const std::string& node, Change change = Change::kStored);
-  // Reads the stale nodes again. One that cannot be read stays stale, and holds up no other.
+  // Reads the stale nodes again. One that cannot be read stays stale, and holds up no other. It
+  // stands aside while many agents connect, since their handshakes need the processor more.
   absl::Status Refresh();
 
   void CountRpc(std::string_view method, absl::StatusCode code, absl::Duration time);
@@ -56,7 +58,7 @@ class Exporter : public prometheus::Collectable {
     std::shared_ptr<const NodeSummary> summary;  // Null until it has been read.
   };
 
-  absl::Status Reload() const ABSL_LOCKS_EXCLUDED(reloading_, mutex_);
+  absl::Status Reload(bool gives_way) const ABSL_LOCKS_EXCLUDED(reloading_, mutex_);
   // Those that have had an agent. Marks the ones whose stack has changed as stale.
   std::vector<v1::Node> ListNodes() const ABSL_LOCKS_EXCLUDED(mutex_);
 
@@ -65,6 +67,7 @@ class Exporter : public prometheus::Collectable {
   const Options options_;
   const absl::Time start_time_;
   const std::unique_ptr<Counters> counters_;
+  std::atomic<int> arrivals_ = 0;  // Since the last refresh.
 
   // prometheus-cpp's Collect is const, and these are its cache.
   mutable absl::Mutex reloading_ ABSL_ACQUIRED_BEFORE(mutex_);

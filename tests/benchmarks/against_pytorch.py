@@ -41,8 +41,8 @@ def add(dtype: torch.dtype, alpha: int = 1) -> Work:
     return lambda: torch.add(a, b, alpha=alpha, out=out), 3 * GIB
 
 
-def reduce() -> Work:
-    return uniform(2 * GIB // 4).sum, 2 * GIB
+def reduce(size: int) -> Work:
+    return uniform(size // 4).sum, size
 
 
 def softmax() -> Work:
@@ -116,9 +116,10 @@ def peers() -> dict[str, tuple[Callable[[], Work], float]]:
     table: dict[str, tuple[Callable[[], Work], float]] = {
         "memory/copy": (copy, 1),
         "memory/triad": (partial(add, torch.float32, 3), 1),
+        "memory/read": (partial(reduce, 3 * GIB), 1),
         "kernel/add/fp32": (partial(add, torch.float32), 1),
         "kernel/add/fp16": (partial(add, torch.float16), 1),
-        "kernel/reduce": (reduce, 1),
+        "kernel/reduce": (partial(reduce, 2 * GIB), 1),
         "kernel/softmax": (softmax, 1),
         "transfer/h2d/pinned": (partial(transfer, to_gpu=True), 0.98),
         "transfer/d2h/pinned": (partial(transfer, to_gpu=False), 0.98),

@@ -68,7 +68,7 @@ class LoadTest {
     fleet_.KillCoordinator();
     Await([&] { return agents_.registered() == 0; });
     Print("All back after kill -9", SecondsOf([&] {
-            fleet_.StartCoordinator();
+            Print("Listening after kill -9", SecondsOf([&] { fleet_.StartCoordinator(); }), "s");
             AwaitFleet();
           }),
           "s");

@@ -3,9 +3,15 @@
 #include <complex>
 #include <numbers>
 
+#include "absl/strings/str_cat.h"
 #include "common/files.h"
 #include "kernels/ceilings.h"
+#include "kernels/libraries/cudnn.h"
+#include "kernels/libraries/cufft.h"
+#include "kernels/libraries/cutensor.h"
+#include "kernels/libraries/nvrtc.h"
 #include "kernels/portable/program.h"
+#include "kernels/probe.h"
 #include "kernels/products/factor.h"
 #include "tests/support/programs.h"
 #include "tests/support/testing.h"
@@ -95,6 +101,27 @@ TEST(ProgramTest, PtxNeedsNothingNewerThanItClaims) {
   }
 }
 
-}  // namespace
+// These two use the build environment's libraries.
+TEST(ProgramTest, NvrtcCompilesEveryKernel) {
+  for (const char* kernel : {"attention", "gemm", "scalar"}) {
+    const auto image = Program::Image(kernel, Program::Compiler::kNvrtc, 90, 1);
+    ASSERT_OK(image);
+    EXPECT_THAT(*image, AllOf(StartsWith("\177ELF"), HasSubstr(".text.Run")));
+  }
+}
 
+TEST(LibrariesTest, HaveEveryFunctionThatIsCalledAndTellTheirVersions) {
+  ASSERT_OK(CudnnVersion());
+  ASSERT_OK(CufftVersion());
+  ASSERT_OK(CutensorVersion());
+  ASSERT_OK(NvrtcVersion());
+  const v1::Stack loaded = LoadedLibraries();
+  // The name of each file has its version, and may then have the build's.
+  for (const char* library : {"cudnn", "cufft", "cutensor", "nvrtc"}) {
+    EXPECT_THAT(loaded.paths().at(library),
+                HasSubstr(absl::StrCat("/lib", library, ".so.", loaded.versions().at(library))));
+  }
+}
+
+}  // namespace
 }  // namespace gpugate
