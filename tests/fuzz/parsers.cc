@@ -14,8 +14,11 @@
 #include "common/files.h"
 #include "common/policy_file.h"
 #include "common/results.h"
+#include "common/suite_file.h"
+#include "common/suites.h"
 #include "coordinator/scheduler/cron.h"
 #include "coordinator/selectors.h"
+#include "gpugate/v1/fleet.pb.h"
 #include "utf8_validity.h"
 
 namespace gpugate {
@@ -128,6 +131,16 @@ bool ParseCron(const std::string& input) {
   return true;
 }
 
+bool ParseSuite(const std::string& input) {
+  const absl::StatusOr<Suite> suite = FindSuite(Save(input));
+  if (!suite.ok()) return false;
+  v1::RunSpec spec;
+  suite->PutInto(spec);
+  CheckSendable(spec);
+  CHECK_OK(SuitePatternsOf(spec));
+  return true;
+}
+
 bool ParsePolicy(const std::string& input) {
   std::string file = Save(input);
   static const PolicyFlags flags = [&] {
@@ -165,6 +178,7 @@ constexpr auto kParsers = std::to_array<FuzzedParser>({
     {"nccl_log", ParseLog},
     {"policy", ParsePolicy},
     {"selectors", ParseSelectors},
+    {"suite", ParseSuite},
     {"version_files", ParseVersionFiles},
 });
 

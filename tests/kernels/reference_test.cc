@@ -101,7 +101,7 @@ TEST(ProgramTest, PtxNeedsNothingNewerThanItClaims) {
   }
 }
 
-// These two use the build environment's libraries.
+// Where the machine has no libraries, these two find the build environment's.
 TEST(ProgramTest, NvrtcCompilesEveryKernel) {
   for (const char* kernel : {"attention", "gemm", "scalar"}) {
     const auto image = Program::Image(kernel, Program::Compiler::kNvrtc, 90, 1);
@@ -116,10 +116,11 @@ TEST(LibrariesTest, HaveEveryFunctionThatIsCalledAndTellTheirVersions) {
   ASSERT_OK(CutensorVersion());
   ASSERT_OK(NvrtcVersion());
   const v1::Stack loaded = LoadedLibraries();
-  // The name of each file has its version, and may then have the build's.
   for (const char* library : {"cudnn", "cufft", "cutensor", "nvrtc"}) {
-    EXPECT_THAT(loaded.paths().at(library),
-                HasSubstr(absl::StrCat("/lib", library, ".so.", loaded.versions().at(library))));
+    const std::string& version = loaded.versions().at(library);
+    EXPECT_THAT(
+        loaded.paths().at(library),
+        HasSubstr(absl::StrCat("/lib", library, ".so.", version.substr(0, version.find('.')))));
   }
 }
 
