@@ -3,7 +3,6 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "common/files.h"
 #include "common/limits.h"
 #include "common/text.h"
@@ -15,7 +14,7 @@ absl::StatusOr<v1::Labels> LoadLabels(Environment fixed, const std::filesystem::
   if (absl::IsNotFound(text.status())) text = "";
   RETURN_IF_ERROR(text.status());
   int number = 0;
-  for (std::string_view line : absl::StrSplit(WithoutByteOrderMark(*text), '\n')) {
+  for (std::string_view line : LinesOf(*text)) {
     ++number;
     line = absl::StripAsciiWhitespace(line);
     if (line.empty() || line.starts_with('#')) continue;

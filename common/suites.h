@@ -27,7 +27,7 @@ absl::Status CheckOwnSuiteName(std::string_view name);
 template <typename Spec>
 absl::StatusOr<std::vector<std::string>> SuitePatternsOf(const Spec& spec) {
   if (spec.suite_patterns().empty()) return SuitePatterns(spec.suite());
-  if (const absl::Status named = CheckOwnSuiteName(spec.suite()); !named.ok()) return named;
+  if (absl::Status named = CheckOwnSuiteName(spec.suite()); !named.ok()) return named;
   return std::vector<std::string>(spec.suite_patterns().begin(), spec.suite_patterns().end());
 }
 

@@ -6,6 +6,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "utf8_validity.h"
 
@@ -36,6 +38,11 @@ std::string EnumWord(std::string_view name, std::string_view prefix) {
 
 std::string Counted(size_t count, std::string_view noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+std::vector<std::string> LinesOf(std::string_view text) {
+  return absl::StrSplit(absl::StrReplaceAll(WithoutByteOrderMark(text), {{"\r\n", "\n"}}),
+                        absl::ByAnyChar("\r\n"));
 }
 
 std::string RandomId() {

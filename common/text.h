@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace gpugate {
 
@@ -22,6 +23,9 @@ std::string Counted(size_t count, std::string_view noun);
 inline std::string_view WithoutByteOrderMark(std::string_view text) {
   return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
 }
+
+// The lines of a user's file, whichever way they end.
+std::vector<std::string> LinesOf(std::string_view text);
 
 // 32 random hexadecimal digits.
 std::string RandomId();

@@ -22,6 +22,9 @@ gpugate_library(gpugate_kernels
   LINKS gpugate_common gpugate_device_code gpugate_embedded ${CMAKE_DL_LIBS})
 target_include_directories(gpugate_kernels SYSTEM PUBLIC ${NCCL_INCLUDE_DIR}
                            PRIVATE ${CUDNN_INCLUDE_DIR} ${CUTENSOR_INCLUDE_DIR})
+# In a batch, gcc takes these for headers, and objects to members of file-local types.
+set_source_files_properties(libraries/cudnn.cc libraries/cusparselt.cc libraries/cutensor.cc
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 gpugate_program(gpugate-runner SOURCES runner_main.cc LINKS gpugate_kernels)
 gpugate_hide_build_environment(gpugate-runner)

@@ -53,11 +53,10 @@ absl::StatusOr<Role> ParseRole(std::string_view word) {
 absl::StatusOr<Tokens> ParseTokens(std::string_view text, const std::filesystem::path& file) {
   Tokens tokens;
   int number = 0;
-  for (const std::string_view line :
-       absl::StrSplit(WithoutByteOrderMark(text), absl::ByChar('\n'))) {
+  for (const std::string_view line : LinesOf(text)) {
     ++number;
     const std::vector<std::string_view> words =
-        absl::StrSplit(line.substr(0, line.find('#')), absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
+        absl::StrSplit(line.substr(0, line.find('#')), absl::ByAnyChar(" \t"), absl::SkipEmpty());
     if (words.empty()) continue;
     if (const absl::Status added = AddToken(words, tokens); !added.ok()) {
       return absl::InvalidArgumentError(

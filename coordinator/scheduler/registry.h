@@ -26,7 +26,7 @@ class AgentLink {
   virtual void Send(v1::AttachResponse message) = 0;
   virtual void Close(const absl::Status& reason) = 0;
   // The coordinator has yet to get to the agent's last message, and reads no other meanwhile.
-  virtual bool IsKeptWaiting() const { return false; }
+  virtual bool IsKeptWaiting() const = 0;
 };
 
 // The nodes, and which of them are alive. Of an inventory it keeps only the GPUs, the default

@@ -7,7 +7,9 @@ namespace {
 
 __device__ float Fma(float x, float y, float z) { return fmaf(x, y, z); }
 __device__ double Fma(double x, double y, double z) { return fma(x, y, z); }
-__device__ __half2 Fma(__half2 x, __half2 y, __half2 z) { return __hfma2(x, y, z); }
+__device__ __half2 Fma(const __half2& x, const __half2& y, const __half2& z) {
+  return __hfma2(x, y, z);
+}
 
 template <typename T>
 __device__ T Make(float first, float second) {

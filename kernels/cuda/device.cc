@@ -45,11 +45,12 @@ absl::Status OpenPath(int from, int to) {
   RETURN_IF_CUDA_ERROR(cudaDeviceCanAccessPeer(&possible, from, to));
   if (possible == 0) return absl::OkStatus();
   const cudaError_t error = cudaDeviceEnablePeerAccess(to, 0);
-  absl::Status status = CudaStatus(error, "cudaDeviceEnablePeerAccess");
   // Over PCIe, a GPU has at most eight peers.
-  const bool harmless =
-      error == cudaErrorPeerAccessAlreadyEnabled || error == cudaErrorTooManyPeers;
-  return harmless ? absl::OkStatus() : status;
+  if (error == cudaErrorPeerAccessAlreadyEnabled || error == cudaErrorTooManyPeers) {
+    cudaGetLastError();
+    return absl::OkStatus();
+  }
+  return CudaStatus(error, "cudaDeviceEnablePeerAccess");
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "kernels/libraries/shared_library.h"
 
 namespace gpugate {
+namespace {
 
 struct CudnnApi {
   SharedLibrary library;
@@ -32,8 +33,6 @@ struct CudnnVocabulary {
   cudnnBackendAttributeName_t input, filter, output, convolution, alpha, beta;
   std::array<int64_t, 3> ids;  // Of a, b and c.
 };
-
-namespace {
 
 absl::StatusOr<const CudnnApi*> LoadCudnn() {
   return LoadOnce<CudnnApi>({"libcudnn.so.9", "libcudnn.so.8"});

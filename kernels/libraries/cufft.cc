@@ -47,10 +47,10 @@ absl::StatusOr<Fourier> Fourier::Plan(const Options& options) {
       "planning"));
   Fourier fourier;
   fourier.fp64_ = options.fp64;
-  fourier.plan_.reset(new cufftHandle(plan), [api](const cufftHandle* owned) {
-    api->cufftDestroy(*owned);
-    delete owned;
-  });
+  fourier.plan_ = {new cufftHandle(plan), [api](const cufftHandle* owned) {
+                     api->cufftDestroy(*owned);
+                     delete owned;
+                   }};
   return fourier;
 }
 

@@ -11,6 +11,7 @@
 #include "kernels/outcomes.h"
 
 namespace gpugate {
+namespace {
 
 // Larger than the library's opaque structs have been in any release.
 struct alignas(16) OpaqueStruct {
@@ -63,8 +64,6 @@ struct CusparseLtApi {
   Compress* compress = library.Find<Compress>("cusparseLtSpMMACompress");
   Matmul* matmul = library.Find<Matmul>("cusparseLtMatmul");
 };
-
-namespace {
 
 absl::StatusOr<const CusparseLtApi*> LoadCusparseLt() {
   return LoadOnce<CusparseLtApi>({"libcusparseLt.so.0"});

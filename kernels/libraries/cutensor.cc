@@ -9,6 +9,7 @@
 #include "kernels/libraries/shared_library.h"
 
 namespace gpugate {
+namespace {
 
 struct CutensorApi {
   SharedLibrary library;
@@ -35,8 +36,6 @@ struct CutensorApi {
         absl::StrCat("cuTENSOR failed with ", cutensorGetErrorString(status), " while ", doing));
   }
 };
-
-namespace {
 
 absl::StatusOr<const CutensorApi*> LoadCutensor() {
   return LoadOnce<CutensorApi>({"libcutensor.so.2"});

@@ -114,7 +114,7 @@ __device__ inline unsigned Pack(float first, float second) {
 }
 
 // Writes a strip of 16 rows at `to`, with the lane's upper and lower row scaled.
-template <int kCount, int kStride>
+template <size_t kCount, int kStride>
 __device__ void StoreStrip(const Sums* strip, float upper, float lower, Half* to) {
   const size_t lane = threadIdx.x % 32;
   auto* pairs = reinterpret_cast<unsigned*>(to + (lane / 4 * kStride)) + (lane % 4);

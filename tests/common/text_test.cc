@@ -47,5 +47,10 @@ TEST(AddressTest, OnlyLoopbackIsLocal) {
   }
 }
 
+TEST(TextTest, LinesEndInAnyWay) {
+  EXPECT_THAT(LinesOf("\xEF\xBB\xBFone\r\ntwo\rthree\n\nfive"),
+              testing::ElementsAre("one", "two", "three", "", "five"));
+}
+
 }  // namespace
 }  // namespace gpugate

@@ -68,6 +68,7 @@ class StoredFleet {
   struct Link : AgentLink {
     void Send(v1::AttachResponse /*message*/) override {}
     void Close(const absl::Status& /*reason*/) override {}
+    bool IsKeptWaiting() const override { return false; }
   };
 
   absl::Time now = absl::FromUnixSeconds(1'800'000'000);
