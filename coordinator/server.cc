@@ -105,11 +105,10 @@ class ServerImpl final : public Server {
     // Otherwise a second coordinator would silently take half of the connections.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostCallsOnAConnection);
-    // These four keep each of thousands of quiet connections small and cheap.
+    // These three keep each of thousands of quiet connections small and cheap.
     builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
     builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
     builder.AddChannelArgument(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, 8192);
-    builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 8192);
     builder.SetMaxReceiveMessageSize(kLargestRpcMessage);
     builder.RegisterService(agent_service_.get());
     builder.RegisterService(coordinator_service_.get());
