@@ -120,7 +120,7 @@ class LoadTest {
   double Gate() const {
     fleet_.Metrics();
     double best = INFINITY;
-    for (int attempt = 0; attempt < (nodes_ > 1000 ? 1 : 3); ++attempt) {
+    for (int attempt = 0; attempt < 3; ++attempt) {
       best = std::min(
           best, SecondsOf([&] {
             const Finished gate = fleet_.Cli(
