@@ -1,6 +1,5 @@
 #include "agent/lookout.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -46,24 +45,19 @@ absl::Status Lookout::BeginTrial() {
     ASSIGN_OR_RETURN(runner_, RunnerProcess::Spawn(options_));
   }
   ASSIGN_OR_RETURN(const Sighting sighting, Look(/*for_errors=*/true));
-  contexts_.clear();
-  counted_ours_ = false;
   for (const std::string& gpu : gpus_) {
     const GpuSighting seen = SightingOf(gpu, sighting);
-    if (seen.has_contexts()) contexts_[gpu] = seen.contexts() + 1;
+    // The first count stands, or a job that came between trials would pass for part of the node.
+    if (seen.has_contexts()) contexts_.try_emplace(gpu, seen.contexts() + 1);
   }
   return absl::OkStatus();
 }
 
-absl::Status Lookout::CheckAlone(int ours_since, bool must) {
-  const bool is_first = !std::exchange(counted_ours_, true);
-  if (!must && !is_first && SteadyNow() < next_look_) return absl::OkStatus();
+absl::Status Lookout::CheckAlone(int guests, bool must) {
+  if (!must && SteadyNow() < next_look_) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Sighting sighting, Look(/*for_errors=*/false));
-  for (auto& [gpu, expected] : contexts_) {
-    const int seen = SightingOf(gpu, sighting).contexts();
-    // One runner may count as several, as it does under MPS.
-    if (is_first) expected = std::max(expected, seen);
-    if (seen > expected + ours_since) {
+  for (const auto& [gpu, expected] : contexts_) {
+    if (SightingOf(gpu, sighting).contexts() > expected + guests) {
       return Busy(gpu + ": another job began to use it during the trial");
     }
   }

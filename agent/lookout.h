@@ -21,9 +21,10 @@ class Lookout {
   // Before any other runner starts.
   absl::Status BeginTrial();
 
-  // Between benchmarks. Busy if a GPU has more contexts than it had after the trial's first one,
-  // and `ours_since` more. Looks at most a few times a second, unless it `must`.
-  absl::Status CheckAlone(int ours_since, bool must);
+  // Between benchmarks. Busy if a GPU has gained more contexts since the first trial began than
+  // those of its own runner and of `guests` others. Looks at most a few times a second, unless it
+  // `must`.
+  absl::Status CheckAlone(int guests, bool must);
 
   // A failed result for each kind of new error, and a skipped one for each that it cannot see, with
   // the GPU's UUID.
@@ -36,7 +37,6 @@ class Lookout {
   std::vector<std::string> gpus_;
   std::unique_ptr<RunnerProcess> runner_;
   std::map<std::string, int> contexts_;  // Expected on each GPU.
-  bool counted_ours_ = false;
   absl::Time next_look_;
 };
 

@@ -8,6 +8,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/random/random.h"
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "agent/mig.h"
 #include "common/rank_results.h"
@@ -115,6 +116,7 @@ absl::StatusOr<v1::GroupReady> TrialDriver::PrepareGroup(bool leads) {
     return absl::InvalidArgumentError("a group runs only collectives, and none was chosen");
   }
   BeginTrial();
+  RETURN_IF_ERROR(lookout_.BeginTrial());
   v1::GroupReady ready;
   *ready.mutable_trial() = trial_;
   if (!leads) return ready;
@@ -133,7 +135,23 @@ absl::StatusOr<v1::Trial> TrialDriver::RunInGroup(const v1::GroupStart& group) {
     Record(measurement, {});
     if (BreaksTheGroup(measurement.status())) break;
   }
+  ASSIGN_OR_RETURN(const std::vector<v1::Measurement> health, lookout_.EndTrial());
+  for (const v1::Measurement& result : health) {
+    if (IsFailure(result.status())) EndGroupTrialWith(result);
+  }
   return std::move(trial_);
+}
+
+// A node's part ends with one failure at most, so any other only adds to its message.
+void TrialDriver::EndGroupTrialWith(v1::Measurement hardware_error) {
+  const std::string gpu = hardware_error.gpus(0);
+  v1::Measurement& last = *trial_.mutable_measurements()->rbegin();
+  if (BreaksTheGroup(last.status())) {
+    absl::StrAppend(last.mutable_message(), "; ", gpu, ": ", hardware_error.message());
+    return;
+  }
+  *hardware_error.add_culprits() = *std::ranges::find(trial_.ranks(), gpu, &v1::Rank::gpu);
+  Record(std::move(hardware_error), {});
 }
 
 void TrialDriver::LeaveGroup() { StopRunners(visible_gpus_); }

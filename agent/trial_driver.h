@@ -56,6 +56,7 @@ class TrialDriver {
   absl::StatusOr<runner::v1::Result> CreateGroup();
   absl::StatusOr<v1::Measurement> MeasureRanks(const v1::Benchmark& benchmark,
                                                const v1::GroupStart& group, uint64_t seed);
+  void EndGroupTrialWith(v1::Measurement hardware_error);
 
   absl::StatusOr<RunnerProcess::Call> MeasureCall(const v1::Benchmark& benchmark,
                                                   const std::string& gpu, uint64_t seed);

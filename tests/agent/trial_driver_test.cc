@@ -140,6 +140,26 @@ TEST(TrialDriverTest, NewEccErrorFailsItsTrialAlone) {
   EXPECT_THAT(Trouble(trials[1]), IsEmpty());
 }
 
+TrialDriver DriverThatGivesWay(const ReplayMachine& machine) {
+  return {machine.runner(),
+          ProbeMachine(machine.runner(), "default").value(),
+          {.node = "n", .benchmarks = ReadCatalogue(machine.runner()).value(), .gives_way = true}};
+}
+
+TEST(TrialDriverTest, JobThatArrivesInTheFirstBenchmarkIsNoticed) {
+  const ReplayMachine machine(
+      "gpus: 'GPU-a' events { action: JOB_ARRIVES benchmark: 'startup/context' }");
+  EXPECT_THAT(DriverThatGivesWay(machine).RunTrial().status().message(), HasSubstr("another job"));
+}
+
+TEST(TrialDriverTest, JobThatArrivesBetweenTrialsIsNoticed) {
+  const ReplayMachine machine("gpus: 'GPU-a'");
+  TrialDriver driver = DriverThatGivesWay(machine);
+  ASSERT_OK(driver.RunTrial());
+  machine.StartJob();
+  EXPECT_THAT(driver.RunTrial().status().message(), HasSubstr("another job"));
+}
+
 TEST(TrialDriverTest, MigInstancesAreMeasuredAloneUnderLastingNames) {
   const v1::Trial trial = RunTrials("gpus: 'GPU-a' mig_gpus: 'GPU-a' pairs: true")[0];
   ASSERT_THAT(trial.gpus(), SizeIs(2));

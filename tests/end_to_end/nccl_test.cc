@@ -64,6 +64,19 @@ TEST_F(NcclTest, StoppedRankIsNamedAndNotItsVictims) {
                 v1::STATUS_HUNG);
 }
 
+TEST_F(NcclTest, HardwareErrorsFailTheGroupAndNameTheirGpus) {
+  StartNodes(3, 2,
+             "events { action: ECC_ERROR gpu: 'GPU-1-0' } "
+             "events { action: ECC_ERROR gpu: 'GPU-1-1' }");
+  const Finished run =
+      fleet_.Cli({"run", "nccl/all_reduce/8B", "--group", "all", "--trials", "1", "--wait"});
+  EXPECT_EQ(run.status, 1) << run;
+  EXPECT_EQ(LastResult().benchmark().name(), "health/ecc");
+  EXPECT_EQ(LastResult().message(),
+            "n01 GPU-1-0: uncorrected ECC errors rose by 1; "
+            "GPU-1-1: uncorrected ECC errors rose by 1");
+}
+
 TEST_F(NcclTest, FallingBackToSocketsFailsTheGateThoughNoTimeMoved) {
   StartNodes(4, 1, "transports: 'NET/IB/GDRDMA'");
   const std::vector<std::string> run = {

@@ -170,7 +170,8 @@ class Replay {
     runner::v1::Sighting sighting;
     for (const std::string& uuid : script_.gpus()) {
       runner::v1::GpuSighting& gpu = (*sighting.mutable_gpus())[uuid];
-      gpu.set_contexts(fs::remove(folder_ / ("job-" + uuid)) ? 1 + script_.gpus_size() : 0);
+      const bool shared = fs::remove(folder_ / ("job-" + uuid)) || fs::exists(folder_ / "job");
+      gpu.set_contexts(shared ? 1 + script_.gpus_size() : 0);
       *gpu.mutable_unreadable() = script_.unreadable();
       if (for_errors && fs::remove(folder_ / ("ecc-" + uuid))) {
         (*gpu.mutable_errors())["ecc"] = "uncorrected ECC errors rose by 1";

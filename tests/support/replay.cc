@@ -20,6 +20,8 @@ void ReplayMachine::Become(std::string_view script) const {
       absl::StrCat(has_recording ? "" : "recording: 'h100-b/unchanged' ", script)));
 }
 
+void ReplayMachine::StartJob() const { ASSERT_OK(WriteFileDurably(folder_.path() / "job", "")); }
+
 Environment ReplayMachine::environment() const {
   return {{"GPUGATE_RUNNER", GPUGATE_REPLAY_RUNNER}, {"GPUGATE_REPLAY", folder_.path() / "script"}};
 }

@@ -18,6 +18,9 @@ class ReplayMachine {
   // As an upgrade would. The place in the recording is kept.
   void Become(std::string_view script) const;
 
+  // Somebody else takes every GPU, for good.
+  void StartJob() const;
+
   // What makes gpugate, or an agent, run on this machine.
   Environment environment() const;
   RunnerOptions runner() const;
