@@ -24,9 +24,10 @@ struct AgentOptions {
   std::vector<StackConfig> stacks;
   // How often an idle agent looks for a changed stack. It also looks before every assignment.
   absl::Duration inventory_interval = absl::Minutes(5);
-  std::string free_command;  // For /bin/sh. Succeeds if the node's GPUs may be used.
-  bool share_gpus = false;   // Use them even if the driver shows another job.
-  bool once = false;         // Ask to be dismissed when no work is due.
+  bool examine_once = false;  // For an agent that lasts only as long as one command.
+  std::string free_command;   // For /bin/sh. Succeeds if the node's GPUs may be used.
+  bool share_gpus = false;    // Use them even if the driver shows another job.
+  bool once = false;          // Ask to be dismissed when no work is due.
 };
 
 }  // namespace gpugate

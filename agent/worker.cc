@@ -246,6 +246,7 @@ absl::Status Worker::CheckFree() const {
 }
 
 absl::Status Worker::RefreshInventory() {
+  if (options_.examine_once) return absl::OkStatus();
   ASSIGN_OR_RETURN(inventory_, ExamineNode(options_.runner, options_.stacks));
   const absl::MutexLock lock(mutex_);
   if (!MessageDifferencer::Equals(inventory_, hello_.inventory())) {

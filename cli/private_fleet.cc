@@ -50,6 +50,7 @@ absl::StatusOr<std::unique_ptr<PrivateFleet>> PrivateFleet::Start(
                                                 .state_dir = state_dir,
                                                 .runner = runner,
                                                 .stacks = stacks,
+                                                .examine_once = true,
                                                 .share_gpus = share_gpus}));
   RETURN_IF_ERROR(fleet->WaitForAgent());
   return fleet;
