@@ -15,11 +15,11 @@ Benchmark BandwidthBenchmark(std::string name, std::string description, Benchmar
 }
 
 Benchmark FirstCallBenchmark(std::string name, std::string description, std::string component,
-                             Benchmark::Run run) {
+                             Benchmark::Run run, Noise noise) {
   return {.name = std::move(name),
           .description = std::move(description),
           .unit = "s",
-          .noise = kHostBound,
+          .noise = noise,
           .scope = Scope::kEachGpuInTurn,
           .component = std::move(component),
           .run = std::move(run)};

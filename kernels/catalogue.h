@@ -22,6 +22,8 @@ struct Noise {
 inline constexpr Noise kGpuBoundRate = {.tolerance = 0.03};
 inline constexpr Noise kGpuBoundTime = {.tolerance = 0.10};
 inline constexpr Noise kHostBound = {.host_bound = true, .tolerance = 0.50};
+// Long stretches of code on one core, which on a shared host runs at either of two paces.
+inline constexpr Noise kCoreBound = {.host_bound = true, .tolerance = 1};
 
 struct Benchmark {
   using Run = std::function<absl::StatusOr<Samples>(Harness&)>;
@@ -42,7 +44,7 @@ Benchmark BandwidthBenchmark(std::string name, std::string description, Benchmar
 
 // What an application pays once. It gives one sample a process.
 Benchmark FirstCallBenchmark(std::string name, std::string description, std::string component,
-                             Benchmark::Run run);
+                             Benchmark::Run run, Noise noise = kCoreBound);
 
 // Every benchmark, in the order in which they must run.
 std::vector<Benchmark> Catalogue();

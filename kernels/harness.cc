@@ -4,10 +4,13 @@
 #include <atomic>
 #include <bit>
 #include <chrono>
+#include <numeric>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "common/steady_time.h"
 #include "kernels/cuda/handles.h"
 #include "kernels/cuda/hold_kernel.h"
 #include "kernels/outcomes.h"
@@ -44,6 +47,7 @@ absl::Status Harness::Prepare(Context context) {
   if (communicator_ != nullptr) communicator_->set_deadline(context.deadline);
   context_ = std::move(context);
   smaller_size_.clear();
+  if (device_is_open()) recovery_.NoteFreeMemory(Device::FreeBytes(), SteadyNow());
   return absl::OkStatus();
 }
 
@@ -98,6 +102,8 @@ absl::StatusOr<size_t> Harness::FitArrays(size_t count, size_t bytes) {
 }
 
 absl::StatusOr<Samples> Harness::Measure(const Workload& workload) {
+  if (device_is_open()) recovery_.NoteFreeMemory(Device::FreeBytes(), SteadyNow());
+  absl::SleepFor(recovery_.ends() - SteadyNow());
   for (int i = 0; i < workload.warm_ups; ++i) RETURN_IF_ERROR(CallOneSample(workload));
   RETURN_IF_ERROR(Drain());
   RETURN_IF_ERROR(Poison(workload.output));
@@ -107,6 +113,9 @@ absl::StatusOr<Samples> Harness::Measure(const Workload& workload) {
   ASSIGN_OR_RETURN(Samples samples, workload.timer == Timer::kHostClock
                                         ? TimeWithHostClock(workload)
                                         : TimeWithEvents(workload));
+  if (workload.is_hot) {
+    recovery_.NoteBurst(absl::Seconds(std::reduce(samples.begin(), samples.end())), SteadyNow());
+  }
   if (workload.redo) {
     RETURN_IF_ERROR(workload.redo());
   }

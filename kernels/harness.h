@@ -16,6 +16,7 @@
 #include "kernels/cuda/handles.h"
 #include "kernels/data/tensor.h"
 #include "kernels/libraries/nccl.h"
+#include "kernels/recovery.h"
 
 namespace gpugate {
 
@@ -56,6 +57,8 @@ struct Workload {
   // Holds the stream until the calls are queued, so that the GPU's time is measured and not the
   // host's cost of queueing them.
   bool queue_ahead = false;
+  // Draws enough power to lower the clocks, so the GPU rests before the next workload.
+  bool is_hot = false;
   // Bytes or operations in one call, to report a rate. Without it, a sample is seconds per call.
   std::optional<double> work;
   Output output;
@@ -123,8 +126,8 @@ class Harness {
   // Does both, and returns the size of each of `count` arrays that would like to have `bytes`.
   absl::StatusOr<size_t> FitArrays(size_t count, size_t bytes);
 
-  // Warms up, poisons the output so that only timed calls can satisfy the verifier, takes the
-  // samples, and verifies.
+  // Lets the GPU recover from the last benchmark, warms up, poisons the output so that only timed
+  // calls can satisfy the verifier, takes the samples, and verifies.
   absl::StatusOr<Samples> Measure(const Workload& workload);
 
  private:
@@ -137,6 +140,7 @@ class Harness {
   size_t most_memory_;
   Context context_;
   std::string smaller_size_;
+  Recovery recovery_;
   std::unique_ptr<Device> device_;
   DeviceBuffer<std::byte> scratch_;
   PinnedBuffer<std::byte> pinned_scratch_;

@@ -74,7 +74,9 @@ gpugate_test(end_to_end_test
           end_to_end/history_test.cc end_to_end/nccl_test.cc end_to_end/service_test.cc
           end_to_end/stacks_test.cc)
 
-gpugate_test(runner_test SOURCES kernels/collective_test.cc kernels/reference_test.cc LINKS gpugate_kernels)
+gpugate_test(runner_test
+  SOURCES kernels/collective_test.cc kernels/recovery_test.cc kernels/reference_test.cc
+  LINKS gpugate_kernels)
 
 target_compile_definitions(runner_test PRIVATE GPUGATE_NVCC="${CMAKE_CUDA_COMPILER}")
 

@@ -83,7 +83,7 @@ absl::StatusOr<Samples> Softmax(Harness& harness) {
 
 std::vector<Benchmark> ArrayBenchmarks() {
   constexpr const char* kAdd = "a + b over arrays of 1 GiB; bytes read plus written";
-  return {
+  std::vector<Benchmark> benchmarks = {
       BandwidthBenchmark("kernel/add/fp32", kAdd,
                          [](Harness& harness) { return Add(harness, ElementType::kFp32); }),
       BandwidthBenchmark("kernel/add/fp16", kAdd,
@@ -92,6 +92,8 @@ std::vector<Benchmark> ArrayBenchmarks() {
       BandwidthBenchmark("kernel/softmax", "Rows of 4096 floats, 1 GiB; bytes read plus written",
                          Softmax),
   };
+  for (Benchmark& benchmark : benchmarks) benchmark.revision = 2;
+  return benchmarks;
 }
 
 }  // namespace gpugate

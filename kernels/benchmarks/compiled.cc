@@ -106,14 +106,16 @@ absl::StatusOr<Samples> WithScalar(Harness& harness, cudaStream_t stream, Timing
 struct Kernel {
   const char* name;
   const char* description;
+  int revision;
   Ceiling ceiling;
   absl::StatusOr<Samples> (*with_job)(Harness&, cudaStream_t, Timing);
 };
 
 constexpr std::array<Kernel, 3> kKernels = {{
-    {"gemm", "Tensor-core product of fp16 matrices of order 4096", Ceiling::kTensor16, WithGemm},
-    {"attention", "Fused attention, 32 heads of 16384 by 128", Ceiling::kTensor16, WithAttention},
-    {"scalar", "An fp64 loop over single bytes", Ceiling::kFp64, WithScalar},
+    {"gemm", "Tensor-core product of fp16 matrices of order 4096", 2, Ceiling::kTensor16, WithGemm},
+    {"attention", "Fused attention, 32 heads of 16384 by 128", 2, Ceiling::kTensor16,
+     WithAttention},
+    {"scalar", "An fp64 loop over single bytes", 1, Ceiling::kFp64, WithScalar},
 }};
 
 // Keeps what it compiled last, so that running a kernel after timing its compiler costs nothing.
@@ -138,6 +140,7 @@ absl::StatusOr<Samples> TimeKernel(Harness& harness, const Kernel& kernel, Compi
     return harness.Measure({
         .warm_ups = 1,
         .samples = job.samples,
+        .is_hot = true,
         .work = job.operations,
         .output = job.output,
         .call = [&] { return program->Enqueue(job.launch, device->stream()); },
@@ -188,8 +191,9 @@ std::vector<Benchmark> CompiledBenchmarks() {
             {.name = name + "/compile",
              .description = absl::StrCat("Compile kernel/", kernel.name, way.description),
              .unit = "s",
-             .noise = kHostBound,
+             .noise = kCoreBound,
              .component = component,
+             .revision = kernel.revision,
              .run = [=](Harness& harness) { return TimeCompiler(harness, kernel, compiler); }});
         name += "/run";
       }
@@ -200,6 +204,7 @@ std::vector<Benchmark> CompiledBenchmarks() {
            .unit = "FLOP/s",
            .noise = kGpuBoundRate,
            .component = component,
+           .revision = kernel.revision,
            .ceiling = kernel.ceiling,
            .run = [=](Harness& harness) { return TimeKernel(harness, kernel, compiler); }});
     }

@@ -1,3 +1,4 @@
+#include "absl/strings/str_cat.h"
 #include "kernels/catalogue.h"
 #include "kernels/libraries/cublaslt.h"
 #include "kernels/libraries/cudnn.h"
@@ -13,7 +14,7 @@ using Form = Factor::Form;
 // A layer from the middle of an image model.
 constexpr Images kLayer = {.count = 128, .channels = 256, .height = 28, .width = 28};
 constexpr Images kSmallLayer = {.count = 1, .channels = 96, .height = 56, .width = 56};
-// The input that cuDNN 9.10.2 got wrong (pytorch/pytorch#163539).
+// The input that cuDNN 9.8 to 9.14 get wrong (pytorch/pytorch#163539).
 constexpr Images kVolume = {
     .count = 124, .channels = 16, .height = 1282, .width = 722, .padding = 0, .is_volume = true};
 
@@ -69,12 +70,23 @@ struct Case {
   }
 };
 
+bool MiscomputesLargeVolumes() {
+  const size_t version = CudnnVersion().value_or(0);
+  return version >= 90800 && version < 91500;
+}
+
 absl::StatusOr<Samples> Rate(Harness& harness, const Case& which) {
   RETURN_IF_ERROR(harness.Require(80));
   // cuDNN's workspace holds both tensors again. A smaller one would miss the point.
   ASSIGN_OR_RETURN(const size_t divisor, harness.DivisorToFit(4 * which.images.Elements() * 2));
   if (divisor > 1) return Skipped("this GPU's memory is too small for it");
-  return MeasureRate<Convolution>(harness, which.AsProduct(), which.Options());
+  absl::StatusOr<Samples> samples =
+      MeasureRate<Convolution>(harness, which.AsProduct(), which.Options());
+  if (which.images.is_volume && IsWrongResult(samples.status()) && MiscomputesLargeVolumes()) {
+    return WrongResult(absl::StrCat(samples.status().message(),
+                                    "; this is a known fault of cuDNN 9.8 to 9.14, so upgrade it"));
+  }
+  return samples;
 }
 
 // What comes before is paid for untimed, so that the figure is the same in any suite.

@@ -130,11 +130,12 @@ absl::StatusOr<Samples> ContextMemory(Harness& harness) {
   return Samples{static_cast<double>(before - after)};
 }
 
-Benchmark Call(std::string name, std::string description, Benchmark::Run run) {
+Benchmark Call(std::string name, std::string description, Benchmark::Run run,
+               Noise noise = kCoreBound) {
   return {.name = std::move(name),
           .description = std::move(description),
           .unit = "s",
-          .noise = kHostBound,
+          .noise = noise,
           .scope = Scope::kEachGpuInTurn,  // They take the driver's locks.
           .run = std::move(run)};
 }
@@ -142,11 +143,15 @@ Benchmark Call(std::string name, std::string description, Benchmark::Run run) {
 }  // namespace
 
 std::vector<Benchmark> DriverCallBenchmarks() {
+  // A look-up's two paces are 2.2 times apart.
+  constexpr Noise kLookUp = {.host_bound = true, .tolerance = 1.5};
   return {
-      Call("driver/pointer/host", "cuPointerGetAttribute on plain host memory",
-           [](Harness& harness) { return PointerAttribute(harness, /*on_device=*/false); }),
-      Call("driver/pointer/device", "cuPointerGetAttribute on device memory",
-           [](Harness& harness) { return PointerAttribute(harness, /*on_device=*/true); }),
+      Call(
+          "driver/pointer/host", "cuPointerGetAttribute on plain host memory",
+          [](Harness& harness) { return PointerAttribute(harness, /*on_device=*/false); }, kLookUp),
+      Call(
+          "driver/pointer/device", "cuPointerGetAttribute on device memory",
+          [](Harness& harness) { return PointerAttribute(harness, /*on_device=*/true); }, kLookUp),
       Call("driver/round_trip", "Copy four bytes in and out, and wait on an event", RoundTrip),
       Call("memory/allocate/device", "Free and allocate 64 MiB on the GPU",
            [](Harness& harness) { return Allocate<DeviceBuffer<float>>(harness, 64 * kMiB); }),

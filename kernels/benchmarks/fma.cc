@@ -11,6 +11,7 @@ namespace {
 
 // Whole waves, whether a multiprocessor holds 4, 6 or 8 blocks.
 constexpr int kBlocksPerMultiprocessor = 24;
+constexpr int kStarts = FmaChains::kPeriod * FmaChains::kChains;
 
 template <typename T>
 T EndOfChain(const FmaChains& chains, float start) {
@@ -26,13 +27,14 @@ T EndOfChain(const FmaChains& chains, float start) {
 
 // A fused multiply-add rounds once, by the standard, so the CPU must agree to the last bit.
 template <typename T, typename Sum>
-absl::Status Verify(const FmaChains& chains, std::span<Sum> out, cudaStream_t stream) {
+absl::Status Verify(const FmaChains& chains, RandomArray starts, std::span<Sum> out,
+                    cudaStream_t stream) {
   std::array<Sum, FmaChains::kPeriod> expected = {};
-  for (int start = 0; start < FmaChains::kPeriod * FmaChains::kChains; ++start) {
+  for (int start = 0; start < kStarts; ++start) {
     Sum& sum = expected[start / FmaChains::kChains];
-    sum += static_cast<Sum>(EndOfChain<T>(chains, chains.starts[start]));
+    sum += static_cast<Sum>(EndOfChain<T>(chains, starts[start]));
     if constexpr (sizeof(T) == 2) {
-      sum += std::abs(static_cast<Sum>(EndOfChain<T>(chains, -chains.starts[start])));
+      sum += std::abs(static_cast<Sum>(EndOfChain<T>(chains, -starts[start])));
     }
   }
   ASSIGN_OR_RETURN(const std::vector<Sum> actual, Download(out, stream));
@@ -51,18 +53,21 @@ absl::StatusOr<Samples> Measure(Harness& harness) {
   const size_t blocks = static_cast<size_t>(device->multiprocessors()) * kBlocksPerMultiprocessor;
   ASSIGN_OR_RETURN(const auto out,
                    DeviceBuffer<Sum>::Allocate(blocks * FmaChains::kThreadsPerBlock));
+  const RandomArray values = ValuesFor(kType, harness.seed());
+  ASSIGN_OR_RETURN(const auto starts, RandomOnDevice(kStarts, values, stream));
   // So close to -1 that an error in an early step is still there at the end.
   const FmaChains chains = {.type = kType,
-                            .starts = ValuesFor(kType, harness.seed()),
+                            .starts = starts.data(),
                             .factor = kPairs ? 0x1p-11F - 1 : -0.99997F,
                             .offset = ValuesFor(kType, harness.seed() + 1)[0]};
   return harness.Measure({
       .samples = 6,
+      .is_hot = true,
       .work = (kPairs ? 4 : 2) * out.size() * FmaChains::kChains * FmaChains::kSteps,
       .output = {.bytes = out.bytes(), .element = kPairs ? ElementType::kFp32 : kType},
       .call =
           [&] { return CudaStatus(LaunchFmaChains(chains, blocks, out.data(), stream), "fma"); },
-      .verify = [&] { return Verify<T>(chains, out.span(), stream); },
+      .verify = [&] { return Verify<T>(chains, values, out.span(), stream); },
   });
 }
 
@@ -71,6 +76,7 @@ Benchmark Fma(const std::string& type, Ceiling ceiling, Benchmark::Run run) {
           .description = "Fused multiply-adds in registers",
           .unit = "FLOP/s",
           .noise = kGpuBoundRate,
+          .revision = 2,
           .ceiling = ceiling,
           .run = std::move(run)};
 }

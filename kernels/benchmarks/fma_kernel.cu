@@ -12,7 +12,7 @@ __device__ __half2 Fma(const __half2& x, const __half2& y, const __half2& z) {
 }
 
 template <typename T>
-__device__ T Make(float first, float second) {
+__host__ __device__ T Make(float first, float second) {
   if constexpr (std::is_floating_point_v<T>) {
     return first;
   } else {
@@ -20,20 +20,19 @@ __device__ T Make(float first, float second) {
   }
 }
 
+// An fp64 factor that is not read from the arguments costs a register port, and 8% of the rate.
 template <typename T, typename Sum>
-__global__ void RunFmaChains(FmaChains chains, void* out) {
+__global__ void RunFmaChains(const float* starts, T factor, T offset, Sum* out) {
   const unsigned thread = (blockIdx.x * blockDim.x) + threadIdx.x;
   const unsigned first = thread % FmaChains::kPeriod * FmaChains::kChains;
-  const T factor = Make<T>(chains.factor, chains.factor);
-  const T offset = Make<T>(chains.offset, chains.offset);
   T values[FmaChains::kChains];
 #pragma unroll
   for (int chain = 0; chain < FmaChains::kChains; ++chain) {
-    const float start = chains.starts.Uniform(first + chain);
+    const float start = starts[first + chain];
     values[chain] = Make<T>(start, -start);
   }
   // Long enough that the loop's own instructions take under 1% of the issue slots.
-#pragma unroll 64
+#pragma unroll 128
   for (int step = 0; step < FmaChains::kSteps; ++step) {
 #pragma unroll
     for (T& value : values) value = Fma(value, factor, offset);
@@ -48,17 +47,23 @@ __global__ void RunFmaChains(FmaChains chains, void* out) {
       sum += fabsf(__high2float(value));
     }
   }
-  static_cast<Sum*>(out)[thread] = sum;
+  out[thread] = sum;
+}
+
+template <typename T, typename Sum>
+cudaError_t Launch(const FmaChains& chains, int blocks, void* out, cudaStream_t stream) {
+  RunFmaChains<<<blocks, FmaChains::kThreadsPerBlock, 0, stream>>>(
+      chains.starts, Make<T>(chains.factor, chains.factor), Make<T>(chains.offset, chains.offset),
+      static_cast<Sum*>(out));
+  return cudaGetLastError();
 }
 
 }  // namespace
 
 cudaError_t LaunchFmaChains(FmaChains chains, int blocks, void* out, cudaStream_t stream) {
-  auto* kernel = RunFmaChains<float, float>;
-  if (chains.type == ElementType::kFp64) kernel = RunFmaChains<double, double>;
-  if (chains.type == ElementType::kFp16) kernel = RunFmaChains<__half2, float>;
-  kernel<<<blocks, FmaChains::kThreadsPerBlock, 0, stream>>>(chains, out);
-  return cudaGetLastError();
+  if (chains.type == ElementType::kFp64) return Launch<double, double>(chains, blocks, out, stream);
+  if (chains.type == ElementType::kFp16) return Launch<__half2, float>(chains, blocks, out, stream);
+  return Launch<float, float>(chains, blocks, out, stream);
 }
 
 }  // namespace gpugate

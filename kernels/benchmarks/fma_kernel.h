@@ -4,7 +4,6 @@
 #include <cuda_runtime_api.h>
 
 #include "kernels/data/element.h"
-#include "kernels/data/random.h"
 
 namespace gpugate {
 
@@ -18,7 +17,7 @@ struct FmaChains {
   static constexpr int kPeriod = 16;
 
   ElementType type = ElementType::kFp32;
-  RandomArray starts;
+  const float* starts = nullptr;  // kPeriod * kChains of them, on the GPU.
   float factor = 0;
   float offset = 0;
 };

@@ -21,6 +21,8 @@ struct Precision {
   int architecture;  // The first that has it.
   Ceiling ceiling;
   unsigned square;  // The order at which a product takes a few milliseconds at most.
+
+  bool IsSlow() const { return ceiling == Ceiling::kTensorFp64 || ceiling == Ceiling::kFp32; }
 };
 
 constexpr std::array<Precision, 7> kPrecisions = {{
@@ -38,8 +40,9 @@ struct Shape {
   std::string_view use;
 
   std::string Name() const {
-    return m == n && n == k ? absl::StrCat(m) : absl::StrCat(m, "x", n, "x", k);
+    return IsSquare() ? absl::StrCat(m) : absl::StrCat(m, "x", n, "x", k);
   }
+  bool IsSquare() const { return m == n && n == k; }
   bool IsSkinny() const { return n < 64; }
 };
 
@@ -53,7 +56,15 @@ absl::StatusOr<Samples> Measure(Harness& harness, const Precision& precision, Sh
   product.output = precision.output;
   // cuBLASLt may split the sums of a skinny product, and round each part to the output's type.
   if (shape.IsSkinny() && SizeOf(product.output) == 2) product.rounding *= 3;
-  return MeasureRate<Matmul>(harness, product, MatmulFor(product));
+  // Ten of the largest would take a tenth of a second in the slow types.
+  const bool is_long = precision.IsSlow() && product.Operations() > 2e11;
+  return MeasureRate<Matmul>(harness, product, MatmulFor(product), {.samples = is_long ? 3 : 10});
+}
+
+Noise NoiseOf(const Precision& precision, Shape shape) {
+  // This one moves by 1% between processes, where the others move by 0.3% at most.
+  if (shape.IsSkinny() && precision.ceiling == Ceiling::kFp32) return {.tolerance = 0.05};
+  return kGpuBoundRate;
 }
 
 }  // namespace
@@ -70,8 +81,9 @@ std::vector<Benchmark> GemmBenchmarks() {
           {.name = absl::StrCat("gemm/", precision.name, "/", shape.Name()),
            .description = absl::StrCat("cuBLASLt product in ", precision.name, ", ", shape.use),
            .unit = "FLOP/s",
-           .noise = kGpuBoundRate,
+           .noise = NoiseOf(precision, shape),
            .component = "cublas",
+           .revision = shape.IsSquare() ? 1 : 2,
            // Memory bounds a skinny product, not arithmetic.
            .ceiling = shape.IsSkinny() ? Ceiling::kNone : precision.ceiling,
            .run = [=](Harness& harness) { return Measure(harness, precision, shape); }});

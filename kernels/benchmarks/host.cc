@@ -77,7 +77,7 @@ absl::StatusOr<Samples> Gemm(Harness& harness) {
 
 absl::StatusOr<Samples> Copy(Harness& harness) {
   constexpr size_t kBytes = size_t{64} << 20U;
-  const RandomArray values = {.seed = harness.seed(), .bits = 24};
+  const RandomArray values = ValuesForHost(harness.seed());
   std::vector<float> in(kBytes / sizeof(float));
   std::vector<float> out(in.size());
   FillOnHost(in, values);
@@ -103,7 +103,7 @@ std::vector<Benchmark> HostBenchmarks() {
       {.name = "offload/fp64/cpu",
        .description = "What offloading is up against: a product of order 1250 on one core",
        .unit = "FLOP/s",
-       .noise = kHostBound,
+       .noise = kCoreBound,
        .scope = Scope::kHost,
        .run = Gemm<1250, 2>},
       {.name = "host/gemm/fp64",

@@ -31,10 +31,11 @@ Benchmark Fft(int points, bool fp64) {
           .unit = "B/s",
           .noise = kGpuBoundRate,
           .component = "cufft",
+          .revision = 2,
           .ceiling = Ceiling::kMemory,
           .run = [=](Harness& harness) {
             return MeasureRate<Fourier>(harness, product, options,
-                                        2 * product.b.stored * SizeOf(product.input));
+                                        {.bytes = 2 * product.b.stored * SizeOf(product.input)});
           }};
 }
 
@@ -47,6 +48,7 @@ absl::StatusOr<Samples> Sparse(Harness& harness, int size, bool first) {
   RETURN_IF_ERROR(harness.Require(80));
   Product product = MatrixProduct(size, size, size, kFp16, kFp16Rounding);
   product.a.values.two_of_four = true;
+  product.row_major = true;
   product.terms /= 2;
   return first ? MeasureFirstCall<SparseMatmul>(harness, product, {.size = size})
                : MeasureRate<SparseMatmul>(harness, product, {.size = size});
@@ -78,6 +80,7 @@ std::vector<Benchmark> MathLibraryBenchmarks() {
        .unit = "FLOP/s",
        .noise = kGpuBoundRate,
        .component = "cusparselt",
+       .revision = 2,
        .ceiling = Ceiling::kTensor16,
        .run = [](Harness& harness) { return Sparse(harness, 8192, /*first=*/false); }},
       FirstCallBenchmark("startup/cutensor", "From loading cuTENSOR to its first contraction",

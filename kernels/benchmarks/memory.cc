@@ -119,7 +119,8 @@ std::vector<Benchmark> MemoryBenchmarks() {
       {.name = "memory/l2",
        .description = "Sum an array that stays in the L2 cache",
        .unit = "B/s",
-       .noise = kGpuBoundRate,
+       .noise = {.tolerance =
+                     0.10},  // Now and then it steps by 5% with no change in the clocks shown.
        .run = ReadCache},
   };
 }

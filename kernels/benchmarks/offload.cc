@@ -44,6 +44,7 @@ absl::StatusOr<Samples> Offload(Harness& harness, Phase first, Phase last) {
       .timer = Timer::kHostClock,
       .warm_ups = 0,
       .samples = 1,
+      .is_hot = last >= kMultiply && first <= kMultiply,
       .work = first == last && first != kMultiply ? bytes : product.Operations(),
       .output = problem.output(),
       .prepare = [&] { return run(kCopyIn, first - 1); },

@@ -36,10 +36,11 @@ absl::StatusOr<Samples> Cublas(Harness& harness) {
 }  // namespace
 
 std::vector<Benchmark> StartupBenchmarks() {
-  return {FirstCallBenchmark("startup/context",
-                             "From loading the driver to the first kernel's result", "", Context),
-          FirstCallBenchmark("startup/cublas", "From loading cuBLASLt to its first product",
-                             "cublas", Cublas)};
+  return {
+      FirstCallBenchmark("startup/context", "From loading the driver to the first kernel's result",
+                         "", Context, kHostBound),
+      FirstCallBenchmark("startup/cublas", "From loading cuBLASLt to its first product", "cublas",
+                         Cublas, kHostBound)};
 }
 
 }  // namespace gpugate

@@ -71,6 +71,7 @@ absl::StatusOr<Samples> Products(Harness& harness, const Product& each, size_t s
   };
   return harness.Measure({
       .queue_ahead = true,
+      .is_hot = true,
       .work = all.Operations(),
       .output = problem.output(),
       .call = [&] { return lanes.Run(fill); },
@@ -85,7 +86,7 @@ absl::StatusOr<Samples> CopyBesideProduct(Harness& harness) {
   ASSIGN_OR_RETURN(const Problem problem, Problem::Create(harness, product));
   ASSIGN_OR_RETURN(const Matmul matmul, Matmul::Plan(MatmulFor(product)));
   cudaStream_t trunk = problem.stream();
-  const RandomArray values = {.seed = harness.seed(), .bits = 24};
+  const RandomArray values = ValuesForHost(harness.seed());
   ASSIGN_OR_RETURN(const auto in, PinnedBuffer<float>::Allocate(kBytes / sizeof(float)));
   ASSIGN_OR_RETURN(const auto out, DeviceBuffer<float>::Allocate(in.size()));
   FillOnHost(in.span(), values);

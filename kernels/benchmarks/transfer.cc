@@ -27,7 +27,7 @@ template <typename HostBuffer>
 absl::StatusOr<Samples> ToDevice(Harness& harness) {
   ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
   cudaStream_t stream = device->stream();
-  const RandomArray values = {.seed = harness.seed(), .bits = 24};
+  const RandomArray values = ValuesForHost(harness.seed());
   ASSIGN_OR_RETURN(auto in, HostBuffer::Allocate(kCount));
   ASSIGN_OR_RETURN(const auto out, DeviceBuffer<float>::Allocate(kCount));
   FillOnHost(in.span(), values);
@@ -43,7 +43,7 @@ template <typename HostBuffer>
 absl::StatusOr<Samples> ToHost(Harness& harness) {
   ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
   cudaStream_t stream = device->stream();
-  const RandomArray values = {.seed = harness.seed(), .bits = 24};
+  const RandomArray values = ValuesForHost(harness.seed());
   ASSIGN_OR_RETURN(const auto in, RandomOnDevice(kCount, values, stream));
   ASSIGN_OR_RETURN(auto out, HostBuffer::Allocate(kCount));
   return harness.Measure({

@@ -78,6 +78,14 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(const std::string& uuid) {
   return device;
 }
 
+size_t Device::FreeBytes() {
+  size_t free = 0;
+  size_t total = 0;
+  // The next call reports a broken context.
+  CudaStatus(cudaMemGetInfo(&free, &total), "").IgnoreError();
+  return free;
+}
+
 const DeviceFacts& Device::Facts() {
   if (facts_.architecture != 0) return facts_;
   facts_ = {.architecture = architecture_, .multiprocessors = multiprocessors_};

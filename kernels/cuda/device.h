@@ -22,6 +22,9 @@ class Device {
   int architecture() const { return architecture_; }  // Such as 90.
   size_t memory_bytes() const { return memory_bytes_; }
 
+  // Of the GPU that is open, or zero if its context is broken.
+  static size_t FreeBytes();
+
   // Asks the driver, which takes a while, the first time.
   const DeviceFacts& Facts();
 

@@ -13,6 +13,12 @@ namespace {
 
 constexpr size_t kSpotChecks = 256;
 
+std::vector<float> OnePeriod(RandomArray values, size_t most) {
+  std::vector<float> period(values.period == 0 ? most : std::min<size_t>(values.period, most));
+  for (size_t i = 0; i < period.size(); ++i) period[i] = values[i];
+  return period;
+}
+
 absl::Status SpotCheck(TensorView actual, RandomArray expected, cudaStream_t stream) {
   const size_t size = SizeOf(actual.type);
   const size_t spots = std::min(actual.count, kSpotChecks);
@@ -39,7 +45,10 @@ absl::StatusOr<DeviceBuffer<float>> RandomOnDevice(size_t count, RandomArray val
 }
 
 void FillOnHost(std::span<float> out, RandomArray values) {
-  for (size_t i = 0; i < out.size(); ++i) out[i] = values[i];
+  const std::vector<float> period = OnePeriod(values, out.size());
+  for (size_t done = 0; done < out.size(); done += period.size()) {
+    std::copy_n(period.begin(), std::min(period.size(), out.size() - done), &out[done]);
+  }
 }
 
 absl::Status VerifyOnDevice(TensorView actual, RandomArray expected, cudaStream_t stream) {
@@ -54,8 +63,13 @@ absl::Status VerifyOnDevice(std::span<float> actual, RandomArray expected, cudaS
 }
 
 absl::Status VerifyOnHost(std::span<const float> actual, RandomArray expected) {
-  for (size_t i = 0; i < actual.size(); ++i) {
-    if (actual[i] != expected[i]) return WrongElement(i, actual[i], expected[i]);
+  const std::vector<float> period = OnePeriod(expected, actual.size());
+  for (size_t done = 0; done < actual.size(); done += period.size()) {
+    const std::span<const float> rest = actual.subspan(done);
+    const auto [found, wanted] = std::ranges::mismatch(rest, period);
+    if (found != rest.end() && wanted != period.end()) {
+      return WrongElement(done + (found - rest.begin()), *found, *wanted);
+    }
   }
   return absl::OkStatus();
 }

@@ -21,6 +21,12 @@ inline TensorView ViewOf(std::span<float> floats) {
   return {.data = reinterpret_cast<std::byte*>(floats.data()), .count = floats.size()};
 }
 
+// Quick for the host to make and to check. The period is a prime, so a page that lands in the wrong
+// place still shows.
+inline RandomArray ValuesForHost(uint64_t seed) {
+  return {.seed = seed, .bits = 24, .period = 65537};
+}
+
 absl::StatusOr<DeviceBuffer<float>> RandomOnDevice(size_t count, RandomArray values,
                                                    cudaStream_t stream);
 void FillOnHost(std::span<float> out, RandomArray values);

@@ -22,7 +22,7 @@ struct alignas(16) OpaqueStruct {
 struct CusparseLtApi {
   static constexpr int kNotSupported = 10;
   static constexpr int kArchitectureMismatch = 4;
-  static constexpr int kColumnMajor = 1;
+  static constexpr int kRowMajor = 2;
   static constexpr int kAsItIs = 0;
   static constexpr int kTransposed = 1;
   static constexpr int kHalfSparse = 0;
@@ -121,15 +121,15 @@ absl::StatusOr<SparseMatmul> SparseMatmul::Plan(const Options& options) {
   RETURN_IF_ERROR(CheckSparse(api->init(&state.handle), "starting"));
   state.owned_handle = {handle, api->destroy};
   RETURN_IF_ERROR(CheckSparse(api->sparse_init(handle, &state.sparse, size, size, size, kAlignment,
-                                               CUDA_R_16F, Api::kColumnMajor, Api::kHalfSparse),
+                                               CUDA_R_16F, Api::kRowMajor, Api::kHalfSparse),
                               "describing the sparse matrix"));
   state.owned_sparse = {&state.sparse, api->destroy_matrix};
   RETURN_IF_ERROR(CheckSparse(api->dense_init(handle, &state.dense, size, size, size, kAlignment,
-                                              CUDA_R_16F, Api::kColumnMajor),
+                                              CUDA_R_16F, Api::kRowMajor),
                               "describing the dense matrices"));
   state.owned_dense = {&state.dense, api->destroy_matrix};
   RETURN_IF_ERROR(CheckSparse(
-      api->matmul_init(handle, &state.matmul, Api::kTransposed, Api::kAsItIs, &state.sparse,
+      api->matmul_init(handle, &state.matmul, Api::kAsItIs, Api::kTransposed, &state.sparse,
                        &state.dense, &state.dense, &state.dense, Api::kSumInFp32),
       "describing the product"));
   RETURN_IF_ERROR(CheckSparse(

@@ -11,7 +11,8 @@ namespace gpugate {
 
 absl::StatusOr<std::string> CusparseLtVersion();
 
-// C = AᵀB for square, column-major fp16 matrices, where half of each four elements of A are zero.
+// C = ABᵀ for square, row-major fp16 matrices, where half of each four elements of A are zero. This
+// is the layout that PyTorch uses; column-major runs at under half the rate.
 class SparseMatmul {
  public:
   struct Options {

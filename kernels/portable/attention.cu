@@ -11,7 +11,7 @@ constexpr int kOutputs = Shape::kWidth / 8;
 constexpr float kScale = 0.12751743F;  // log2(e) / sqrt(kWidth)
 
 __device__ float PowerOfTwo(float exponent) {
-  float power = 0;
+  float power = 0;  // NOLINT(misc-const-correctness): asm writes it.
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));
   return power;
 }
@@ -45,13 +45,15 @@ struct Strip {
     }
   }
 
-  __device__ void Store(Half* to) {
+  // Its own queries make way for it.
+  __device__ void Store(Rows queries, unsigned row, Half* to) {
 #pragma unroll
     for (float& sum : total) {
       sum += __shfl_xor_sync(~0U, sum, 1);
       sum += __shfl_xor_sync(~0U, sum, 2);
     }
-    StoreStrip<kOutputs, Shape::kWidth>(out, 1 / total[0], 1 / total[1], to);
+    queries.Store<Shape::kWidth>(out, 1 / total[0], 1 / total[1], row,
+                                 to + (size_t{row} * Shape::kWidth));
   }
 
   Sums out[kOutputs] = {};
@@ -131,8 +133,8 @@ extern "C" __global__ void __launch_bounds__(Shape::kThreads)
     strips[1].Weigh(scores[1]);
     AddValues(scores, values, strips);
   }
-  strips[0].Store(out + first + (size_t{WarpRow()} * Shape::kWidth));
-  strips[1].Store(out + first + (size_t{WarpRow() + 16} * Shape::kWidth));
+  strips[0].Store(queries, WarpRow(), out + first);
+  strips[1].Store(queries, WarpRow() + 16, out + first);
 }
 
 }  // namespace gpugate

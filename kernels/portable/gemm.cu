@@ -12,11 +12,9 @@ struct Stage {
       : left{SharedMemory() + (number * Shape::kStageBytes)},
         right{left.start + (Shape::kRows * Shape::kDepth * 2)} {}
 
-  __device__ void StartLoadingLeft(const Half* from) const {
-    left.StartLoading<Shape::kRows, Shape::kThreads, Shape::kSize>(from);
-  }
-  __device__ void StartLoadingRight(const Half* from) const {
-    right.StartLoading<Shape::kColumns, Shape::kThreads, Shape::kSize>(from);
+  __device__ void StartLoading(const Half* left_rows, const Half* right_rows, int depth) const {
+    left.StartLoading<Shape::kRows, Shape::kThreads, Shape::kSize>(left_rows + depth);
+    right.StartLoading<Shape::kColumns, Shape::kThreads, Shape::kSize>(right_rows + depth);
   }
 
   Tile<Shape::kDepth> left;
@@ -47,7 +45,8 @@ struct Operands {
 
 }  // namespace
 
-// C = AᵀB, column-major. Loads run two stages ahead of the tensor cores, and reads one step ahead.
+// C = AᵀB, column-major. Loads run three stages ahead of the tensor cores, and reads one step
+// ahead.
 extern "C" __global__ void __launch_bounds__(Shape::kThreads)
     Run(const Half* a, const Half* b, Half* c) {
   const size_t row = size_t{blockIdx.y} * Shape::kRows;
@@ -57,8 +56,7 @@ extern "C" __global__ void __launch_bounds__(Shape::kThreads)
   int loaded = 0;
 #pragma unroll
   for (int stage = 0; stage < Shape::kStages - 1; ++stage, loaded += Shape::kDepth) {
-    Stage(stage).StartLoadingLeft(left + loaded);
-    Stage(stage).StartLoadingRight(right + loaded);
+    Stage(stage).StartLoading(left, right, loaded);
     EndBatchOfLoads();
   }
   AwaitLoads<Shape::kStages - 2>();
@@ -80,17 +78,18 @@ extern "C" __global__ void __launch_bounds__(Shape::kThreads)
       }
       operands[(step + 1) % 2].Read(Stage(reading), (step + 1) % kSteps);
       // The last loads wrap round and are never used, which is cheaper than a branch.
-      if (step == 0) Stage(writing).StartLoadingLeft(left + (loaded & (Shape::kSize - 1)));
-      if (step == 1) Stage(writing).StartLoadingRight(right + (loaded & (Shape::kSize - 1)));
+      if (step == 0) Stage(writing).StartLoading(left, right, loaded & (Shape::kSize - 1));
       operands[step % 2].AddTo(sums);
     }
   }
   AwaitLoads<0>();
 
+  const Tile<64> staging = {SharedMemory()};
 #pragma unroll
   for (size_t strip = 0; strip < 4; ++strip) {
     const size_t first = ((row + WarpRow() + (16 * strip)) * Shape::kSize) + column + WarpColumn();
-    StoreStrip<8, Shape::kSize>(sums[strip], 1, 1, c + first);
+    staging.Store<Shape::kSize>(sums[strip], 1, 1, (threadIdx.x / 32 * 64) + (16 * strip),
+                                c + first);
   }
 }
 

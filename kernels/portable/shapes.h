@@ -10,9 +10,9 @@ namespace gpugate {
 struct GemmShape {
   static constexpr int kSize = 4096;
   static constexpr int kRows = 128;
-  static constexpr int kColumns = 128;
-  static constexpr int kDepth = 64;  // Of one stage.
-  static constexpr int kStages = 3;
+  static constexpr int kColumns = 256;
+  static constexpr int kDepth = 32;  // Of one stage.
+  static constexpr int kStages = 4;  // 96 KiB, which even sm_86 has.
   static constexpr int kThreads = kRows * kColumns / (64 * 64) * 32;
   static constexpr int kStageBytes = (kRows + kColumns) * kDepth * 2;
   static constexpr int kSharedBytes = kStages * kStageBytes;

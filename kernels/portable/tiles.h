@@ -19,6 +19,12 @@ struct Sums {
   float values[4];
 };
 
+__device__ inline unsigned Pack(float first, float second) {
+  unsigned pair = 0;  // NOLINT(misc-const-correctness): asm writes it.
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+  return pair;
+}
+
 __device__ inline unsigned SharedMemory() {
   extern __shared__ __align__(128) char shared[];
   return static_cast<unsigned>(__cvta_generic_to_shared(shared));
@@ -32,7 +38,9 @@ struct Tile {
   unsigned start;
 
   __device__ unsigned Address(unsigned row, unsigned chunk) const {
-    return start + (row * kColumns * 2) + ((chunk ^ (row % 8)) * 16);
+    // Two short rows fill the banks once.
+    const unsigned shuffle = kChunks == 4 ? row / 2 % 4 : row % 8;
+    return start + (row * kColumns * 2) + ((chunk ^ shuffle) * 16);
   }
 
   // Called by the whole block.
@@ -74,6 +82,29 @@ struct Tile {
     return read;
   }
 
+  // Writes a warp's strip of 16 rows to `to`, with the lane's upper and lower row scaled. It goes
+  // by way of the tile at `row`, because whole lines are written much faster than a lane's pairs.
+  template <size_t kStride>
+  __device__ void Store(const Sums* strip, float upper, float lower, unsigned row, Half* to) const {
+    const unsigned lane = threadIdx.x % 32;
+    const auto at = [&](unsigned down, unsigned chunk) {
+      return static_cast<unsigned*>(__cvta_shared_to_generic(Address(row + down, chunk)));
+    };
+#pragma unroll
+    for (unsigned chunk = 0; chunk < kChunks; ++chunk) {
+      const float* sum = strip[chunk].values;
+      at(lane / 4, chunk)[lane % 4] = Pack(sum[0] * upper, sum[1] * upper);
+      at((lane / 4) + 8, chunk)[lane % 4] = Pack(sum[2] * lower, sum[3] * lower);
+    }
+    __syncwarp();
+#pragma unroll
+    for (unsigned first = 0; first < 16; first += 32 / kChunks) {
+      const unsigned down = first + (lane / kChunks);
+      reinterpret_cast<uint4*>(to + (down * kStride))[lane % kChunks] =
+          *reinterpret_cast<uint4*>(at(down, lane % kChunks));
+    }
+  }
+
   __device__ static Fragment Read(unsigned address) {
     Fragment read;
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
@@ -97,32 +128,13 @@ __device__ void AwaitLoads() {
 __device__ inline void MultiplyAdd(const Fragment& left, const Fragment& right, Sums* sums) {
 #pragma unroll
   for (size_t half = 0; half < 2; ++half) {
-    float* sum = sums[half].values;
+    float* sum = sums[half].values;  // NOLINT(misc-const-correctness): asm writes it.
     asm volatile(
         "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
         "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
         : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
         : "r"(left.pairs[0]), "r"(left.pairs[1]), "r"(left.pairs[2]), "r"(left.pairs[3]),
           "r"(right.pairs[2 * half]), "r"(right.pairs[(2 * half) + 1]));
-  }
-}
-
-__device__ inline unsigned Pack(float first, float second) {
-  unsigned pair = 0;
-  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
-  return pair;
-}
-
-// Writes a strip of 16 rows at `to`, with the lane's upper and lower row scaled.
-template <size_t kCount, int kStride>
-__device__ void StoreStrip(const Sums* strip, float upper, float lower, Half* to) {
-  const size_t lane = threadIdx.x % 32;
-  auto* pairs = reinterpret_cast<unsigned*>(to + (lane / 4 * kStride)) + (lane % 4);
-#pragma unroll
-  for (size_t i = 0; i < kCount; ++i) {
-    const float* sum = strip[i].values;
-    pairs[4 * i] = Pack(sum[0] * upper, sum[1] * upper);
-    pairs[4 * (i + kStride)] = Pack(sum[2] * lower, sum[3] * lower);
   }
 }
 

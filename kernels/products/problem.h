@@ -46,20 +46,28 @@ class Problem {
 // An Operation is a library's way of working out a product. It has Options, a static Plan(options),
 // and Enqueue(a, b, c, stream).
 
-// A short burst: once the power limit bites, a rate follows the cooling, not the software.
+// Keep it short: once the power limit bites, a rate follows the cooling, not the software.
+struct Burst {
+  int samples = 10;
+  std::optional<double> bytes;  // To report in place of the operations.
+};
+
 template <typename Operation>
 absl::StatusOr<Samples> MeasureRate(Harness& harness, const Product& product,
-                                    const typename Operation::Options& options,
-                                    std::optional<double> work = std::nullopt) {
+                                    const typename Operation::Options& options, Burst burst = {}) {
   RETURN_IF_ERROR(harness.GetDevice().status());
   ASSIGN_OR_RETURN(Operation operation, Operation::Plan(options));
   ASSIGN_OR_RETURN(const Problem problem, Problem::Create(harness, product));
+  const double work = burst.bytes.value_or(product.Operations());
   // Against shorter calls, the events between them and the host's own pace would show.
-  const bool is_short = work.value_or(product.Operations()) < 1e11;
+  const bool is_short = work < 1e11;
   return harness.Measure({
+      .warm_ups = burst.samples / 5,
+      .samples = burst.samples,
       .calls_per_sample = is_short ? 4 : 1,
       .queue_ahead = is_short,
-      .work = work.value_or(product.Operations()),
+      .is_hot = true,
+      .work = work,
       .output = problem.output(),
       .call = [&] { return problem.Enqueue(operation); },
       .verify = [&] { return problem.Verify(); },

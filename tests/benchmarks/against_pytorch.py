@@ -100,6 +100,14 @@ def fft(points: int, dtype: torch.dtype) -> Work:
     return lambda: torch.fft.fft(source), 2 * source.nbytes
 
 
+def sparse() -> Work:
+    a, b = (uniform(8192, 8192, dtype=torch.float16) for _ in range(2))
+    a.view(-1, 4)[:, :2] = 0
+    a = a.view(-1, 4).gather(1, torch.rand_like(a.view(-1, 4)).argsort(1)).view_as(b)
+    compressed = torch._cslt_compress(a)
+    return lambda: torch._cslt_sparse_mm(compressed, b.t()), 8192**3
+
+
 def attention() -> Work:
     q, k, v = (uniform(1, 32, 16384, 128, dtype=torch.float16) for _ in range(3))
     q *= 8
@@ -130,6 +138,7 @@ def peers() -> dict[str, tuple[Callable[[], Work], float]]:
         "fft/fp32/4096": (partial(fft, 4096, torch.float32), 0.99),
         "fft/fp32/1000": (partial(fft, 1000, torch.float32), 0.99),
         "fft/fp64/1024": (partial(fft, 1024, torch.float64), 0.99),
+        "sparse/fp16/8192": (sparse, 0.99),
         "kernel/gemm": (partial(gemm, "fp16", 4096, 4096, 4096), 0.6),
         "kernel/attention": (attention, 0.75),
     }
@@ -185,7 +194,7 @@ def main() -> int:
         for name, (make, _) in table.items():
             ours[name].append(rates[name])
             work = make()
-            time.sleep(0.05)  # PyTorch starts each burst on a rested GPU.
+            time.sleep(0.1)  # PyTorch starts each burst on a rested GPU.
             theirs[name].append(pytorch_rate(work))
 
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")

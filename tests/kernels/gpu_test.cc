@@ -17,6 +17,9 @@
 #include "tests/support/testing.h"
 
 namespace gpugate {
+
+static void PrintTo(const Benchmark& benchmark, std::ostream* out) { *out << benchmark.name; }
+
 namespace {
 
 using runner::v1::Request;
@@ -87,6 +90,9 @@ class BenchmarkTest : public testing::TestWithParam<Benchmark> {
 TEST_P(BenchmarkTest, IsRightAndItsVerifierObjectsToOneWrongElement) {
   const Result honest = Measure(Session());
   if (honest.status() == v1::STATUS_SKIPPED) GTEST_SKIP() << honest.message();
+  if (GetParam().name == "conv/large" && honest.message().ends_with("so upgrade it")) {
+    GTEST_SKIP() << "it needs a sound cuDNN: " << honest.message();
+  }
   EXPECT_EQ(honest.status(), v1::STATUS_OK) << honest.message();
   EXPECT_THAT(honest.samples(), AllOf(Not(IsEmpty()), Each(testing::Gt(0))));
   if (honest.limit() > 0) {

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/files.h"
 #include "kernels/ceilings.h"
+#include "kernels/data/random_data.h"
 #include "kernels/libraries/cudnn.h"
 #include "kernels/libraries/cufft.h"
 #include "kernels/libraries/cutensor.h"
@@ -98,6 +99,20 @@ TEST(ProgramTest, PtxNeedsNothingNewerThanItClaims) {
     const Finished assembled = RunProgram(
         {assembler, "-arch=sm_80", folder.path() / "k.ptx", "-o", folder.path() / "k.cubin"});
     EXPECT_EQ(assembled.status, 0) << assembled;
+  }
+}
+
+TEST(HostDataTest, EveryElementOfEveryPeriodIsFilledAndChecked) {
+  const RandomArray values = {.seed = 7, .period = 5};
+  std::vector<float> floats(13);
+  FillOnHost(floats, values);
+  ASSERT_OK(VerifyOnHost(floats, values));
+  for (size_t i = 0; i < floats.size(); ++i) {
+    EXPECT_EQ(floats[i], values[i]);
+    floats[i] = std::nanf("");
+    EXPECT_THAT(VerifyOnHost(floats, values).message(),
+                StartsWith(absl::StrCat("element ", i, " is")));
+    floats[i] = values[i];
   }
 }
 
