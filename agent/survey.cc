@@ -84,8 +84,12 @@ absl::StatusOr<v1::Catalogue> SelectBenchmarks(const v1::Catalogue& catalogue,
 absl::StatusOr<v1::Catalogue> SelectSuite(const v1::Catalogue& catalogue,
                                           const std::vector<std::string>& suite) {
   // Not every runner has all that the built-in suites name.
-  ASSIGN_OR_RETURN(const std::vector<std::string> named, SuitePatterns("full"));
-  return Select(catalogue, suite, {named.begin(), named.end()});
+  std::set<std::string> named;
+  for (const char* built_in : {"quick", "full", "nccl"}) {
+    ASSIGN_OR_RETURN(const std::vector<std::string> patterns, SuitePatterns(built_in));
+    named.insert(patterns.begin(), patterns.end());
+  }
+  return Select(catalogue, suite, named);
 }
 
 absl::StatusOr<runner::v1::Machine> ProbeMachine(const RunnerOptions& options,

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
 
 namespace gpugate {
@@ -27,7 +28,7 @@ absl::Status CheckOwnSuiteName(std::string_view name);
 template <typename Spec>
 absl::StatusOr<std::vector<std::string>> SuitePatternsOf(const Spec& spec) {
   if (spec.suite_patterns().empty()) return SuitePatterns(spec.suite());
-  if (absl::Status named = CheckOwnSuiteName(spec.suite()); !named.ok()) return named;
+  RETURN_IF_ERROR(CheckOwnSuiteName(spec.suite()));
   return std::vector<std::string>(spec.suite_patterns().begin(), spec.suite_patterns().end());
 }
 
