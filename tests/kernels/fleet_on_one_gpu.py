@@ -7,16 +7,15 @@ Usage: fleet_on_one_gpu.py FOLDER/OF/PROGRAMS [STACK...]
 
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 import unittest
 from pathlib import Path
 
-PROGRAMS = Path(sys.argv[1])
+from real_programs import RealPrograms, wait_for
+
 STACKS = ["default", *sys.argv[2:]]
 EVERY_COLLECTIVE = [
     "nccl/*/8B",
@@ -24,14 +23,6 @@ EVERY_COLLECTIVE = [
     "nccl/*/4194336B",
     "nccl/*/16MiB",
 ]
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 30
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
 
 
 def ranks_of(agent):
@@ -54,28 +45,11 @@ def has_joined(pid):
         return False
 
 
-class FleetOnOneGpu(unittest.TestCase):
-    @classmethod
-    def start(cls, *words, **environment):
-        log = tempfile.TemporaryFile()  # noqa: SIM115
-        command = [
-            PROGRAMS / words[0],
-            *words[1:],
-            "--state-dir",
-            tempfile.mkdtemp(dir=cls.folder),
-        ]
-        process = subprocess.Popen(command, env=os.environ | environment, stderr=log)
-        cls.addClassCleanup(lambda: (process.terminate(), process.wait(), log.close()))
-        return process, lambda: os.pread(log.fileno(), 1 << 20, 0).decode()
-
+class FleetOnOneGpu(RealPrograms):
     @classmethod
     def setUpClass(cls):
-        cls.folder = cls.enterClassContext(tempfile.TemporaryDirectory())
-        ports = ["--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0"]
-        _, log = cls.start("gpugate-coordinator", *ports, "--node-timeout", "10s")
-        os.environ["GPUGATE_COORDINATOR"] = wait_for(
-            lambda: re.search("on (.*); met", log())
-        )[1]
+        super().setUpClass()
+        cls.start_coordinator()
         agent = [
             "gpugate-agent",
             "--benchmark-timeout",
@@ -89,11 +63,6 @@ class FleetOnOneGpu(unittest.TestCase):
         }
         wait_for(lambda: all("registered" in log() for _, log in started.values()))
         cls.agents = {node: process for node, (process, _) in started.items()}
-
-    def gpugate(self, *words):
-        return subprocess.run(
-            [PROGRAMS / "gpugate", *words], capture_output=True, text=True, check=False
-        )
 
     def latest_trial(self):
         return json.loads(self.gpugate("results", "--format", "json").stdout)["trials"][
