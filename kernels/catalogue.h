@@ -20,6 +20,8 @@ struct Noise {
   double tolerance = 0;
 };
 inline constexpr Noise kGpuBoundRate = {.tolerance = 0.03};
+// Rates of heavy traffic through L2 now and then step by 6%, with no change in the clocks shown.
+inline constexpr Noise kSteppingRate = {.tolerance = 0.08};
 inline constexpr Noise kGpuBoundTime = {.tolerance = 0.10};
 inline constexpr Noise kHostBound = {.host_bound = true, .tolerance = 0.50};
 // Long stretches of code on one core, which on a shared host runs at either of two paces.

@@ -111,11 +111,12 @@ struct Kernel {
   absl::StatusOr<Samples> (*with_job)(Harness&, cudaStream_t, Timing);
 };
 
+// Coolest first: after attention the clock stays low for a while.
 constexpr std::array<Kernel, 3> kKernels = {{
+    {"scalar", "An fp64 loop over single bytes", 1, Ceiling::kFp64, WithScalar},
     {"gemm", "Tensor-core product of fp16 matrices of order 4096", 2, Ceiling::kTensor16, WithGemm},
     {"attention", "Fused attention, 32 heads of 16384 by 128", 2, Ceiling::kTensor16,
      WithAttention},
-    {"scalar", "An fp64 loop over single bytes", 1, Ceiling::kFp64, WithScalar},
 }};
 
 // Keeps what it compiled last, so that running a kernel after timing its compiler costs nothing.
@@ -179,12 +180,12 @@ std::vector<Benchmark> CompiledBenchmarks() {
     std::string description;
   };
   std::vector<Benchmark> benchmarks;
-  for (const Way& way : {Way{Compiler::kBuild, "kernel", ""},
-                         Way{Compiler::kDriver, "jit", " from PTX, by the driver"},
-                         Way{Compiler::kNvrtc, "nvrtc", " from source, by NVRTC"}}) {
-    const Compiler compiler = way.compiler;
-    const std::string component = compiler == Compiler::kNvrtc ? "nvrtc" : "";
-    for (const Kernel& kernel : kKernels) {
+  for (const Kernel& kernel : kKernels) {
+    for (const Way& way : {Way{Compiler::kBuild, "kernel", ""},
+                           Way{Compiler::kDriver, "jit", " from PTX, by the driver"},
+                           Way{Compiler::kNvrtc, "nvrtc", " from source, by NVRTC"}}) {
+      const Compiler compiler = way.compiler;
+      const std::string component = compiler == Compiler::kNvrtc ? "nvrtc" : "";
       std::string name = absl::StrCat(way.family, "/", kernel.name);
       if (compiler != Compiler::kBuild) {
         benchmarks.push_back(

@@ -61,12 +61,6 @@ absl::StatusOr<Samples> Measure(Harness& harness, const Precision& precision, Sh
   return MeasureRate<Matmul>(harness, product, MatmulFor(product), {.samples = is_long ? 3 : 10});
 }
 
-Noise NoiseOf(const Precision& precision, Shape shape) {
-  // This one moves by 1% between processes, where the others move by 0.3% at most.
-  if (shape.IsSkinny() && precision.ceiling == Ceiling::kFp32) return {.tolerance = 0.05};
-  return kGpuBoundRate;
-}
-
 }  // namespace
 
 std::vector<Benchmark> GemmBenchmarks() {
@@ -81,7 +75,7 @@ std::vector<Benchmark> GemmBenchmarks() {
           {.name = absl::StrCat("gemm/", precision.name, "/", shape.Name()),
            .description = absl::StrCat("cuBLASLt product in ", precision.name, ", ", shape.use),
            .unit = "FLOP/s",
-           .noise = NoiseOf(precision, shape),
+           .noise = shape.IsSkinny() ? kSteppingRate : kGpuBoundRate,
            .component = "cublas",
            .revision = shape.IsSquare() ? 1 : 2,
            // Memory bounds a skinny product, not arithmetic.

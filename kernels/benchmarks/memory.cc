@@ -119,8 +119,7 @@ std::vector<Benchmark> MemoryBenchmarks() {
       {.name = "memory/l2",
        .description = "Sum an array that stays in the L2 cache",
        .unit = "B/s",
-       .noise = {.tolerance =
-                     0.10},  // Now and then it steps by 5% with no change in the clocks shown.
+       .noise = kSteppingRate,
        .run = ReadCache},
   };
 }

@@ -18,6 +18,7 @@
 
 namespace gpugate {
 
+// NOLINTNEXTLINE(misc-use-anonymous-namespace): GoogleTest looks for it beside the type.
 static void PrintTo(const Benchmark& benchmark, std::ostream* out) { *out << benchmark.name; }
 
 namespace {
