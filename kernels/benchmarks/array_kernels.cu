@@ -20,6 +20,14 @@ __device__ float AddBits(float x, float y) {
   }
 }
 
+// __stcs, which clang's headers lack for a float4.
+__device__ void StoreStreaming(float4* out, float4 value) {
+  asm("st.global.cs.v4.f32 [%0], {%1, %2, %3, %4};"
+      :
+      : "l"(out), "f"(value.x), "f"(value.y), "f"(value.z), "f"(value.w)
+      : "memory");
+}
+
 // Sixteen bytes a thread, as in the copy. Large blocks and streaming stores each add 0.2%.
 template <ElementType kType>
 __global__ void Add(const void* __restrict__ a, const void* __restrict__ b,
@@ -27,9 +35,9 @@ __global__ void Add(const void* __restrict__ a, const void* __restrict__ b,
   const size_t thread = (size_t{blockIdx.x} * kThreadsOfAdd) + threadIdx.x;
   const float4 x = static_cast<const float4*>(a)[thread];
   const float4 y = static_cast<const float4*>(b)[thread];
-  __stcs(static_cast<float4*>(out) + thread,
-         make_float4(AddBits<kType>(x.x, y.x), AddBits<kType>(x.y, y.y), AddBits<kType>(x.z, y.z),
-                     AddBits<kType>(x.w, y.w)));
+  StoreStreaming(static_cast<float4*>(out) + thread,
+                 make_float4(AddBits<kType>(x.x, y.x), AddBits<kType>(x.y, y.y),
+                             AddBits<kType>(x.z, y.z), AddBits<kType>(x.w, y.w)));
 }
 
 // Every thread gets the result. `shared` serves one call.

@@ -22,6 +22,7 @@ __host__ __device__ T Make(float first, float second) {
 
 // An fp64 factor that is not read from the arguments costs a register port, and 8% of the rate.
 template <typename T, typename Sum>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a kernel cannot refer to the host's values.
 __global__ void RunFmaChains(const float* starts, T factor, T offset, Sum* out) {
   const unsigned thread = (blockIdx.x * blockDim.x) + threadIdx.x;
   const unsigned first = thread % FmaChains::kPeriod * FmaChains::kChains;

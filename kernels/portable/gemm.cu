@@ -88,8 +88,8 @@ extern "C" __global__ void __launch_bounds__(Shape::kThreads)
 #pragma unroll
   for (size_t strip = 0; strip < 4; ++strip) {
     const size_t first = ((row + WarpRow() + (16 * strip)) * Shape::kSize) + column + WarpColumn();
-    staging.Store<Shape::kSize>(sums[strip], 1, 1, (threadIdx.x / 32 * 64) + (16 * strip),
-                                c + first);
+    staging.Store<Shape::kSize>(
+        sums[strip], 1, 1, (threadIdx.x / 32 * 64) + static_cast<unsigned>(16 * strip), c + first);
   }
 }
 
