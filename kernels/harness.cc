@@ -47,6 +47,7 @@ absl::Status Harness::Prepare(Context context) {
   if (communicator_ != nullptr) communicator_->set_deadline(context.deadline);
   context_ = std::move(context);
   smaller_size_.clear();
+  counted_megahertz_ = 0;
   if (device_is_open()) recovery_.NoteFreeMemory(Device::FreeBytes(), SteadyNow());
   return absl::OkStatus();
 }
@@ -103,6 +104,9 @@ absl::StatusOr<size_t> Harness::FitArrays(size_t count, size_t bytes) {
 
 absl::StatusOr<Samples> Harness::Measure(const Workload& workload) {
   if (device_is_open()) recovery_.NoteFreeMemory(Device::FreeBytes(), SteadyNow());
+  if (workload.is_hot && !counter_) {
+    ASSIGN_OR_RETURN(counter_, CycleCounter::Create(*device_));
+  }
   absl::SleepFor(recovery_.ends() - SteadyNow());
   for (int i = 0; i < workload.warm_ups; ++i) RETURN_IF_ERROR(CallOneSample(workload));
   RETURN_IF_ERROR(Drain());
@@ -163,18 +167,26 @@ absl::StatusOr<Samples> Harness::TimeWithEvents(const Workload& workload) {
   for (int mark = 0; mark <= workload.samples; ++mark) {
     ASSIGN_OR_RETURN(marks.emplace_back(), CreateEvent());
   }
+  CycleCounter* const counter = workload.is_hot && counter_ ? &*counter_ : nullptr;
   if (workload.queue_ahead) {
     RETURN_IF_ERROR(Hold());
   }
   // The GPU is busy with this while the host queues the first sample. It also lines up ranks.
   RETURN_IF_ERROR(workload.call());
+  if (counter != nullptr) {
+    RETURN_IF_ERROR(counter->Start());
+  }
   RETURN_IF_CUDA_ERROR(cudaEventRecord(marks.front().get(), stream));
   for (int sample = 0; sample < workload.samples; ++sample) {
     RETURN_IF_ERROR(CallOneSample(workload));
     RETURN_IF_CUDA_ERROR(cudaEventRecord(marks[sample + 1].get(), stream));
   }
+  if (counter != nullptr) {
+    RETURN_IF_ERROR(counter->Stop());
+  }
   if (workload.queue_ahead) std::atomic_ref(*released_.data()).store(1);
   RETURN_IF_ERROR(Drain());
+  if (counter != nullptr) counted_megahertz_ = counter->Megahertz();
 
   Samples seconds;
   for (int sample = 0; sample < workload.samples; ++sample) {

@@ -12,6 +12,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "kernels/cuda/cycle_counter.h"
 #include "kernels/cuda/device.h"
 #include "kernels/cuda/handles.h"
 #include "kernels/data/tensor.h"
@@ -57,7 +58,8 @@ struct Workload {
   // Holds the stream until the calls are queued, so that the GPU's time is measured and not the
   // host's cost of queueing them.
   bool queue_ahead = false;
-  // Draws enough power to lower the clocks, so the GPU rests before the next workload.
+  // Draws enough power to lower the clocks, so its cycles are counted, and the GPU rests before the
+  // next workload.
   bool is_hot = false;
   // Bytes or operations in one call, to report a rate. Without it, a sample is seconds per call.
   std::optional<double> work;
@@ -130,6 +132,9 @@ class Harness {
   // calls can satisfy the verifier, takes the samples, and verifies.
   absl::StatusOr<Samples> Measure(const Workload& workload);
 
+  // Of the SMs over the last samples, or zero if their cycles were not counted.
+  int counted_megahertz() const { return counted_megahertz_; }
+
  private:
   absl::Status Poison(const Output& output);
   absl::Status Drain() const;
@@ -140,11 +145,13 @@ class Harness {
   size_t most_memory_;
   Context context_;
   std::string smaller_size_;
+  int counted_megahertz_ = 0;
   Recovery recovery_;
   std::unique_ptr<Device> device_;
   DeviceBuffer<std::byte> scratch_;
   PinnedBuffer<std::byte> pinned_scratch_;
   PinnedBuffer<int> released_;
+  std::optional<CycleCounter> counter_;
   std::unique_ptr<Communicator> communicator_;
 };
 

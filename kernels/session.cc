@@ -161,6 +161,8 @@ absl::Status Session::Measure(const runner::v1::Measure& request, runner::v1::Re
     result.set_limit(HeightOf(benchmark.ceiling, device->Facts()));
   }
   if (conditions_) *result.mutable_conditions() = *conditions_;
+  if (const int megahertz = harness_.counted_megahertz(); megahertz > 0)
+    result.mutable_conditions()->set_counted_sm_clock_mhz(megahertz);
   return absl::OkStatus();
 }
 

@@ -75,7 +75,8 @@ gpugate_test(end_to_end_test
           end_to_end/stacks_test.cc)
 
 gpugate_test(runner_test
-  SOURCES kernels/collective_test.cc kernels/recovery_test.cc kernels/reference_test.cc
+  SOURCES kernels/collective_test.cc kernels/cycle_counter_test.cc kernels/recovery_test.cc
+          kernels/reference_test.cc
   LINKS gpugate_kernels)
 
 target_compile_definitions(runner_test PRIVATE GPUGATE_NVCC="${CMAKE_CUDA_COMPILER}")

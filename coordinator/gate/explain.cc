@@ -80,22 +80,22 @@ void CompareConditions(const v1::Comparison& slower, const Sides& sides, Changes
                        .gpus = {subject.gpus().begin(), subject.gpus().end()}};
   const Series* before = sides.baseline.Find(place, slower.benchmark().name());
   const Series* after = sides.candidate.Find(place, slower.benchmark().name());
-  if (before == nullptr || after == nullptr || before->conditions.readings == 0 ||
-      after->conditions.readings == 0)
-    return;
+  if (before == nullptr || after == nullptr) return;
   const std::string during = " during " + slower.benchmark().name();
-  for (const auto& [name, sum] : {std::pair("SM clock", &ConditionsSeen::sm_clock_sum),
-                                  std::pair("memory clock", &ConditionsSeen::memory_clock_sum)}) {
-    const double old = before->conditions.*sum / before->conditions.readings;
-    const double now = after->conditions.*sum / after->conditions.readings;
-    if (now < old * (1 - kSlowerClock)) {
+  for (const auto& [name, clock] :
+       {std::pair("SM clock", &ConditionsSeen::sm_clock),
+        std::pair("counted SM clock", &ConditionsSeen::counted_sm_clock),
+        std::pair("memory clock", &ConditionsSeen::memory_clock)}) {
+    const double old = (before->conditions.*clock).megahertz();
+    const double now = (after->conditions.*clock).megahertz();
+    if (now > 0 && now < old * (1 - kSlowerClock)) {
       changes.Add(name + during, absl::StrFormat("%.0f MHz", old), absl::StrFormat("%.0f MHz", now),
                   place.node);
     }
   }
   const std::set<std::string>& known = before->conditions.throttle_reasons;
   const std::set<std::string>& seen = after->conditions.throttle_reasons;
-  if (std::ranges::includes(known, seen)) return;
+  if (!before->conditions.driver_was_read || std::ranges::includes(known, seen)) return;
   changes.Add("throttling" + during, absl::StrJoin(known, ", "), absl::StrJoin(seen, ", "),
               place.node);
 }

@@ -13,6 +13,15 @@ double Sign(const v1::Benchmark& benchmark) {
   return benchmark.better() == v1::BETTER_HIGHER ? -1 : 1;
 }
 
+void AddTo(ConditionsSeen& seen, const v1::Conditions& now) {
+  seen.driver_was_read |= now.sm_clock_mhz() > 0 || !now.throttle_reasons().empty();
+  seen.sm_clock.Add(now.sm_clock_mhz());
+  seen.counted_sm_clock.Add(now.counted_sm_clock_mhz());
+  seen.memory_clock.Add(now.memory_clock_mhz());
+  seen.throttle_reasons.insert(now.throttle_reasons().begin(), now.throttle_reasons().end());
+  seen.transports.insert(now.transports().begin(), now.transports().end());
+}
+
 void AddTo(Series& series, const v1::Measurement& measurement, int run) {
   const v1::Benchmark& benchmark = measurement.benchmark();
   if (series.attempts == 0 || !SameRevision(series.benchmark, benchmark)) {
@@ -22,15 +31,7 @@ void AddTo(Series& series, const v1::Measurement& measurement, int run) {
   if (measurement.status() == v1::STATUS_OK) {
     series.observations.push_back(
         {.run = run, .cost = CostOf(Median(measurement.samples()), benchmark)});
-    const v1::Conditions& now = measurement.conditions();
-    series.conditions.transports.insert(now.transports().begin(), now.transports().end());
-    if (now.sm_clock_mhz() > 0 || !now.throttle_reasons().empty()) {
-      ++series.conditions.readings;
-      series.conditions.sm_clock_sum += now.sm_clock_mhz();
-      series.conditions.memory_clock_sum += now.memory_clock_mhz();
-      series.conditions.throttle_reasons.insert(now.throttle_reasons().begin(),
-                                                now.throttle_reasons().end());
-    }
+    AddTo(series.conditions, measurement.conditions());
     return;
   }
   if (series.failures == 0) {

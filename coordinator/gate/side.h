@@ -20,11 +20,27 @@ struct Place {
   auto operator<=>(const Place&) const = default;
 };
 
+// The mean of a clock's readings. Zero stands for no reading.
+class MeanClock {
+ public:
+  void Add(int megahertz) {
+    if (megahertz <= 0) return;
+    sum_ += megahertz;
+    ++readings_;
+  }
+  double megahertz() const { return readings_ > 0 ? sum_ / readings_ : 0; }
+
+ private:
+  double sum_ = 0;
+  int readings_ = 0;
+};
+
 // The state of the GPU over a series.
 struct ConditionsSeen {
-  int readings = 0;
-  double sm_clock_sum = 0;
-  double memory_clock_sum = 0;
+  bool driver_was_read = false;
+  MeanClock sm_clock;
+  MeanClock counted_sm_clock;
+  MeanClock memory_clock;
   std::set<std::string> throttle_reasons;
   std::set<std::string> transports;
 };

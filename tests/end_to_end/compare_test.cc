@@ -3,6 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "agent/inventory/facts.h"
 #include "tests/support/programs.h"
@@ -196,6 +197,29 @@ TEST_F(CompareTest, OwnCsvAndJsonLoseNothingAndTheReportSaysWhatElseDiffered) {
   };
   EXPECT_THAT(as_csv(before), HasSubstr(",'=gemm,"));
   EXPECT_EQ(Compare(as_csv(before), as_csv(after)).out, from_json.out);
+}
+
+TEST_F(CompareTest, AClockThatFellUnknownToTheDriverIsNamed) {
+  const auto side = [](double rate, int counted) {
+    std::vector<std::string> trials;
+    for (int number = 1; number <= 4; ++number) {
+      trials.push_back(absl::StrFormat(
+          R"({"node": "n", "number": %d, "start_time": "2026-01-01T00:00:00Z",
+          "stack": {"name": "default"}, "gpus": [{"uuid": "A", "model": "M"}],
+          "measurements": [
+            {"gpus": ["A"], "status": "STATUS_OK", "samples": [%f], "conditions": {"sm_clock_mhz": 1980, "counted_sm_clock_mhz": %d},
+             "benchmark": {"name": "gemm", "unit": "FLOP/s", "better": "BETTER_HIGHER", "bound": "BOUND_GPU", "tolerance": 0.03}}]})",
+          number, rate, counted));
+    }
+    return absl::StrCat(R"({"trials": [)", absl::StrJoin(trials, ","), "]}");
+  };
+  EXPECT_THAT(Compare(side(407.7, 1705), side(391.6, 1636)).out,
+              AllOf(HasSubstr("counted SM clock during gemm"), HasSubstr("1705 MHz -> 1636 MHz")));
+  // Earlier releases did not count it.
+  for (const auto& [before, after] : {std::pair(0, 1636), {1705, 0}}) {
+    const Finished compared = Compare(side(407.7, before), side(391.6, after));
+    EXPECT_THAT(compared.out, AllOf(HasSubstr("FAIL"), Not(HasSubstr("clock"))));
+  }
 }
 
 TEST_F(CompareTest, FoldersAreComparedWhole) {

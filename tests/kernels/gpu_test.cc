@@ -1,5 +1,6 @@
 // Runs the real benchmarks. Those that need a GPU are skipped where there is none.
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <map>
@@ -109,6 +110,24 @@ INSTANTIATE_TEST_SUITE_P(Every, BenchmarkTest, testing::ValuesIn(InScope(/*colle
                          [](const testing::TestParamInfo<Benchmark>& test) {
                            return absl::StrReplaceAll(test.param.name, {{"/", "_"}});
                          });
+
+// A rate of multiply-adds is itself a count of cycles, which the driver's top clock scales.
+TEST(CountedClockTest, AgreesWithTheRateOfMultiplyAdds) {
+  const std::string gpu = FirstGpu();
+  if (gpu.empty()) GTEST_SKIP() << "no GPU";
+  Session session;
+  const Result fma = session.Answer(MeasureRequest("fma/fp32", gpu)).result();
+  ASSERT_EQ(fma.status(), v1::STATUS_OK) << fma.message();
+  int top_kilohertz = 0;
+  ASSERT_EQ(cudaDeviceGetAttribute(&top_kilohertz, cudaDevAttrClockRate, 0), cudaSuccess);
+  const double top = top_kilohertz / 1e3;
+  const double at_least = top * std::ranges::min(fma.samples()) / fma.limit();
+  EXPECT_THAT(fma.conditions().counted_sm_clock_mhz(),
+              AllOf(testing::Ge(at_least), testing::Le(top * 1.25)));
+
+  const Result next = session.Answer(MeasureRequest("launch/async", gpu)).result();
+  EXPECT_EQ(next.conditions().counted_sm_clock_mhz(), 0);
+}
 
 TEST(SmallGpuTest, SizesShrinkToFit) {
   const std::string gpu = FirstGpu();
