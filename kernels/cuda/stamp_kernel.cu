@@ -4,11 +4,11 @@ namespace gpugate {
 namespace {
 
 __global__ void WriteStamp(Stamp* stamps) {
-  unsigned sm = 0;
+  unsigned sm = 0;  // NOLINT(misc-const-correctness): asm writes it.
   asm("mov.u32 %0, %%smid;" : "=r"(sm));
   // The ids of SMs may have gaps.
   if (sm >= gridDim.x) return;
-  int64_t nanoseconds = 0;
+  int64_t nanoseconds = 0;  // NOLINT(misc-const-correctness): asm writes it.
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
   stamps[sm] = {.cycles = clock64(), .nanoseconds = nanoseconds};
 }

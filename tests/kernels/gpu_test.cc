@@ -38,6 +38,12 @@ std::string LastGpu() {
   return driver.gpus.empty() ? "" : driver.gpus.back().uuid;
 }
 
+double TopMegahertz() {
+  int kilohertz = 0;
+  EXPECT_EQ(cudaDeviceGetAttribute(&kilohertz, cudaDevAttrClockRate, 0), cudaSuccess);
+  return kilohertz / 1e3;
+}
+
 Request MeasureRequest(const std::string& benchmark, const std::string& gpu) {
   Request request;
   request.mutable_measure()->set_benchmark(benchmark);
@@ -98,7 +104,9 @@ TEST_P(BenchmarkTest, IsRightAndItsVerifierObjectsToOneWrongElement) {
   EXPECT_EQ(honest.status(), v1::STATUS_OK) << honest.message();
   EXPECT_THAT(honest.samples(), AllOf(Not(IsEmpty()), Each(testing::Gt(0))));
   if (honest.limit() > 0) {
-    EXPECT_THAT(honest.samples(), Each(testing::Lt(honest.limit())));
+    // An H100 at times runs 15 MHz above the top clock that it states.
+    const double excess = honest.conditions().counted_sm_clock_mhz() / TopMegahertz();
+    EXPECT_THAT(honest.samples(), Each(testing::Lt(honest.limit() * std::max(excess, 1.0))));
   }
 
   const Result damaged = Measure(Session(DamageOneElement));
@@ -118,9 +126,7 @@ TEST(CountedClockTest, AgreesWithTheRateOfMultiplyAdds) {
   Session session;
   const Result fma = session.Answer(MeasureRequest("fma/fp32", gpu)).result();
   ASSERT_EQ(fma.status(), v1::STATUS_OK) << fma.message();
-  int top_kilohertz = 0;
-  ASSERT_EQ(cudaDeviceGetAttribute(&top_kilohertz, cudaDevAttrClockRate, 0), cudaSuccess);
-  const double top = top_kilohertz / 1e3;
+  const double top = TopMegahertz();
   const double at_least = top * std::ranges::min(fma.samples()) / fma.limit();
   EXPECT_THAT(fma.conditions().counted_sm_clock_mhz(),
               AllOf(testing::Ge(at_least), testing::Le(top * 1.25)));
