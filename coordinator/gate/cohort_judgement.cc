@@ -14,10 +14,29 @@ constexpr double kLeastHostSpread = 0.01;
 // A change inside the tolerance is worth listing from this share of it.
 constexpr double kNoticeableShare = 1.0 / 3;
 
-// `reach` is the point that must stay inside the limit for the shift to be above suspicion.
-v1::Assessment Assess(const Estimate& shift, double reach, double limit, size_t comparisons) {
+// After heavy work, an H100's tensor cores run about 4% slow for seconds or minutes, and the driver
+// reports the same clock. Returns the cost of a fall that looks like that one, or zero.
+double ClockStep(const Pair& pair) {
+  if (pair.baseline == nullptr) return 0;
+  const auto fall = [&](MeanClock ConditionsSeen::* clock) {
+    const double before = (pair.baseline->conditions.*clock).megahertz();
+    const double after = (pair.candidate->conditions.*clock).megahertz();
+    return before > 0 && after > 0 ? std::log(before / after) : 0;
+  };
+  constexpr double kLeastStep = 0.02;
+  constexpr double kMostStep = 0.05;
+  const double step = fall(&ConditionsSeen::counted_sm_clock);
+  const bool hidden = fall(&ConditionsSeen::sm_clock) < step / 2;
+  return hidden && step > kLeastStep && step < kMostStep ? step : 0;
+}
+
+// `reach` is the point that must stay inside the limit for the shift to be above suspicion. A
+// `clock_step` may be the stack's doing or not, so it counts against a pass but not for a failure.
+v1::Assessment Assess(const Estimate& shift, double reach, double clock_step, double limit,
+                      size_t comparisons) {
   const double widened = kRisk / static_cast<double>(comparisons);
-  if (shift.value > limit && shift.Low(widened) > limit) return v1::ASSESSMENT_REGRESSED;
+  const double failing = limit + clock_step;
+  if (shift.value > failing && shift.Low(widened) > failing) return v1::ASSESSMENT_REGRESSED;
   if (reach > limit) return v1::ASSESSMENT_SUSPECT;
   if (std::abs(shift.value) > kNoticeableShare * limit) {
     if (shift.Low(widened) > 0) return v1::ASSESSMENT_TOLERATED;
@@ -103,7 +122,8 @@ void CohortJudgement::JudgeMember(Member& member, Multiplicity multiplicity) con
                      : EstimateShift(member.pair.baseline->observations, candidate, least_spread_);
   // Host-bound intervals are so wide that in a fleet some would always reach the limit.
   const double reach = IsHostBound(*cohort_) ? member.shift.value : member.shift.High(kRisk);
-  member.assessment = Assess(member.shift, reach, limit_, multiplicity.pairs);
+  member.clock_step = ClockStep(member.pair);
+  member.assessment = Assess(member.shift, reach, member.clock_step, limit_, multiplicity.pairs);
 }
 
 void CohortJudgement::JudgeModel(Multiplicity multiplicity) {
@@ -123,7 +143,10 @@ void CohortJudgement::JudgeModel(Multiplicity multiplicity) {
   // Every member shares the error of the model's baseline, so it is added once, after averaging.
   if (cohort_->peers)
     shift_ = ShiftFrom(*cohort_->peers, shift_, static_cast<int>(members_.size()));
-  assessment_ = Assess(shift_, shift_.High(kRisk), limit_, multiplicity.cohorts);
+  double clock_step = 0;
+  for (const Member& member : members_) clock_step += member.clock_step;
+  clock_step /= static_cast<double>(members_.size());
+  assessment_ = Assess(shift_, shift_.High(kRisk), clock_step, limit_, multiplicity.cohorts);
   if (assessment_ == v1::ASSESSMENT_SUSPECT) NameSuspects();
 }
 
@@ -183,6 +206,9 @@ v1::Comparison CohortJudgement::Describe(std::span<const Member> members, const 
   }
   SetValues(baseline_costs, cohort_->benchmark, *comparison.mutable_baseline_values());
   SetValues(candidate_costs, cohort_->benchmark, *comparison.mutable_candidate_values());
+  comparison.set_clock_stepped(
+      assessment == v1::ASSESSMENT_SUSPECT &&
+      std::ranges::any_of(members, [](const Member& member) { return member.clock_step > 0; }));
   if (alone && !cohort_->peers && assessment == v1::ASSESSMENT_SUSPECT) {
     SayWhatWouldSettle(members.front().pair, shift.value - limit_, least_spread_, comparison);
   }

@@ -32,6 +32,7 @@ class CohortJudgement {
   struct Member {
     Pair pair;
     Estimate shift;
+    double clock_step = 0;  // The part of the shift that may be the GPU's own doing.
     v1::Assessment assessment = v1::ASSESSMENT_UNSPECIFIED;
     bool rechecked = false;
   };

@@ -141,6 +141,10 @@ void Advise(v1::Verdict& verdict) {
     if (comparison.against_model()) {
       advice.insert(name +
                     ": the spread between GPUs is the limit; give each GPU a baseline of its own.");
+    } else if (comparison.clock_stepped()) {
+      advice.insert(name +
+                    ": the GPU's clock fell as it does after heavy work; measure again once it has "
+                    "idled for a few minutes, and if it is still low, suspect the stack.");
     } else if (comparison.baseline_limited()) {
       advice.insert(absl::StrCat(
           name, ": the baseline, of ", Counted(comparison.baseline_trials(), "trial"),

@@ -115,6 +115,44 @@ TEST_F(JudgeTest, SuspectIsSettledByFreshTrialsAlone) {
   EXPECT_EQ(JudgeWith(UnsteadyB).outcome(), v1::OUTCOME_FAIL);
 }
 
+// Both GPUs' GEMM, with the clock that was counted and the one that the driver reported.
+Edit AtClock(double slowdown, int counted, int reported = 1980) {
+  return [=](v1::Trial& trial) {
+    for (const int index : {0, 2}) {
+      v1::Measurement& gemm = *trial.mutable_measurements(index);
+      SlowDown(gemm, slowdown);
+      gemm.mutable_conditions()->set_counted_sm_clock_mhz(counted);
+      gemm.mutable_conditions()->set_sm_clock_mhz(reported);
+    }
+  };
+}
+
+// The figures are an H100's, before and after heavy work.
+class ClockStepTest : public JudgeTest {
+ protected:
+  ClockStepTest() { AddTrials(sides_.baseline = Side(), "n", AtClock(0, 1705)); }
+};
+
+TEST_F(ClockStepTest, NeitherPassesNorFailsUntilTheClockIsBack) {
+  const Edit stepped = AtClock(0.041, 1636);
+  const v1::Verdict verdict = JudgeWith(stepped);
+  EXPECT_EQ(verdict.outcome(), v1::OUTCOME_INCONCLUSIVE);
+  EXPECT_THAT(verdict.advice(), ElementsAre(HasSubstr("gemm/8: the GPU's clock fell")));
+
+  AddTrials(sides_.rechecks.emplace_back(), "n", stepped);
+  EXPECT_EQ(JudgeWith(stepped).outcome(), v1::OUTCOME_INCONCLUSIVE);
+  AddTrials(sides_.rechecks.emplace_back(), "n", AtClock(0, 1705));
+  EXPECT_EQ(JudgeWith(stepped).outcome(), v1::OUTCOME_PASS);
+}
+
+TEST_F(ClockStepTest, ExcusesNoOtherSlowdown) {
+  EXPECT_EQ(JudgeWith(AtClock(0.041, 1705)).outcome(), v1::OUTCOME_FAIL) << "more cycles";
+  EXPECT_EQ(JudgeWith(AtClock(0.085, 1636)).outcome(), v1::OUTCOME_FAIL) << "more cycles too";
+  EXPECT_EQ(JudgeWith(AtClock(0.066, 1600)).outcome(), v1::OUTCOME_FAIL) << "a larger fall";
+  EXPECT_EQ(JudgeWith(AtClock(0.041, 1636, 1905)).outcome(), v1::OUTCOME_FAIL) << "a known fall";
+  EXPECT_EQ(JudgeWith(AtClock(0.041, 0)).outcome(), v1::OUTCOME_FAIL) << "not counted";
+}
+
 TEST_F(JudgeTest, RecheckCannotOverturnAFailure) {
   AddTrials(sides_.rechecks.emplace_back(), "n");
   EXPECT_EQ(JudgeWith(SlowB(0.1)).outcome(), v1::OUTCOME_FAIL);
