@@ -95,7 +95,8 @@ void CompareConditions(const v1::Comparison& slower, const Sides& sides, Changes
   }
   const std::set<std::string>& known = before->conditions.throttle_reasons;
   const std::set<std::string>& seen = after->conditions.throttle_reasons;
-  if (!before->conditions.driver_was_read || std::ranges::includes(known, seen)) return;
+  const bool driver_was_read = before->conditions.sm_clock.megahertz() > 0 || !known.empty();
+  if (!driver_was_read || std::ranges::includes(known, seen)) return;
   changes.Add("throttling" + during, absl::StrJoin(known, ", "), absl::StrJoin(seen, ", "),
               place.node);
 }

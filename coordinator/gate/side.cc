@@ -14,7 +14,6 @@ double Sign(const v1::Benchmark& benchmark) {
 }
 
 void AddTo(ConditionsSeen& seen, const v1::Conditions& now) {
-  seen.driver_was_read |= now.sm_clock_mhz() > 0 || !now.throttle_reasons().empty();
   seen.sm_clock.Add(now.sm_clock_mhz());
   seen.counted_sm_clock.Add(now.counted_sm_clock_mhz());
   seen.memory_clock.Add(now.memory_clock_mhz());

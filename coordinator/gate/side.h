@@ -37,7 +37,6 @@ class MeanClock {
 
 // The state of the GPU over a series.
 struct ConditionsSeen {
-  bool driver_was_read = false;
   MeanClock sm_clock;
   MeanClock counted_sm_clock;
   MeanClock memory_clock;
