@@ -19,9 +19,15 @@ dependencies:
   - prometheus-cpp=1.3
   - libsqlite=3
   - cli11=2
-  - libboost-headers=1
+  - cpp-httplib
+  - icu
+  - inja=3
+  - libboost-devel=1
+  - libcurl=8
   - libopenblas=0.3
+  - nlohmann_json=3
   - openssl=3
+  - pugixml=1
   - re2
   - yaml-cpp=0.8
   - zlib

@@ -3,12 +3,12 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
-#include "agent/agent.h"
-#include "agent/config.h"
-#include "agent/health.h"
-#include "common/flags.h"
-#include "common/program.h"
-#include "common/steady_time.h"
+#include "agent/daemon/agent.h"
+#include "agent/daemon/config.h"
+#include "agent/daemon/health.h"
+#include "common/base/flags.h"
+#include "common/base/program.h"
+#include "common/base/steady_time.h"
 
 namespace gpugate {
 namespace {

@@ -32,16 +32,27 @@ endfunction()
 
 gpugate_precompile(precompiled)
 
-# gpugate_library(NAME [PLAIN] SOURCES ... LINKS ...). PLAIN compiles each file on its own.
+# gpugate_library(NAME SOURCES ... LINKS ...)
 function(gpugate_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "PLAIN" "" "SOURCES;LINKS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")
   add_library(${name} STATIC ${arg_SOURCES})
   target_link_libraries(${name} PUBLIC gpugate_options ${arg_LINKS})
-  if(arg_PLAIN)
-    set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
-  else()
-    target_precompile_headers(${name} REUSE_FROM ${GPUGATE_PRECOMPILED})
-  endif()
+  target_precompile_headers(${name} REUSE_FROM ${GPUGATE_PRECOMPILED})
+endfunction()
+
+# gpugate_folder(FOLDER [ALONE file...] LINKS ...) makes the one library of a folder, from all of its
+# sources but main.cc. That of agent/doctor is gpugate_agent_doctor. Files that are ALONE are left
+# out of the batches, so that a program links their libraries only if it calls them.
+function(gpugate_folder folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "ALONE;LINKS")
+  get_filename_component(folder ${folder} ABSOLUTE)
+  file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${folder})
+  string(REPLACE / _ name gpugate/${path})
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  list(REMOVE_ITEM sources ${folder}/main.cc)
+  gpugate_library(${name} SOURCES ${sources} LINKS ${arg_LINKS})
+  list(TRANSFORM arg_ALONE PREPEND ${folder}/)
+  set_source_files_properties(${arg_ALONE} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
 # gpugate_program(NAME SOURCES ... LINKS ...)

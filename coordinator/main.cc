@@ -7,11 +7,11 @@
 
 #include "absl/log/log.h"
 #include "absl/status/status_macros.h"
-#include "common/flags.h"
-#include "common/policy_file.h"
-#include "common/program.h"
-#include "coordinator/schedule_file.h"
-#include "coordinator/server.h"
+#include "common/base/flags.h"
+#include "common/base/program.h"
+#include "common/model/policy_file.h"
+#include "coordinator/api/server.h"
+#include "coordinator/schedules/schedule_file.h"
 #include "coordinator/store/restore.h"
 
 namespace gpugate {

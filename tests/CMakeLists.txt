@@ -10,7 +10,7 @@ target_include_directories(replay_script SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DI
 target_link_libraries(replay_script PUBLIC protobuf::libprotobuf)
 set_target_properties(replay_script PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
 
-gpugate_library(recordings SOURCES support/recording.cc LINKS gpugate_common)
+gpugate_library(recordings SOURCES support/recording.cc LINKS gpugate_common_model)
 target_compile_definitions(recordings PUBLIC GPUGATE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 gpugate_library(gate_simulation SOURCES support/gate_simulation.cc LINKS gpugate_gate recordings)
@@ -24,17 +24,24 @@ gpugate_precompile(precompiled_for_tests HEADERS gmock/gmock.h gtest/gtest.h LIN
 
 gpugate_library(test_support
   SOURCES support/programs.cc support/replay.cc support/testing.cc support/tree.cc
-  LINKS gpugate_node recordings replay_script GTest::gmock GTest::gtest_main)
+  LINKS gpugate_common_model recordings replay_script GTest::gmock GTest::gtest_main)
 target_compile_definitions(test_support PUBLIC
   GPUGATE_BIN="${PROJECT_BINARY_DIR}/bin" GPUGATE_REPLAY_RUNNER="$<TARGET_FILE:replay-runner>")
 
 gpugate_program(load SOURCES benchmarks/load.cc benchmarks/load_agents.cc
-                LINKS gpugate_grpc gpugate_program_support test_support)
+                LINKS gpugate_common_rpc test_support)
 add_dependencies(load programs replay-runner)
 
-# gpugate_test(NAME [LABEL label] SOURCES ... LINKS ...)
+gpugate_program(exporter-benchmark SOURCES benchmarks/exporter_benchmark.cc
+                LINKS gpugate_coordinator_metrics recordings GTest::gmock)
+
+# gpugate_test(NAME [LABEL label] [FOLDER folder] [SOURCES ...] LINKS ...). A FOLDER stands for every
+# source in it and below it.
 function(gpugate_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL" "SOURCES;LINKS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "FOLDER;LABEL" "SOURCES;LINKS")
+  if(arg_FOLDER)
+    file(GLOB_RECURSE arg_SOURCES CONFIGURE_DEPENDS ${arg_FOLDER}/*.cc)
+  endif()
   gpugate_program(${name} SOURCES ${arg_SOURCES} LINKS test_support ${arg_LINKS})
   add_dependencies(${name} programs replay-runner)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
@@ -49,42 +56,35 @@ function(gpugate_python_test name script)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 COST 60)
 endfunction()
 
+gpugate_python_test(Layout layout_test.py)
 gpugate_python_test(Released released/released_test.py)
 
-gpugate_test(unit_test
-  SOURCES agent/doctor_test.cc agent/inventory_test.cc agent/spool_test.cc
-          agent/trial_driver_test.cc cli/report_test.cc common/text_test.cc
-          coordinator/coordinator_test.cc coordinator/gate/accuracy_test.cc
-          coordinator/gate/judge_test.cc
-          coordinator/gate/statistics_test.cc coordinator/group_test.cc
-          coordinator/schedule_test.cc coordinator/selection_test.cc
-  LINKS gate_simulation gpugate_fleet gpugate_report)
+gpugate_test(common_test FOLDER common)
+gpugate_test(gate_test FOLDER gate LINKS gate_simulation)
+gpugate_test(formats_test FOLDER formats LINKS gpugate_formats_readers gpugate_formats_reports)
+gpugate_test(agent_test FOLDER agent LINKS gpugate_agent_daemon)
+gpugate_test(coordinator_test FOLDER coordinator LINKS gpugate_coordinator_api)
+gpugate_test(cli_test FOLDER cli)
 
 add_library(volta_only MODULE data/volta_only.cu)
 set_target_properties(volta_only PROPERTIES CUDA_ARCHITECTURES 70-real)
 target_link_libraries(volta_only PRIVATE gpugate_options)
-add_dependencies(unit_test volta_only)
-target_compile_definitions(unit_test PRIVATE
+add_dependencies(agent_test volta_only)
+target_compile_definitions(agent_test PRIVATE
   GPUGATE_VOLTA_ONLY="$<TARGET_FILE:volta_only>" GPUGATE_BUILD_PREFIX="${CMAKE_PREFIX_PATH}"
   GPUGATE_NVCC="${CMAKE_CUDA_COMPILER}" GPUGATE_NVCC_VERSION="${CMAKE_CUDA_COMPILER_VERSION}"
   GPUGATE_GCC="${CMAKE_CXX_COMPILER}" GPUGATE_GCC_VERSION="${CMAKE_CXX_COMPILER_VERSION}")
 
-gpugate_test(end_to_end_test
-  SOURCES end_to_end/check_test.cc end_to_end/compare_test.cc end_to_end/fleet_test.cc
-          end_to_end/history_test.cc end_to_end/nccl_test.cc end_to_end/service_test.cc
-          end_to_end/stacks_test.cc)
-
 gpugate_test(runner_test
   SOURCES kernels/collective_test.cc kernels/cycle_counter_test.cc kernels/recovery_test.cc
           kernels/reference_test.cc
-  LINKS gpugate_kernels)
+  LINKS gpugate_kernels_runner)
 
 target_compile_definitions(runner_test PRIVATE GPUGATE_NVCC="${CMAKE_CUDA_COMPILER}")
 
-gpugate_test(gpu_test LABEL gpu SOURCES kernels/gpu_test.cc LINKS gpugate_kernels)
+gpugate_test(gpu_test LABEL gpu SOURCES kernels/gpu_test.cc LINKS gpugate_kernels_runner)
 gpugate_hide_build_environment(gpu_test)
 
-add_subdirectory(cli/import)
 add_subdirectory(deploy)
 add_subdirectory(faults)
 add_subdirectory(fuzz)

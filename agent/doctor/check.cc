@@ -29,7 +29,7 @@ v1::Finding MakeFinding(v1::Severity severity, const Diagnosis& diagnosis) {
 
 }  // namespace
 
-Patient::Patient(const v1::Inventory& node, const v1::InstalledStack& examined)
+CheckContext::CheckContext(const v1::Inventory& node, const v1::InstalledStack& examined)
     : inventory(node),
       stack(examined),
       driver(node.driver()),
@@ -47,24 +47,24 @@ Patient::Patient(const v1::Inventory& node, const v1::InstalledStack& examined)
   }
 }
 
-bool Patient::CudaSaid(int status) const {
+bool CheckContext::CudaSaid(int status) const {
   const v1::Library* tried = PickedLibrary(inventory.stacks(0), "libcuda");
   const bool same =
       libcuda == nullptr || tried == nullptr || libcuda->real_path() == tried->real_path();
   return same && driver.has_cuda_status() && driver.cuda_status() == status;
 }
 
-bool Patient::HasModule(std::string_view name) const {
+bool CheckContext::HasModule(std::string_view name) const {
   return absl::StrContains(" " + driver.loaded_modules().value() + " ",
                            absl::StrCat(" ", name, " "));
 }
 
-std::string Patient::Variable(const std::string& name) const {
+std::string CheckContext::Variable(const std::string& name) const {
   const auto& environment = inventory.host().environment();
   return environment.contains(name) ? environment.at(name) : "";
 }
 
-std::string Patient::HowToAvoid(const v1::Library& library) const {
+std::string CheckContext::HowToAvoid(const v1::Library& library) const {
   const std::string folder = Parent(library.path());
   const std::string& found_by = library.found_by();
   if (found_by == "LD_PRELOAD") return "unset LD_PRELOAD";
@@ -88,12 +88,12 @@ std::string Patient::HowToAvoid(const v1::Library& library) const {
                       " && sudo ldconfig");
 }
 
-std::string Patient::HowToInstall(std::string_view deb, std::string_view rpm) const {
+std::string CheckContext::HowToInstall(std::string_view deb, std::string_view rpm) const {
   return inventory.host().package_manager() == "dnf" ? absl::StrCat("sudo dnf install ", rpm)
                                                      : absl::StrCat("sudo apt-get install ", deb);
 }
 
-std::string Patient::Pip() const {
+std::string CheckContext::Pip() const {
   return Quoted(stack.python().empty() ? "python3" : stack.python()) + " -m pip";
 }
 

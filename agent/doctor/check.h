@@ -14,13 +14,13 @@
 namespace gpugate {
 
 // One stack of one node, with the questions that checks keep asking.
-struct Patient {
+struct CheckContext {
   struct Gpu {
     std::string name;
     DottedVersion compute_capability;
   };
 
-  Patient(const v1::Inventory& node, const v1::InstalledStack& examined);
+  CheckContext(const v1::Inventory& node, const v1::InstalledStack& examined);
 
   bool is_default() const { return stack.kind() == "default"; }
   // Whether a runner tried this stack's libcuda, and cuInit returned `status`.
@@ -47,7 +47,7 @@ struct Patient {
 };
 
 using Findings = std::vector<v1::Finding>;
-using Check = Findings (*)(const Patient&);
+using Check = Findings (*)(const CheckContext&);
 
 struct Diagnosis {
   std::string id;
@@ -73,7 +73,7 @@ std::vector<Check> FrameworkChecks();
 std::vector<Check> HardwareChecks();
 std::vector<Check> LibraryChecks();
 std::vector<Check> ToolkitChecks();
-Findings UnexplainedCudaError(const Patient& patient);
+Findings UnexplainedCudaError(const CheckContext& context);
 
 }  // namespace gpugate
 

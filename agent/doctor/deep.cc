@@ -9,12 +9,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "agent/child_process.h"
 #include "agent/doctor/check.h"
 #include "agent/inventory/stacks.h"
-#include "common/files.h"
-#include "common/steady_time.h"
-#include "common/text.h"
+#include "common/base/child_process.h"
+#include "common/base/files.h"
+#include "common/base/steady_time.h"
+#include "common/base/text.h"
 
 namespace gpugate {
 namespace {
@@ -88,26 +88,26 @@ std::string Cause(std::string_view output) {
   return LastLine(output);
 }
 
-class Examiner {
+class DeepChecks {
  public:
-  Examiner(const DeepOptions& options, v1::DoctorReport& report)
+  DeepChecks(const DeepOptions& options, v1::DoctorReport& report)
       : options_(options), report_(report) {}
 
-  absl::Status TryCompiler(const Patient& patient) {
+  absl::Status TryCompiler(const CheckContext& context) {
     const std::string name = "compile and run a kernel";
-    if (patient.toolkit == nullptr || patient.toolkit->nvcc().empty())
+    if (context.toolkit == nullptr || context.toolkit->nvcc().empty())
       return Skip(name, "there is no nvcc");
     ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
     const std::string program = folder.path() / "kernel";
     RETURN_IF_ERROR(WriteFileDurably(program + ".cu", kKernel));
-    Words compile = {patient.toolkit->nvcc(), program + ".cu", "-o", program};
-    if (!patient.stack.gcc().path().empty())
-      compile.push_back("-ccbin=" + patient.stack.gcc().path());
-    if (!patient.gpus.empty() && patient.gpus.front().compute_capability.known()) {
-      const DottedVersion& gpu = patient.gpus.front().compute_capability;
+    Words compile = {context.toolkit->nvcc(), program + ".cu", "-o", program};
+    if (!context.stack.gcc().path().empty())
+      compile.push_back("-ccbin=" + context.stack.gcc().path());
+    if (!context.gpus.empty() && context.gpus.front().compute_capability.known()) {
+      const DottedVersion& gpu = context.gpus.front().compute_capability;
       compile.push_back(absl::StrCat("-arch=sm_", gpu[0], gpu[1]));
     }
-    Environment environment = EnvironmentFor(patient.stack, options_.environment);
+    Environment environment = EnvironmentFor(context.stack, options_.environment);
     environment["TMPDIR"] = folder.path();
     environment.try_emplace("PATH", "/usr/bin:/bin");
 
@@ -116,28 +116,28 @@ class Examiner {
         .id = "compile-failed",
         .summary = "nvcc cannot compile a small kernel",
         .evidence = {absl::StrJoin(compile, " ")},
-        .fix = patient.HowToInstall("--reinstall g++ cuda-toolkit", "gcc-c++ cuda-toolkit")};
+        .fix = context.HowToInstall("--reinstall g++ cuda-toolkit", "gcc-c++ cuda-toolkit")};
     if (!Record("compile a kernel", built, diagnosis)) return absl::OkStatus();
-    if (patient.gpus.empty()) return Skip("run the kernel", "there is no GPU");
+    if (context.gpus.empty()) return Skip("run the kernel", "there is no GPU");
     ASSIGN_OR_RETURN(const Attempt ran, Try({program}, environment));
     Record("run the kernel", ran,
            {.id = "kernel-failed",
             .summary = "a kernel from this toolkit does not run",
-            .evidence = {Cite("toolkit", patient.toolkit->version())},
+            .evidence = {Cite("toolkit", context.toolkit->version())},
             .fix = "sudo dmesg | grep -E 'NVRM|Xid'"});
     return absl::OkStatus();
   }
 
-  absl::Status TryFramework(const Patient& patient, const v1::Framework& framework) {
+  absl::Status TryFramework(const CheckContext& context, const v1::Framework& framework) {
     const std::string name = "run " + framework.name();
-    const std::string& python = patient.stack.python();
+    const std::string& python = context.stack.python();
     if (python.empty()) return Skip(name, "its environment has no python");
     if (framework.built_for().value().empty())
       return Skip(name, "it is not known to be built for CUDA");
-    if (patient.gpus.empty()) return Skip(name, "there is no GPU");
+    if (context.gpus.empty()) return Skip(name, "there is no GPU");
     // As the user's Python would load it: without the stack's folders put first.
     Environment environment = options_.environment;
-    for (const auto& [key, value] : patient.stack.settings()) environment[key] = value;
+    for (const auto& [key, value] : context.stack.settings()) environment[key] = value;
     ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
     environment["PYTHONDONTWRITEBYTECODE"] = "1";
     environment["CUPY_CACHE_DIR"] = environment["CUDA_CACHE_PATH"] = folder.path();
@@ -157,7 +157,7 @@ class Examiner {
           .summary = absl::StrCat(framework.name(), " cannot run one operation on the GPU",
                                   after_fork ? " in a forked child" : ""),
           .evidence = {python},
-          .fix = absl::StrCat(patient.Pip(), " install --force-reinstall ",
+          .fix = absl::StrCat(context.Pip(), " install --force-reinstall ",
                               Quoted(framework.package()))};
       const Diagnosis forked = {
           .id = "cuda-before-fork",
@@ -231,13 +231,13 @@ class Examiner {
 
 absl::Status ExamineDeeply(const v1::Inventory& inventory, const v1::InstalledStack& stack,
                            const DeepOptions& options, v1::DoctorReport& report) {
-  Examiner examiner(options, report);
-  const Patient patient(inventory, stack);
-  RETURN_IF_ERROR(examiner.TryCompiler(patient));
+  DeepChecks checks(options, report);
+  const CheckContext context(inventory, stack);
+  RETURN_IF_ERROR(checks.TryCompiler(context));
   for (const v1::InstalledStack& other : inventory.stacks()) {
-    if (&other != &stack && !(patient.is_default() && other.active_python())) continue;
+    if (&other != &stack && !(context.is_default() && other.active_python())) continue;
     for (const v1::Framework& framework : other.frameworks()) {
-      RETURN_IF_ERROR(examiner.TryFramework(Patient(inventory, other), framework));
+      RETURN_IF_ERROR(checks.TryFramework(CheckContext(inventory, other), framework));
     }
   }
   return absl::OkStatus();

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "agent/environment.h"
+#include "common/base/environment.h"
 #include "gpugate/v1/inventory.pb.h"
 #include "gpugate/v1/reports.pb.h"
 

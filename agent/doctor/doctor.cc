@@ -16,17 +16,17 @@ void AddIfNew(const v1::Finding& finding, Findings& findings) {
   if (std::ranges::none_of(findings, same)) findings.push_back(finding);
 }
 
-Findings Examine(const Patient& patient) {
+Findings Examine(const CheckContext& context) {
   Findings findings;
   for (const auto family :
        {DriverChecks, HardwareChecks, ToolkitChecks, LibraryChecks, FrameworkChecks, BuildChecks}) {
     for (const Check check : family()) {
-      for (const v1::Finding& finding : check(patient)) AddIfNew(finding, findings);
+      for (const v1::Finding& finding : check(context)) AddIfNew(finding, findings);
     }
     // The symptom is worth saying only if nothing about the driver or the hardware explains it.
     if (family == HardwareChecks &&
         std::ranges::count(findings, v1::SEVERITY_ERROR, &v1::Finding::severity) == 0) {
-      std::ranges::move(UnexplainedCudaError(patient), std::back_inserter(findings));
+      std::ranges::move(UnexplainedCudaError(context), std::back_inserter(findings));
     }
   }
   return findings;
@@ -37,7 +37,7 @@ Findings Examine(const Patient& patient) {
 void Diagnose(v1::Inventory& inventory) {
   std::vector<Findings> by_stack;
   for (const v1::InstalledStack& stack : inventory.stacks()) {
-    by_stack.push_back(Examine(Patient(inventory, stack)));
+    by_stack.push_back(Examine(CheckContext(inventory, stack)));
     if (!stack.active_python()) continue;
     for (const v1::Finding& finding : by_stack.back()) AddIfNew(finding, by_stack.front());
   }

@@ -38,24 +38,24 @@ std::string BuildFor(const v1::Framework& framework, const DottedVersion& cuda) 
   return "";
 }
 
-std::string HowToReplace(const Patient& patient, const v1::Framework& framework,
+std::string HowToReplace(const CheckContext& context, const v1::Framework& framework,
                          const DottedVersion& cuda) {
   const std::string build = BuildFor(framework, cuda.Release());
   if (build.empty()) {
     // There is no build to change to, so the CUDA must change.
     const std::string package =
         absl::StrCat("cuda-toolkit-", DottedVersion(framework.built_for().value())[0]);
-    return patient.HowToInstall(package, package);
+    return context.HowToInstall(package, package);
   }
-  return absl::StrCat(patient.Pip(), " uninstall -y ", Quoted(framework.package()), " && ",
-                      patient.Pip(), " install ", build);
+  return absl::StrCat(context.Pip(), " uninstall -y ", Quoted(framework.package()), " && ",
+                      context.Pip(), " install ", build);
 }
 
 // The CUDA runtimes that the framework could load, the toolkit's first.
-std::vector<DottedVersion> RuntimesOf(const Patient& patient) {
+std::vector<DottedVersion> RuntimesOf(const CheckContext& context) {
   std::vector<DottedVersion> runtimes;
-  if (patient.toolkit != nullptr) runtimes.emplace_back(patient.toolkit->version().value());
-  for (const v1::Library& library : patient.stack.libraries()) {
+  if (context.toolkit != nullptr) runtimes.emplace_back(context.toolkit->version().value());
+  for (const v1::Library& library : context.stack.libraries()) {
     if (library.component() != "cudart" || library.found_by().empty()) continue;
     const std::string name = BaseName(library.path());
     runtimes.emplace_back(library.has_version() ? library.version().value()
@@ -71,10 +71,10 @@ bool Fits(const v1::Framework& framework, const DottedVersion& runtime) {
   return !(exact ? built_for : DottedVersion{built_for[0]}).Contradicts(runtime);
 }
 
-Findings CudaIsNotThere(const Patient& patient) {
-  const std::vector<DottedVersion> runtimes = RuntimesOf(patient);
+Findings CudaIsNotThere(const CheckContext& context) {
+  const std::vector<DottedVersion> runtimes = RuntimesOf(context);
   Findings findings;
-  for (const v1::Framework& framework : patient.stack.frameworks()) {
+  for (const v1::Framework& framework : context.stack.frameworks()) {
     const DottedVersion built_for(framework.built_for().value());
     if (!IsKnownMajor(built_for) || framework.self_contained() ||
         std::ranges::any_of(
@@ -84,7 +84,7 @@ Findings CudaIsNotThere(const Patient& patient) {
     // With no GPU it does not matter, and PyTorch has kept its runtime in too many places to be
     // sure.
     if (runtimes.empty() &&
-        (framework.name() == "PyTorch" || (patient.driver.probed() && patient.gpus.empty())))
+        (framework.name() == "PyTorch" || (context.driver.probed() && context.gpus.empty())))
       continue;
     findings.push_back(Error(
         {.id = "framework-for-other-cuda",
@@ -94,40 +94,40 @@ Findings CudaIsNotThere(const Patient& patient) {
              runtimes.empty() ? "no CUDA runtime is installed"
                               : "the CUDA here is " + runtimes.front().Release().Text()),
          .evidence = {Cite("built for CUDA", framework.built_for()),
-                      patient.toolkit == nullptr ? ""
-                                                 : Cite("toolkit", patient.toolkit->version())},
-         .fix = HowToReplace(patient, framework,
+                      context.toolkit == nullptr ? ""
+                                                 : Cite("toolkit", context.toolkit->version())},
+         .fix = HowToReplace(context, framework,
                              runtimes.empty() ? DottedVersion() : runtimes.front())}));
   }
   return findings;
 }
 
-Findings FrameworkBeyondTheDriver(const Patient& patient) {
+Findings FrameworkBeyondTheDriver(const CheckContext& context) {
   Findings findings;
-  for (const v1::Framework& framework : patient.stack.frameworks()) {
+  for (const v1::Framework& framework : context.stack.frameworks()) {
     const DottedVersion built_for(framework.built_for().value());
-    if (!IsKnownMajor(built_for) || !patient.newest_cuda.known() ||
-        built_for[0] <= patient.newest_cuda[0])
+    if (!IsKnownMajor(built_for) || !context.newest_cuda.known() ||
+        built_for[0] <= context.newest_cuda[0])
       continue;
     findings.push_back(
         Error({.id = "framework-too-new",
                .subject = framework.name(),
                .summary = absl::StrFormat(
                    "%s was built for CUDA %s, and the driver supports up to CUDA %s",
-                   framework.package(), built_for.Text(), patient.newest_cuda.Text()),
+                   framework.package(), built_for.Text(), context.newest_cuda.Text()),
                .evidence = {Cite("built for CUDA", framework.built_for()),
-                            Cite("the driver supports CUDA", patient.driver.newest_cuda())},
-               .fix = HowToReplace(patient, framework, patient.newest_cuda)}));
+                            Cite("the driver supports CUDA", context.driver.newest_cuda())},
+               .fix = HowToReplace(context, framework, context.newest_cuda)}));
   }
   return findings;
 }
 
-Findings FrameworkLacksGpu(const Patient& patient) {
+Findings FrameworkLacksGpu(const CheckContext& context) {
   Findings findings;
-  for (const v1::Framework& framework : patient.stack.frameworks()) {
+  for (const v1::Framework& framework : context.stack.frameworks()) {
     const std::vector<std::string> code(framework.architectures().begin(),
                                         framework.architectures().end());
-    for (const auto& [name, capability] : patient.gpus) {
+    for (const auto& [name, capability] : context.gpus) {
       const GpuSupport support =
           SupportFor(DottedVersion(framework.built_for().value()), capability);
       // The libraries that it comes with have no code for the GPU either, whatever PTX it has.
@@ -142,7 +142,7 @@ Findings FrameworkLacksGpu(const Patient& patient) {
                                             capability.Text()),
                  .evidence = {Cite("built for CUDA", framework.built_for()),
                               code.empty() ? "" : "it has code for " + absl::StrJoin(code, ", ")},
-                 .fix = HowToReplace(patient, framework, CudaThatSuits(capability))}));
+                 .fix = HowToReplace(context, framework, CudaThatSuits(capability))}));
     }
   }
   return findings;

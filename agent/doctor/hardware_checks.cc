@@ -16,79 +16,79 @@ std::string CiteDevice(const v1::PciDevice& device) {
 }
 
 // One that is bound to vfio-pci, say, has been given to a virtual machine on purpose.
-Findings GpuWithoutDriver(const Patient& patient) {
-  if (patient.module.known() || patient.HasModule("nvidia") || patient.inventory.host().has_wsl())
+Findings GpuWithoutDriver(const CheckContext& context) {
+  if (context.module.known() || context.HasModule("nvidia") || context.inventory.host().has_wsl())
     return {};
-  for (const v1::PciDevice& device : patient.inventory.pci_devices()) {
+  for (const v1::PciDevice& device : context.inventory.pci_devices()) {
     if (device.nvswitch()) continue;
-    if (device.driver() == "nouveau" || (device.driver().empty() && patient.HasModule("nouveau"))) {
+    if (device.driver() == "nouveau" || (device.driver().empty() && context.HasModule("nouveau"))) {
       return {Error(
           {.id = "nouveau",
            .summary = "the GPU is driven by nouveau, which cannot run CUDA",
            .evidence = {CiteDevice(device)},
            .fix = "echo 'blacklist nouveau' | sudo tee /etc/modprobe.d/blacklist-nouveau.conf && " +
-                  patient.HowToInstall("nvidia-open", "nvidia-open") + " && sudo reboot"})};
+                  context.HowToInstall("nvidia-open", "nvidia-open") + " && sudo reboot"})};
     }
     if (!device.driver().empty()) continue;
     return {Error({.id = "no-driver",
                    .summary = "an NVIDIA GPU is on the bus, and no driver is loaded for it",
                    .evidence = {CiteDevice(device)},
-                   .fix = patient.libcuda != nullptr
+                   .fix = context.libcuda != nullptr
                               ? "sudo modprobe nvidia"
-                              : patient.HowToInstall("nvidia-open", "nvidia-open")})};
+                              : context.HowToInstall("nvidia-open", "nvidia-open")})};
   }
   return {};
 }
 
-Findings BlackwellOnProprietaryModule(const Patient& patient) {
-  if (patient.driver.module_flavour().value() != "proprietary") return {};
-  std::vector<Patient::Gpu> gpus = patient.gpus;
-  for (const v1::PciDevice& device : patient.inventory.pci_devices()) {
+Findings BlackwellOnProprietaryModule(const CheckContext& context) {
+  if (context.driver.module_flavour().value() != "proprietary") return {};
+  std::vector<CheckContext::Gpu> gpus = context.gpus;
+  for (const v1::PciDevice& device : context.inventory.pci_devices()) {
     if (!device.driver().empty() && device.driver() != "nvidia") continue;
     gpus.push_back({"the GPU at " + device.address(), DottedVersion(device.compute_capability())});
   }
   const auto blackwell = std::ranges::find_if(
-      gpus, [](const Patient::Gpu& gpu) { return gpu.compute_capability[0] >= 10; });
+      gpus, [](const CheckContext::Gpu& gpu) { return gpu.compute_capability[0] >= 10; });
   if (blackwell == gpus.end()) return {};
   return {Error(
       {.id = "needs-open-module",
        .summary = blackwell->name + " is a Blackwell GPU, which only the open kernel module drives",
-       .evidence = {Cite("the loaded module is", patient.driver.module_flavour())},
-       .fix = patient.HowToInstall("nvidia-open", "nvidia-open") + " && sudo reboot"})};
+       .evidence = {Cite("the loaded module is", context.driver.module_flavour())},
+       .fix = context.HowToInstall("nvidia-open", "nvidia-open") + " && sudo reboot"})};
 }
 
-Findings FabricManager(const Patient& patient) {
+Findings FabricManager(const CheckContext& context) {
   constexpr int kSystemNotReady = 802;
-  const auto& devices = patient.inventory.pci_devices();
+  const auto& devices = context.inventory.pci_devices();
   const auto nvswitch = std::ranges::find_if(devices, [](const v1::PciDevice& device) {
     return device.nvswitch() && device.driver() != "vfio-pci";
   });
-  const bool refused = patient.CudaSaid(kSystemNotReady);
+  const bool refused = context.CudaSaid(kSystemNotReady);
   // A container cannot see the host's fabric manager.
-  const bool can_infer = nvswitch != devices.end() && !patient.inventory.host().has_container() &&
-                         !patient.CudaSaid(0);
+  const bool can_infer = nvswitch != devices.end() && !context.inventory.host().has_container() &&
+                         !context.CudaSaid(0);
   if (!refused && !can_infer) return {};
 
-  const v1::Fact& manager = patient.driver.fabric_manager();
-  const std::string wanted = patient.driver.kernel_module().value();
+  const v1::Fact& manager = context.driver.fabric_manager();
+  const std::string wanted = context.driver.kernel_module().value();
   const std::string start = "sudo systemctl enable --now nvidia-fabricmanager";
   Diagnosis diagnosis = {
       .id = "fabric-manager",
       .evidence = {nvswitch == devices.end() ? "" : "NVSwitch " + nvswitch->address(),
                    Cite("fabric manager", manager),
-                   Cite("kernel module", patient.driver.kernel_module()),
-                   patient.inventory.cuda_error()},
+                   Cite("kernel module", context.driver.kernel_module()),
+                   context.inventory.cuda_error()},
       .fix = absl::StrCat(
-          patient.HowToInstall(
-              Quoted(absl::StrCat("nvidia-fabricmanager-", patient.module[0], "=", wanted, "-*")),
+          context.HowToInstall(
+              Quoted(absl::StrCat("nvidia-fabricmanager-", context.module[0], "=", wanted, "-*")),
               Quoted("nvidia-fabric-manager-" + wanted)),
           " && ", start)};
-  if (manager.path().empty() && !patient.inventory.host().has_container()) {
+  if (manager.path().empty() && !context.inventory.host().has_container()) {
     diagnosis.summary =
         "the node has NVSwitch, and no fabric manager is installed (CUDA error 802)";
-    if (!patient.module.known())
-      diagnosis.fix = patient.HowToInstall("nvidia-fabricmanager", "nvidia-fabric-manager");
-  } else if (DottedVersion(manager.value()).Contradicts(patient.module)) {
+    if (!context.module.known())
+      diagnosis.fix = context.HowToInstall("nvidia-fabricmanager", "nvidia-fabric-manager");
+  } else if (DottedVersion(manager.value()).Contradicts(context.module)) {
     diagnosis.summary = absl::StrFormat(
         "the fabric manager is %s but the driver is %s (CUDA error 802)", manager.value(), wanted);
   } else if (refused) {
@@ -101,25 +101,25 @@ Findings FabricManager(const Patient& patient) {
   return {Error(diagnosis)};
 }
 
-Findings SmallSharedMemory(const Patient& patient) {
+Findings SmallSharedMemory(const CheckContext& context) {
   constexpr uint64_t kDockersDefault = uint64_t{64} << 20U;
-  const v1::Fact& size = patient.inventory.host().shared_memory();
+  const v1::Fact& size = context.inventory.host().shared_memory();
   uint64_t bytes = 0;
-  if (patient.gpus.size() < 2 || !absl::SimpleAtoi(size.value(), &bytes) || bytes > kDockersDefault)
+  if (context.gpus.size() < 2 || !absl::SimpleAtoi(size.value(), &bytes) || bytes > kDockersDefault)
     return {};
   return {Warning({.id = "small-shm",
                    .summary = absl::StrCat("/dev/shm has ", bytes >> 20U,
                                            " MB, which NCCL soon runs out of with several GPUs"),
                    .evidence = {Cite("bytes in /dev/shm:", size)},
-                   .fix = patient.inventory.host().has_container()
+                   .fix = context.inventory.host().has_container()
                               ? "docker run --shm-size=1g IMAGE"
                               : "sudo mount -o remount,size=1G /dev/shm"})};
 }
 
-Findings PeerToPeerObstacles(const Patient& patient) {
-  if (patient.gpus.size() < 2) return {};
+Findings PeerToPeerObstacles(const CheckContext& context) {
+  if (context.gpus.size() < 2) return {};
   Findings findings;
-  for (const v1::PciDevice& device : patient.inventory.pci_devices()) {
+  for (const v1::PciDevice& device : context.inventory.pci_devices()) {
     if (device.has_acs()) {
       findings.push_back(Warning(
           {.id = "acs-enabled",
@@ -136,7 +136,7 @@ Findings PeerToPeerObstacles(const Patient& patient) {
              "the IOMMU translates the GPUs' transfers, which PCIe peer-to-peer does not support",
          .evidence = {CiteDevice(device), Cite("IOMMU:", device.iommu())},
          .fix =
-             patient.inventory.host().package_manager() == "dnf"
+             context.inventory.host().package_manager() == "dnf"
                  ? "sudo grubby --update-kernel=ALL --args=iommu=pt && sudo reboot"
                  : R"(sudo sed -i 's/^GRUB_CMDLINE_LINUX="/&iommu=pt /' /etc/default/grub && sudo update-grub && sudo reboot)"}));
   }

@@ -12,18 +12,18 @@
 namespace gpugate {
 namespace {
 
-bool IsPython(const Patient& patient) {
-  return patient.stack.kind() == "pip" || patient.stack.kind() == "conda";
+bool IsPython(const CheckContext& context) {
+  return context.stack.kind() == "pip" || context.stack.kind() == "conda";
 }
 
 // A Python environment answers for its own libraries; the default stack, for the system's.
-std::vector<const v1::Library*> InUse(const Patient& patient) {
+std::vector<const v1::Library*> InUse(const CheckContext& context) {
   std::vector<const v1::Library*> libraries;
-  for (const v1::Library& library : patient.stack.libraries()) {
+  for (const v1::Library& library : context.stack.libraries()) {
     // What was copied into the toolkit is used by whatever is built with it.
-    const bool in_toolkit = library.found_by().empty() && patient.toolkit != nullptr &&
-                            IsInside(library.real_path(), patient.toolkit->path());
-    if (IsPython(patient) ? library.picked() && library.found_by() == "stack"
+    const bool in_toolkit = library.found_by().empty() && context.toolkit != nullptr &&
+                            IsInside(library.real_path(), context.toolkit->path());
+    if (IsPython(context) ? library.picked() && library.found_by() == "stack"
                           : library.picked() || in_toolkit) {
       libraries.push_back(&library);
     }
@@ -32,32 +32,32 @@ std::vector<const v1::Library*> InUse(const Patient& patient) {
 }
 
 // The command that installs cuDNN or NCCL for a CUDA, in the way that this stack gets its parts.
-std::string HowToReinstall(const Patient& patient, const std::string& component, int cuda) {
-  if (patient.stack.kind() == "pip") {
-    return absl::StrCat(patient.Pip(), " install --force-reinstall nvidia-", component, "-cu",
+std::string HowToReinstall(const CheckContext& context, const std::string& component, int cuda) {
+  if (context.stack.kind() == "pip") {
+    return absl::StrCat(context.Pip(), " install --force-reinstall nvidia-", component, "-cu",
                         cuda);
   }
-  if (patient.stack.kind() == "conda") {
-    return absl::StrCat("conda install --force-reinstall --prefix ", Quoted(patient.stack.path()),
+  if (context.stack.kind() == "conda") {
+    return absl::StrCat("conda install --force-reinstall --prefix ", Quoted(context.stack.path()),
                         " ", component);
   }
   if (component == "cudnn") {
     const std::string package = absl::StrCat("cudnn9-cuda-", cuda);
-    return patient.HowToInstall(package, package);
+    return context.HowToInstall(package, package);
   }
-  return patient.HowToInstall(
+  return context.HowToInstall(
       absl::StrFormat("'libnccl2=*+cuda%d*' 'libnccl-dev=*+cuda%d*'", cuda, cuda),
       absl::StrFormat("'libnccl-*+cuda%d*' 'libnccl-devel-*+cuda%d*'", cuda, cuda));
 }
 
-int CudaMajor(const Patient& patient) {
-  const DottedVersion toolkit(patient.toolkit == nullptr ? "" : patient.toolkit->version().value());
-  return std::max(toolkit.known() ? toolkit[0] : patient.newest_cuda[0], 0);
+int CudaMajor(const CheckContext& context) {
+  const DottedVersion toolkit(context.toolkit == nullptr ? "" : context.toolkit->version().value());
+  return std::max(toolkit.known() ? toolkit[0] : context.newest_cuda[0], 0);
 }
 
-Findings HeaderMismatch(const Patient& patient) {
+Findings HeaderMismatch(const CheckContext& context) {
   Findings findings;
-  for (const v1::Library* library : InUse(patient)) {
+  for (const v1::Library* library : InUse(context)) {
     const v1::Fact& header = library->header_version();
     DottedVersion version(library->version().value());
     if (!version.known()) {
@@ -72,18 +72,18 @@ Findings HeaderMismatch(const Patient& patient) {
                .summary = absl::StrFormat("%s's header is %s but its library is %s",
                                           library->component(), header.value(), version.Text()),
                .evidence = {Cite("header", header), Cite(*library)},
-               .fix = HowToReinstall(patient, library->component(), CudaMajor(patient))}));
+               .fix = HowToReinstall(context, library->component(), CudaMajor(context))}));
   }
   return findings;
 }
 
-Findings BuiltForAnotherCuda(const Patient& patient) {
-  if (patient.toolkit == nullptr || (IsPython(patient) && patient.stack.toolkit().empty()))
+Findings BuiltForAnotherCuda(const CheckContext& context) {
+  if (context.toolkit == nullptr || (IsPython(context) && context.stack.toolkit().empty()))
     return {};
-  const bool isolated = patient.toolkit->origin() == "pip" || patient.toolkit->origin() == "conda";
-  const DottedVersion cuda(patient.toolkit->version().value());
+  const bool isolated = context.toolkit->origin() == "pip" || context.toolkit->origin() == "conda";
+  const DottedVersion cuda(context.toolkit->version().value());
   Findings findings;
-  for (const v1::Library* library : InUse(patient)) {
+  for (const v1::Library* library : InUse(context)) {
     const std::string& component = library->component();
     const DottedVersion built_for(library->built_for().value());
     if ((component != "cudnn" && component != "nccl") || !built_for.known() || !cuda.known() ||
@@ -96,18 +96,18 @@ Findings BuiltForAnotherCuda(const Patient& patient) {
                .summary = absl::StrFormat("%s was built for CUDA %d, but the toolkit is %s",
                                           component, built_for[0], cuda.Release().Text()),
                .evidence = {Cite(*library), Cite("built for CUDA", library->built_for()),
-                            Cite("toolkit", patient.toolkit->version())},
-               .fix = HowToReinstall(patient, component, cuda[0])}));
+                            Cite("toolkit", context.toolkit->version())},
+               .fix = HowToReinstall(context, component, cuda[0])}));
   }
   return findings;
 }
 
-Findings LibraryLacksGpu(const Patient& patient) {
+Findings LibraryLacksGpu(const CheckContext& context) {
   Findings findings;
-  for (const v1::Library* library : InUse(patient)) {
+  for (const v1::Library* library : InUse(context)) {
     const std::vector<std::string> code(library->architectures().begin(),
                                         library->architectures().end());
-    for (const auto& [name, capability] : patient.gpus) {
+    for (const auto& [name, capability] : context.gpus) {
       if (code.empty() || !capability.known() || RunsOn(code, capability)) continue;
       const std::string source = Parent(Parent(Parent(library->real_path())));
       const int target = (10 * capability[0]) + capability[1];
@@ -122,7 +122,7 @@ Findings LibraryLacksGpu(const Patient& patient) {
                             ? absl::StrFormat("make -C %s clean src.build "
                                               "NVCC_GENCODE=-gencode=arch=compute_%d,code=sm_%d",
                                               Quoted(source), target, target)
-                            : HowToReinstall(patient, library->component(),
+                            : HowToReinstall(context, library->component(),
                                              CudaThatSuits(capability)[0])}));
     }
   }
@@ -130,13 +130,13 @@ Findings LibraryLacksGpu(const Patient& patient) {
 }
 
 // gpugate puts a stack's folders first. Python does not: for it, LD_LIBRARY_PATH outranks a wheel.
-Findings ShadowedWheel(const Patient& patient) {
+Findings ShadowedWheel(const CheckContext& context) {
   Findings findings;
-  for (const v1::Library& wheel : patient.stack.libraries()) {
-    if (patient.stack.kind() == "configured" ||
+  for (const v1::Library& wheel : context.stack.libraries()) {
+    if (context.stack.kind() == "configured" ||
         wheel.real_path().find("-packages/") == std::string::npos)
       continue;
-    for (const v1::Library& other : patient.stack.libraries()) {
+    for (const v1::Library& other : context.stack.libraries()) {
       const bool wins =
           (other.shadowed_by() == wheel.path() && other.found_by() == "LD_LIBRARY_PATH") ||
           (wheel.shadowed_by() == other.path() && other.found_by() == "LD_PRELOAD");
@@ -154,15 +154,15 @@ Findings ShadowedWheel(const Patient& patient) {
            .summary = absl::StrFormat("%s %s on %s shadows the wheel's %s", wheel.component(),
                                       version(other), other.found_by(), version(wheel)),
            .evidence = {"winner: " + other.path(), "loser: " + wheel.path()},
-           .fix = patient.HowToAvoid(other)}));
+           .fix = context.HowToAvoid(other)}));
     }
   }
   return findings;
 }
 
-Findings WheelConflicts(const Patient& patient) {
+Findings WheelConflicts(const CheckContext& context) {
   Findings findings;
-  for (const v1::WheelConflict& conflict : patient.stack.wheel_conflicts()) {
+  for (const v1::WheelConflict& conflict : context.stack.wheel_conflicts()) {
     std::vector<std::string> names;
     std::vector<std::string> losers;
     for (const std::string& wheel : conflict.wheels()) {
@@ -178,8 +178,8 @@ Findings WheelConflicts(const Patient& patient) {
                           : absl::StrCat(absl::StrJoin(losers, " and "), " own the same file"),
          .evidence = {conflict.path()},
          // Removing either one would take the file from both.
-         .fix = absl::StrCat(patient.Pip(), " uninstall -y ", absl::StrJoin(names, " "), " && ",
-                             patient.Pip(), " install ",
+         .fix = absl::StrCat(context.Pip(), " uninstall -y ", absl::StrJoin(names, " "), " && ",
+                             context.Pip(), " install ",
                              Quoted(known ? conflict.winner() : losers.back()))}));
   }
   return findings;

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "agent/environment.h"
 #include "agent/inventory/root.h"
+#include "common/base/environment.h"
 #include "gpugate/v1/inventory.pb.h"
 
 namespace gpugate {

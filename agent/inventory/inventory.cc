@@ -7,9 +7,9 @@
 #include "agent/inventory/libraries.h"
 #include "agent/inventory/machine.h"
 #include "agent/inventory/toolkits.h"
-#include "agent/survey.h"
-#include "common/printable_message.h"
-#include "common/suites.h"
+#include "agent/trials/runner_queries.h"
+#include "common/base/printable_message.h"
+#include "common/model/suites.h"
 
 namespace gpugate {
 namespace {

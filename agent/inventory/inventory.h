@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "agent/inventory/stacks.h"
-#include "agent/runner_process.h"
+#include "agent/trials/runner_process.h"
 #include "gpugate/v1/inventory.pb.h"
 
 namespace gpugate {

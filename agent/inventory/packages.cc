@@ -6,7 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "common/patterns.h"
+#include "common/model/patterns.h"
 #include "re2/re2.h"
 
 namespace gpugate {

@@ -8,7 +8,7 @@
 #include <system_error>
 
 #include "absl/strings/str_split.h"
-#include "common/files.h"
+#include "common/base/files.h"
 
 namespace gpugate {
 namespace {

@@ -12,7 +12,7 @@
 #include "agent/inventory/library_facts.h"
 #include "agent/inventory/toolkits.h"
 #include "agent/inventory/version.h"
-#include "common/suites.h"
+#include "common/model/suites.h"
 
 namespace gpugate {
 namespace {

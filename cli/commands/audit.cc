@@ -1,11 +1,11 @@
 #include <iostream>
 #include <limits>
 
-#include "cli/client.h"
-#include "cli/command.h"
-#include "cli/report/json.h"
-#include "cli/report/table.h"
-#include "cli/report/values.h"
+#include "cli/support/command.h"
+#include "common/rpc/client.h"
+#include "formats/reports/json.h"
+#include "formats/reports/table.h"
+#include "formats/reports/values.h"
 
 namespace gpugate {
 namespace {

@@ -1,12 +1,12 @@
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
-#include "cli/client.h"
-#include "cli/command.h"
-#include "cli/report/json.h"
-#include "common/files.h"
-#include "common/text.h"
-#include "common/units.h"
+#include "cli/support/command.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
+#include "common/model/units.h"
+#include "common/rpc/client.h"
+#include "formats/reports/json.h"
 #include "gpugate/v1/reports.pb.h"
 
 namespace gpugate {

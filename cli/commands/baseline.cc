@@ -5,11 +5,11 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "cli/fleet_actions.h"
-#include "cli/report/json.h"
-#include "cli/report/table.h"
-#include "cli/report/values.h"
-#include "common/text.h"
+#include "cli/support/fleet_actions.h"
+#include "common/base/text.h"
+#include "formats/reports/json.h"
+#include "formats/reports/table.h"
+#include "formats/reports/values.h"
 
 namespace gpugate {
 namespace {

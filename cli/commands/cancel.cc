@@ -1,9 +1,9 @@
 #include <iostream>
 
 #include "absl/status/status_macros.h"
-#include "cli/client.h"
-#include "cli/command.h"
-#include "cli/report/json.h"
+#include "cli/support/command.h"
+#include "common/rpc/client.h"
+#include "formats/reports/json.h"
 
 namespace gpugate {
 namespace {

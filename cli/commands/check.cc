@@ -4,18 +4,18 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "cli/command.h"
-#include "cli/live_gate.h"
-#include "cli/local_node.h"
-#include "cli/private_fleet.h"
-#include "cli/progress.h"
-#include "cli/report/json.h"
-#include "cli/report/results_text.h"
-#include "common/policy_file.h"
-#include "common/suite_file.h"
-#include "common/suites.h"
-#include "common/text.h"
-#include "coordinator/gate/statistics.h"
+#include "cli/support/command.h"
+#include "cli/support/embedded_cluster.h"
+#include "cli/support/local_node.h"
+#include "common/base/text.h"
+#include "common/model/policy_file.h"
+#include "common/model/suite_file.h"
+#include "common/model/suites.h"
+#include "common/rpc/live_gate.h"
+#include "common/rpc/run_progress.h"
+#include "formats/reports/json.h"
+#include "formats/reports/results_text.h"
+#include "gate/statistics.h"
 #include "gpugate/v1/reports.pb.h"
 
 namespace gpugate {
@@ -63,7 +63,7 @@ class Check final : public Command {
     CatchStopSignals();
     runner_.cancelled = StopRequested;
     ASSIGN_OR_RETURN(const auto fleet,
-                     PrivateFleet::Start(state_dir_, runner_, stack_.configs(), share_gpus_));
+                     EmbeddedCluster::Start(state_dir_, runner_, stack_.configs(), share_gpus_));
     RETURN_IF_ERROR(FindStack(fleet->inventory(), stack_.name()).status());
     if (!against_.empty()) {
       RETURN_IF_ERROR(FindStack(fleet->inventory(), against_).status());

@@ -6,13 +6,13 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "cli/command.h"
-#include "cli/import/result_files.h"
-#include "cli/report/values.h"
-#include "common/policy_file.h"
-#include "common/results.h"
-#include "common/text.h"
-#include "coordinator/gate/judge.h"
+#include "cli/support/command.h"
+#include "common/base/text.h"
+#include "common/model/policy_file.h"
+#include "common/model/results.h"
+#include "formats/readers/result_files.h"
+#include "formats/reports/values.h"
+#include "gate/judge.h"
 
 namespace gpugate {
 namespace {

@@ -1,9 +1,9 @@
 #include <iostream>
 
 #include "absl/status/status_macros.h"
-#include "cli/command.h"
-#include "cli/import/result_files.h"
-#include "cli/report/results_csv.h"
+#include "cli/support/command.h"
+#include "formats/readers/result_files.h"
+#include "formats/reports/results_csv.h"
 
 namespace gpugate {
 namespace {

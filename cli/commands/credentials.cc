@@ -5,13 +5,13 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "cli/command.h"
-#include "cli/report/json.h"
-#include "common/files.h"
-#include "common/names.h"
-#include "common/text.h"
+#include "cli/support/command.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
+#include "common/model/names.h"
 #include "coordinator/access/certificates.h"
 #include "coordinator/access/tokens.h"
+#include "formats/reports/json.h"
 #include "gpugate/v1/reports.pb.h"
 
 namespace gpugate {

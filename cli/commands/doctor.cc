@@ -5,10 +5,10 @@
 
 #include "absl/status/status_macros.h"
 #include "agent/doctor/deep.h"
-#include "cli/command.h"
-#include "cli/local_node.h"
-#include "cli/report/findings_text.h"
-#include "cli/report/json.h"
+#include "cli/support/command.h"
+#include "cli/support/local_node.h"
+#include "formats/reports/findings_text.h"
+#include "formats/reports/json.h"
 
 namespace gpugate {
 namespace {

@@ -2,10 +2,10 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "cli/command.h"
-#include "cli/live_gate.h"
-#include "cli/progress.h"
-#include "common/policy_file.h"
+#include "cli/support/command.h"
+#include "common/model/policy_file.h"
+#include "common/rpc/live_gate.h"
+#include "common/rpc/run_progress.h"
 
 namespace gpugate {
 namespace {

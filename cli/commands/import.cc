@@ -3,11 +3,11 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "cli/client.h"
-#include "cli/command.h"
-#include "cli/import/result_files.h"
-#include "cli/report/json.h"
-#include "cli/report/table.h"
+#include "cli/support/command.h"
+#include "common/rpc/client.h"
+#include "formats/readers/result_files.h"
+#include "formats/reports/json.h"
+#include "formats/reports/table.h"
 
 namespace gpugate {
 namespace {

@@ -1,10 +1,10 @@
 #include <iostream>
 
 #include "absl/status/status_macros.h"
-#include "cli/command.h"
-#include "cli/local_node.h"
-#include "cli/report/inventory_text.h"
-#include "cli/report/json.h"
+#include "cli/support/command.h"
+#include "cli/support/local_node.h"
+#include "formats/reports/inventory_text.h"
+#include "formats/reports/json.h"
 
 namespace gpugate {
 namespace {

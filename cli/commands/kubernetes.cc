@@ -6,12 +6,12 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "cli/command.h"
-#include "cli/report/json.h"
-#include "cli/rollout/kubernetes/in_cluster_api.h"
-#include "common/files.h"
-#include "common/names.h"
-#include "common/steady_time.h"
+#include "cli/support/command.h"
+#include "common/base/files.h"
+#include "common/base/steady_time.h"
+#include "common/model/names.h"
+#include "coordinator/rollouts/kubernetes/in_cluster_api.h"
+#include "formats/reports/json.h"
 
 namespace gpugate {
 namespace {

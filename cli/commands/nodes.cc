@@ -1,10 +1,10 @@
 #include <iostream>
 
 #include "absl/status/status_macros.h"
-#include "cli/client.h"
-#include "cli/command.h"
-#include "cli/report/json.h"
-#include "cli/report/nodes_text.h"
+#include "cli/support/command.h"
+#include "common/rpc/client.h"
+#include "formats/reports/json.h"
+#include "formats/reports/nodes_text.h"
 
 namespace gpugate {
 namespace {

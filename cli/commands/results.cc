@@ -2,10 +2,10 @@
 #include <set>
 
 #include "absl/status/status_macros.h"
-#include "cli/client.h"
-#include "cli/command.h"
-#include "cli/report/links_text.h"
-#include "common/text.h"
+#include "cli/support/command.h"
+#include "common/base/text.h"
+#include "common/rpc/client.h"
+#include "formats/reports/links_text.h"
 
 namespace gpugate {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/rollout/rollout.h"
+#include "coordinator/rollouts/rollout.h"
 
 #include <algorithm>
 #include <iostream>
@@ -8,17 +8,17 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
-#include "cli/command.h"
-#include "cli/report/json.h"
-#include "cli/rollout/engine.h"
-#include "cli/rollout/gpu_operator.h"
-#include "cli/rollout/plan.h"
-#include "cli/rollout/rollout_text.h"
-#include "cli/rollout/site_commands.h"
-#include "common/policy_file.h"
-#include "common/suite_file.h"
-#include "common/suites.h"
-#include "common/timestamps.h"
+#include "cli/support/command.h"
+#include "common/base/timestamps.h"
+#include "common/model/policy_file.h"
+#include "common/model/suite_file.h"
+#include "common/model/suites.h"
+#include "coordinator/rollouts/engine.h"
+#include "coordinator/rollouts/gpu_operator.h"
+#include "coordinator/rollouts/plan.h"
+#include "coordinator/rollouts/rollout_text.h"
+#include "coordinator/rollouts/site_commands.h"
+#include "formats/reports/json.h"
 #include "re2/re2.h"
 
 namespace gpugate {
@@ -36,7 +36,7 @@ google::protobuf::Duration WholeSeconds(absl::Duration duration) {
 // A cluster has one ClusterPolicy, so two rollouts would fight over its version.
 absl::Status CheckPolicyIsFree(Client& client, const v1::Rollout& rollout) {
   if (rollout.backend() != v1::ROLLOUT_BACKEND_CLUSTER_POLICY) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::vector<v1::Rollout> others, Ledger::List(client));
+  ASSIGN_OR_RETURN(const std::vector<v1::Rollout> others, RolloutRepository::List(client));
   for (const v1::Rollout& other : others) {
     if (other.id() != rollout.id() && !HasEnded(other) &&
         other.cluster_policy_uid() == rollout.cluster_policy_uid()) {
@@ -92,12 +92,12 @@ class Rollout final : public Command {
 
   absl::StatusOr<ExitStatus> Run() override {
     ASSIGN_OR_RETURN(client_, Client::Connect(coordinator_));
-    Ledger ledger(*client_, id_);
-    return (this->*action_)(ledger);
+    RolloutRepository repository(*client_, id_);
+    return (this->*action_)(repository);
   }
 
  private:
-  using Action = absl::StatusOr<ExitStatus> (Rollout::*)(Ledger&);
+  using Action = absl::StatusOr<ExitStatus> (Rollout::*)(RolloutRepository&);
 
   void DeclareStart(Flags& flags) {
     flags.Add("--driver", driver_, "The version to roll out, such as 580.95.05");
@@ -191,7 +191,7 @@ class Rollout final : public Command {
     return spec;
   }
 
-  absl::StatusOr<ExitStatus> Start(Ledger& ledger) {
+  absl::StatusOr<ExitStatus> Start(RolloutRepository& repository) {
     v1::Rollout rollout;
     ASSIGN_OR_RETURN(*rollout.mutable_spec(), ReadSpec());
     ASSIGN_OR_RETURN(const std::vector<Share> waves, ParseWaves(waves_));
@@ -205,59 +205,60 @@ class Rollout final : public Command {
     }
     Enrol(chosen, rollout);
     ASSIGN_OR_RETURN(const Fleet fleet, ReadFleet(*client_));
-    RETURN_IF_ERROR(backend->Survey(fleet, rollout));
+    RETURN_IF_ERROR(backend->RecordStartingState(fleet, rollout));
     RETURN_IF_ERROR(CheckPolicyIsFree(*client_, rollout));
     RETURN_IF_ERROR(CheckNodes(rollout, chosen));
     PlanWaves(waves, cap, chosen, rollout);
     *rollout.mutable_create_time() = ToTimestamp(absl::Now());
     rollout.set_state(dry_run_ ? v1::ROLLOUT_STATE_PLANNED : v1::ROLLOUT_STATE_RUNNING);
     if (dry_run_) return Print(rollout);
-    RETURN_IF_ERROR(ledger.Save(rollout, "start"));
-    return DriveAndPrint(ledger, *backend);
+    RETURN_IF_ERROR(repository.Save(rollout, "start"));
+    return DriveAndPrint(repository, *backend);
   }
 
-  absl::StatusOr<ExitStatus> Status(Ledger& ledger) {
-    ASSIGN_OR_RETURN(const v1::Rollout rollout, ledger.Load());
+  absl::StatusOr<ExitStatus> Status(RolloutRepository& repository) {
+    ASSIGN_OR_RETURN(const v1::Rollout rollout, repository.Load());
     return Print(rollout);
   }
 
-  absl::StatusOr<ExitStatus> List(Ledger& /*ledger*/) {
-    ASSIGN_OR_RETURN(const std::vector<v1::Rollout> rollouts, Ledger::List(*client_));
+  absl::StatusOr<ExitStatus> List(RolloutRepository& /*repository*/) {
+    ASSIGN_OR_RETURN(const std::vector<v1::Rollout> rollouts, RolloutRepository::List(*client_));
     v1::Rollouts list;
     list.mutable_rollouts()->Assign(rollouts.begin(), rollouts.end());
     std::cout << (format_ == "json" ? Json(list) : RolloutsText(rollouts));
     return kExitPass;
   }
 
-  absl::StatusOr<ExitStatus> Resume(Ledger& ledger) {
-    return TakeUp(ledger, "resume",
+  absl::StatusOr<ExitStatus> Resume(RolloutRepository& repository) {
+    return TakeUp(repository, "resume",
                   [](v1::Rollout& rollout) { return gpugate::Resume(rollout, absl::Now()); });
   }
 
-  absl::StatusOr<ExitStatus> RollBack(Ledger& ledger) {
-    return TakeUp(ledger, "rollback", [&](v1::Rollout& rollout) -> absl::Status {
+  absl::StatusOr<ExitStatus> RollBack(RolloutRepository& repository) {
+    return TakeUp(repository, "rollback", [&](v1::Rollout& rollout) -> absl::Status {
       RETURN_IF_ERROR(CheckPolicyIsFree(*client_, rollout));
       ASSIGN_OR_RETURN(const Fleet fleet, ReadFleet(*client_));
       return gpugate::RollBack(rollout, fleet, absl::Now());
     });
   }
 
-  absl::StatusOr<ExitStatus> Release(Ledger& ledger) {
+  absl::StatusOr<ExitStatus> Release(RolloutRepository& repository) {
     const auto release = [&](v1::Rollout& rollout) { return gpugate::Release(rollout, released_); };
     // Its exit status is its own, not that of the stop that it follows.
-    RETURN_IF_ERROR(TakeUp(ledger, "release " + absl::StrJoin(released_, " "), release).status());
+    RETURN_IF_ERROR(
+        TakeUp(repository, "release " + absl::StrJoin(released_, " "), release).status());
     return kExitPass;
   }
 
-  absl::StatusOr<ExitStatus> Abort(Ledger& ledger) {
-    ASSIGN_OR_RETURN(const v1::Rollout rollout, ledger.TakeOver("abort", gpugate::Abort));
+  absl::StatusOr<ExitStatus> Abort(RolloutRepository& repository) {
+    ASSIGN_OR_RETURN(const v1::Rollout rollout, repository.TakeOver("abort", gpugate::Abort));
     CancelBatchRun(*client_, rollout);
     return Print(rollout);
   }
 
-  absl::StatusOr<ExitStatus> TakeUp(Ledger& ledger, const std::string& action,
-                                    const Ledger::Change& change) {
-    ASSIGN_OR_RETURN(const v1::Rollout stored, ledger.Load());
+  absl::StatusOr<ExitStatus> TakeUp(RolloutRepository& repository, const std::string& action,
+                                    const RolloutRepository::Change& change) {
+    ASSIGN_OR_RETURN(const v1::Rollout stored, repository.Load());
     if (stored.backend() == v1::ROLLOUT_BACKEND_COMMANDS && commands_.empty()) {
       return absl::InvalidArgumentError(absl::StrCat(
           "rollout ", stored.id(), " goes through the site's commands; pass --commands FILE"));
@@ -268,13 +269,13 @@ class Rollout final : public Command {
       RETURN_IF_ERROR(ApplyLimits(*rollout.mutable_spec()));
       return change(rollout);
     };
-    RETURN_IF_ERROR(ledger.TakeOver(action, change_with_limits).status());
-    return DriveAndPrint(ledger, *backend);
+    RETURN_IF_ERROR(repository.TakeOver(action, change_with_limits).status());
+    return DriveAndPrint(repository, *backend);
   }
 
-  absl::StatusOr<ExitStatus> DriveAndPrint(Ledger& ledger, Backend& backend) {
+  absl::StatusOr<ExitStatus> DriveAndPrint(RolloutRepository& repository, Backend& backend) {
     CatchStopSignals();
-    ASSIGN_OR_RETURN(const v1::Rollout rollout, Drive(*client_, ledger, backend));
+    ASSIGN_OR_RETURN(const v1::Rollout rollout, Drive(*client_, repository, backend));
     Print(rollout);
     return ExitStatusOf(rollout.outcome());
   }

@@ -2,14 +2,14 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "cli/client.h"
-#include "cli/command.h"
-#include "cli/progress.h"
-#include "cli/report/json.h"
-#include "cli/report/links_text.h"
-#include "cli/report/results_text.h"
-#include "cli/run_flags.h"
-#include "common/text.h"
+#include "cli/support/command.h"
+#include "cli/support/run_flags.h"
+#include "common/base/text.h"
+#include "common/rpc/client.h"
+#include "common/rpc/run_progress.h"
+#include "formats/reports/json.h"
+#include "formats/reports/links_text.h"
+#include "formats/reports/results_text.h"
 
 namespace gpugate {
 namespace {

@@ -3,12 +3,12 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "cli/client.h"
-#include "cli/command.h"
-#include "cli/report/json.h"
-#include "cli/report/table.h"
-#include "cli/report/values.h"
-#include "common/text.h"
+#include "cli/support/command.h"
+#include "common/base/text.h"
+#include "common/rpc/client.h"
+#include "formats/reports/json.h"
+#include "formats/reports/table.h"
+#include "formats/reports/values.h"
 
 namespace gpugate {
 namespace {

@@ -1,13 +1,13 @@
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
-#include "cli/fleet_actions.h"
-#include "cli/report/json.h"
-#include "cli/report/table.h"
-#include "cli/report/values.h"
-#include "cli/run_flags.h"
-#include "common/limits.h"
-#include "common/text.h"
+#include "cli/support/fleet_actions.h"
+#include "cli/support/run_flags.h"
+#include "common/base/text.h"
+#include "common/model/limits.h"
+#include "formats/reports/json.h"
+#include "formats/reports/table.h"
+#include "formats/reports/values.h"
 
 namespace gpugate {
 namespace {

@@ -1,8 +1,8 @@
 #include <limits>
 
 #include "absl/status/status_macros.h"
-#include "cli/client.h"
-#include "cli/command.h"
+#include "cli/support/command.h"
+#include "common/rpc/client.h"
 
 namespace gpugate {
 namespace {

@@ -7,9 +7,9 @@
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "common/digest.h"
-#include "common/files.h"
-#include "common/text.h"
+#include "common/base/digest.h"
+#include "common/base/files.h"
+#include "common/base/text.h"
 
 namespace gpugate {
 

@@ -17,8 +17,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
-#include "common/files.h"
-#include "common/names.h"
+#include "common/base/files.h"
+#include "common/model/names.h"
 
 namespace gpugate {
 namespace {

@@ -7,9 +7,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "common/digest.h"
-#include "common/names.h"
-#include "common/text.h"
+#include "common/base/digest.h"
+#include "common/base/text.h"
+#include "common/model/names.h"
 
 namespace gpugate {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "common/text.h"
-#include "common/timestamps.h"
+#include "common/base/text.h"
+#include "common/base/timestamps.h"
 #include "coordinator/store/statements.h"
 
 namespace gpugate {

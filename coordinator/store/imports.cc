@@ -4,8 +4,8 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "common/digest.h"
-#include "common/results.h"
+#include "common/base/digest.h"
+#include "common/model/results.h"
 #include "coordinator/store/statements.h"
 
 namespace gpugate {

@@ -2,7 +2,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "common/node_facts.h"
+#include "common/model/node_facts.h"
 #include "coordinator/store/statements.h"
 
 namespace gpugate {

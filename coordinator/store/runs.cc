@@ -5,10 +5,10 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "common/digest.h"
-#include "common/limits.h"
-#include "common/text.h"
-#include "common/timestamps.h"
+#include "common/base/digest.h"
+#include "common/base/text.h"
+#include "common/base/timestamps.h"
+#include "common/model/limits.h"
 #include "coordinator/store/statements.h"
 
 namespace gpugate {
@@ -27,7 +27,7 @@ v1::RunState StateOf(const v1::Run& run) {
 }
 
 constexpr std::string_view kSelectTasks =
-    "SELECT node, state, trials_done, failed_results, error, team FROM tasks WHERE run = ? ";
+    "SELECT node, state, trials_done, failed_results, error, rank_group FROM tasks WHERE run = ? ";
 
 absl::Status ReadTask(const Row& row, v1::Task& task) {
   task.set_node(row.Text(0));
@@ -77,7 +77,7 @@ absl::StatusOr<int> Store::CreateRun(const v1::RunSpec& spec, const std::vector<
                                          {task.node()}));
       RETURN_IF_ERROR(CheckLimit(queued + 1, kMostQueuedRuns, "runs queued on " + task.node()));
       RETURN_IF_ERROR(database.Execute(
-          "INSERT INTO tasks (run, node, state, team, error) VALUES (?, ?, ?, ?, ?)",
+          "INSERT INTO tasks (run, node, state, rank_group, error) VALUES (?, ?, ?, ?, ?)",
           {id, task.node(), task.state(), task.group(), task.error()}));
     }
     return Audit(
@@ -139,7 +139,7 @@ absl::StatusOr<std::vector<v1::Run>> Store::ListRuns(int before_id, int limit) {
 absl::StatusOr<std::optional<Store::TaskRecord>> Store::GetTask(int run, const std::string& node) {
   std::optional<TaskRecord> task;
   RETURN_IF_ERROR(
-      Query("SELECT run_key, state, team, trials_done, error, by_schedule, spec "
+      Query("SELECT run_key, state, rank_group, trials_done, error, by_schedule, spec "
             "FROM tasks JOIN runs ON id = run WHERE run = ? AND node = ?",
             {run, node}, [&](const Row& row) {
               task = {.run = run,
@@ -172,7 +172,8 @@ absl::StatusOr<Store::Queues> Store::UnfinishedTasks() {
 
 absl::StatusOr<std::vector<v1::Task>> Store::TasksOfGroup(int run, int group) {
   std::vector<v1::Task> tasks;
-  RETURN_IF_ERROR(Query(absl::StrCat(kSelectTasks, "AND team = ? ORDER BY node"), {run, group},
+  RETURN_IF_ERROR(Query(absl::StrCat(kSelectTasks, "AND rank_group = ? ORDER BY node"),
+                        {run, group},
                         [&](const Row& row) { return ReadTask(row, tasks.emplace_back()); }));
   return tasks;
 }
@@ -209,7 +210,7 @@ absl::Status Store::FinishRound(int run, int group, int round, v1::RunState stat
   return Write([&](Database& database) -> absl::Status {
     RETURN_IF_ERROR(
         database.Execute("UPDATE tasks SET trials_done = ?, state = ?, error = '' "
-                         "WHERE run = ? AND team = ? AND state < 3",
+                         "WHERE run = ? AND rank_group = ? AND state < 3",
                          {round, state, run, group}));
     if (links.rounds() == 0) return absl::OkStatus();
     std::vector<v1::LinkReport> earlier;

@@ -33,31 +33,34 @@ absl::StatusOr<std::vector<v1::Schedule>> Store::ListSchedules() {
   return schedules;
 }
 
-absl::Status Store::PutVisits(const std::string& schedule, const Visits& visits) {
+absl::Status Store::PutScheduledRuns(const std::string& schedule,
+                                     const ScheduledRuns& scheduled_runs) {
   return Write([&](Database& database) -> absl::Status {
-    for (const auto& [node, visit] : visits) {
+    for (const auto& [node, scheduled] : scheduled_runs) {
       RETURN_IF_ERROR(database.Execute(
-          "INSERT INTO visits VALUES (?, ?, ?, ?, ?) ON CONFLICT (schedule, node) DO UPDATE "
+          "INSERT INTO scheduled_runs VALUES (?, ?, ?, ?, ?) ON CONFLICT (schedule, node) DO "
+          "UPDATE "
           "SET occasion = excluded.occasion, runs = excluded.runs, open = excluded.open",
-          {schedule, node, visit.occasion, absl::StrJoin(visit.runs, ","), visit.open ? 1 : 0}));
+          {schedule, node, scheduled.occasion, absl::StrJoin(scheduled.runs, ","),
+           scheduled.open ? 1 : 0}));
     }
     return absl::OkStatus();
   });
 }
 
-absl::StatusOr<Store::Visits> Store::ListVisits(const std::string& schedule) {
-  Visits visits;
-  RETURN_IF_ERROR(Query("SELECT node, occasion, runs, open FROM visits WHERE schedule = ?",
+absl::StatusOr<Store::ScheduledRuns> Store::ListScheduledRuns(const std::string& schedule) {
+  ScheduledRuns scheduled_runs;
+  RETURN_IF_ERROR(Query("SELECT node, occasion, runs, open FROM scheduled_runs WHERE schedule = ?",
                         {schedule}, [&](const Database::Row& row) {
-                          Visit& visit = visits[row.Text(0)];
-                          visit = {.occasion = row.Text(1), .open = row.Int(3) != 0};
+                          ScheduledRun& scheduled = scheduled_runs[row.Text(0)];
+                          scheduled = {.occasion = row.Text(1), .open = row.Int(3) != 0};
                           for (const std::string_view word : absl::StrSplit(row.Text(2), ',')) {
                             if (int run = 0; absl::SimpleAtoi(word, &run))
-                              visit.runs.push_back(run);
+                              scheduled.runs.push_back(run);
                           }
                           return absl::OkStatus();
                         }));
-  return visits;
+  return scheduled_runs;
 }
 
 }  // namespace gpugate

@@ -149,6 +149,12 @@ constexpr std::array kMigrations = {R"sql(
     action TEXT NOT NULL,
     detail TEXT NOT NULL
   );
+)sql",
+                                    R"sql(
+  ALTER TABLE tasks RENAME COLUMN team TO rank_group;
+  DROP INDEX tasks_by_team;
+  CREATE INDEX tasks_by_rank_group ON tasks (run, rank_group, node);
+  ALTER TABLE visits RENAME TO scheduled_runs;
 )sql"};
 
 absl::Status QuickCheck(Database& database, const std::string& argument) {

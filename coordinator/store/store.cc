@@ -6,8 +6,8 @@
 
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
-#include "common/steady_time.h"
-#include "common/text.h"
+#include "common/base/steady_time.h"
+#include "common/base/text.h"
 #include "coordinator/store/schema.h"
 #include "coordinator/store/statements.h"
 
@@ -55,8 +55,8 @@ absl::Status Store::Write(Change change) {
     }
     return absl::OkStatus();
   });
-  ++(committed.ok() ? figures_.commits : figures_.failed_commits);
-  figures_.commit_time += SteadyNow() - start;
+  ++(committed.ok() ? stats_.commits : stats_.failed_commits);
+  stats_.commit_time += SteadyNow() - start;
   if (!committed.ok()) {
     for (PendingChange* pending : batch) pending->outcome = committed;
   }

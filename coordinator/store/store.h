@@ -14,8 +14,8 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
-#include "common/suites.h"
-#include "coordinator/selectors.h"
+#include "common/model/selectors.h"
+#include "common/model/suites.h"
 #include "coordinator/store/database.h"
 #include "gpugate/v1/agent_service.pb.h"
 #include "gpugate/v1/coordinator_service.pb.h"
@@ -177,24 +177,24 @@ class Store {
   // Schedules: schedules.cc.
 
   // What a schedule last did on one node.
-  struct Visit {
+  struct ScheduledRun {
     std::string occasion;   // The firing or the stack that it was for.
     std::vector<int> runs;  // The run, then its rechecks.
     bool open = false;      // Not yet judged.
   };
-  using Visits = std::map<std::string, Visit>;  // By node.
+  using ScheduledRuns = std::map<std::string, ScheduledRun>;  // By node.
 
   // `action` is for the audit log.
   absl::Status PutSchedule(const v1::Schedule& schedule, const Actor& actor,
                            std::string_view action);
   absl::Status RemoveSchedule(const std::string& name, const Actor& actor);
   absl::StatusOr<std::vector<v1::Schedule>> ListSchedules();
-  absl::Status PutVisits(const std::string& schedule, const Visits& visits);
-  absl::StatusOr<Visits> ListVisits(const std::string& schedule);
+  absl::Status PutScheduledRuns(const std::string& schedule, const ScheduledRuns& scheduled_runs);
+  absl::StatusOr<ScheduledRuns> ListScheduledRuns(const std::string& schedule);
 
-  // Upkeep: upkeep.cc.
+  // Maintenance: maintenance.cc.
 
-  struct Figures {
+  struct Stats {
     int queued_tasks = 0;
     int running_tasks = 0;
     int64_t bytes = 0;
@@ -204,7 +204,7 @@ class Store {
     absl::Duration commit_time;
   };
 
-  absl::StatusOr<Figures> GetFigures();
+  absl::StatusOr<Stats> GetStats();
   absl::StatusOr<v1::ListAuditResponse> ListAudit(int before_id, int limit);
   // A consistent copy, made in steps between which other calls go on.
   absl::Status Backup(const std::filesystem::path& file, const Actor& actor);
@@ -231,7 +231,7 @@ class Store {
   absl::Mutex mutex_;
   Database database_ ABSL_GUARDED_BY(mutex_);
   std::map<int, v1::Stack> stacks_ ABSL_GUARDED_BY(mutex_);
-  Figures figures_ ABSL_GUARDED_BY(mutex_);
+  Stats stats_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gpugate

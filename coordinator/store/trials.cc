@@ -4,9 +4,9 @@
 #include <numeric>
 
 #include "absl/status/status_macros.h"
-#include "common/limits.h"
-#include "common/results.h"
-#include "common/timestamps.h"
+#include "common/base/timestamps.h"
+#include "common/model/limits.h"
+#include "common/model/results.h"
 #include "coordinator/store/statements.h"
 
 namespace gpugate {
@@ -35,7 +35,7 @@ absl::StatusOr<Assigned> FindAssigned(Database& database, const std::string& nod
   Assigned assigned;
   RETURN_IF_ERROR(database.Query(
       "SELECT trials, create_time, state FROM tasks JOIN runs ON id = run "
-      "WHERE run = ? AND node = ? AND run_key = ? AND team = 0 AND suite != ?",
+      "WHERE run = ? AND node = ? AND run_key = ? AND rank_group = 0 AND suite != ?",
       {report.trial().run(), node, report.run_key(), kImportedSuite}, [&](const Row& row) {
         assigned = {row.Int(0), row.Time(1), static_cast<v1::RunState>(row.Int(2))};
         return absl::OkStatus();

@@ -1,5 +1,5 @@
 #include "kernels/benchmarks/array_kernels.h"
-#include "kernels/catalogue.h"
+#include "kernels/benchmarks/catalogue.h"
 #include "kernels/data/random_data.h"
 #include "kernels/data/random_kernels.h"
 

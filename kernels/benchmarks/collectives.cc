@@ -4,10 +4,10 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "common/collective_names.h"
-#include "kernels/catalogue.h"
+#include "common/model/collective_names.h"
+#include "kernels/benchmarks/catalogue.h"
 #include "kernels/collectives/contribution_kernels.h"
-#include "kernels/outcomes.h"
+#include "kernels/cuda/outcomes.h"
 
 namespace gpugate {
 namespace {
@@ -140,7 +140,7 @@ absl::StatusOr<Samples> Measure(Harness& harness, const Collective& collective) 
   const int calls = (timed + samples - 1) / samples;
 
   ASSIGN_OR_RETURN(Rank rank, Rank::Prepare(harness, collective));
-  Workload workload = {
+  TimedOperation operation = {
       .warm_ups = (chosen(harness.iterations().warm_up, calls) + calls - 1) / calls,
       .samples = samples,
       .calls_per_sample = calls,
@@ -150,8 +150,8 @@ absl::StatusOr<Samples> Measure(Harness& harness, const Collective& collective) 
       .verify = [&] { return rank.Verify(verified); },
   };
   // Each timed call has fed on the last one's result.
-  if (collective.in_place) workload.redo = [&] { return rank.CallAfresh(); };
-  return harness.Measure(workload);
+  if (collective.in_place) operation.redo = [&] { return rank.CallAfresh(); };
+  return harness.Measure(operation);
 }
 
 // Just past a power of two, where the last elements are easily lost.

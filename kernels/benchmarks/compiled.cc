@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/benchmarks/attention_reference_kernel.h"
-#include "kernels/catalogue.h"
+#include "kernels/benchmarks/catalogue.h"
 #include "kernels/data/random_data.h"
 #include "kernels/portable/program.h"
 #include "kernels/portable/shapes.h"

@@ -1,8 +1,8 @@
 #include "absl/strings/str_cat.h"
-#include "kernels/catalogue.h"
+#include "kernels/benchmarks/catalogue.h"
+#include "kernels/cuda/outcomes.h"
 #include "kernels/libraries/cublaslt.h"
 #include "kernels/libraries/cudnn.h"
-#include "kernels/outcomes.h"
 #include "kernels/products/problem.h"
 
 namespace gpugate {

@@ -4,11 +4,11 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
-#include "kernels/catalogue.h"
+#include "kernels/benchmarks/catalogue.h"
 #include "kernels/cuda/driver_api.h"
+#include "kernels/cuda/outcomes.h"
 #include "kernels/data/random_data.h"
 #include "kernels/data/random_kernels.h"
-#include "kernels/outcomes.h"
 
 namespace gpugate {
 namespace {

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <type_traits>
 
+#include "kernels/benchmarks/catalogue.h"
 #include "kernels/benchmarks/fma_kernel.h"
-#include "kernels/catalogue.h"
 #include "kernels/data/random_data.h"
 
 namespace gpugate {

@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
-#include "kernels/catalogue.h"
-#include "kernels/outcomes.h"
+#include "kernels/benchmarks/catalogue.h"
+#include "kernels/cuda/outcomes.h"
 #include "kernels/products/problem.h"
 
 namespace gpugate {

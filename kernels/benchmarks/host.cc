@@ -6,10 +6,10 @@
 #include <cstring>
 
 #include "absl/strings/str_format.h"
-#include "kernels/catalogue.h"
+#include "kernels/benchmarks/catalogue.h"
+#include "kernels/cuda/outcomes.h"
 #include "kernels/data/random_data.h"
 #include "kernels/libraries/shared_library.h"
-#include "kernels/outcomes.h"
 
 namespace gpugate {
 namespace {

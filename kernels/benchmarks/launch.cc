@@ -1,5 +1,5 @@
+#include "kernels/benchmarks/catalogue.h"
 #include "kernels/benchmarks/latency_kernels.h"
-#include "kernels/catalogue.h"
 #include "kernels/data/random_data.h"
 
 namespace gpugate {

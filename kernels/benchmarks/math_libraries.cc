@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
-#include "kernels/catalogue.h"
+#include "kernels/benchmarks/catalogue.h"
 #include "kernels/libraries/cufft.h"
 #include "kernels/libraries/cusparselt.h"
 #include "kernels/libraries/cutensor.h"

@@ -1,18 +1,18 @@
 #include <numeric>
 
 #include "absl/strings/str_format.h"
+#include "kernels/benchmarks/catalogue.h"
 #include "kernels/benchmarks/memory_kernels.h"
-#include "kernels/catalogue.h"
+#include "kernels/cuda/outcomes.h"
 #include "kernels/data/random_data.h"
 #include "kernels/data/random_kernels.h"
-#include "kernels/outcomes.h"
 
 namespace gpugate {
 namespace {
 
 constexpr int kCallsPerSample = 3;
 
-absl::StatusOr<Samples> Copy(Harness& harness) {
+absl::StatusOr<Samples> CopyBandwidth(Harness& harness) {
   ASSIGN_OR_RETURN(const size_t bytes, harness.FitArrays(2, kGiB));
   const size_t count = bytes / sizeof(float);
   ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
@@ -112,7 +112,8 @@ absl::StatusOr<Samples> ReadCache(Harness& harness) {
 
 std::vector<Benchmark> MemoryBenchmarks() {
   return {
-      BandwidthBenchmark("memory/copy", "Copy 1 GiB on the GPU; bytes read plus written", Copy),
+      BandwidthBenchmark("memory/copy", "CopyBandwidth 1 GiB on the GPU; bytes read plus written",
+                         Copy),
       BandwidthBenchmark("memory/triad", "a + 3b over arrays of 1 GiB; bytes read plus written",
                          Triad),
       BandwidthBenchmark("memory/read", "Sum 3 GiB", Read),

@@ -1,8 +1,8 @@
 // Whether it pays to hand one product to the GPU: copy a matrix in, multiply, and copy that out.
 
 #include "absl/strings/str_cat.h"
+#include "kernels/benchmarks/catalogue.h"
 #include "kernels/benchmarks/gemm.h"
-#include "kernels/catalogue.h"
 #include "kernels/products/problem.h"
 
 namespace gpugate {

@@ -1,7 +1,7 @@
 // Benchmarks of memory whose contents are a pattern, because random numbers cost too much to make.
 
+#include "kernels/benchmarks/catalogue.h"
 #include "kernels/benchmarks/pattern_kernels.h"
-#include "kernels/catalogue.h"
 #include "kernels/data/random_data.h"
 
 namespace gpugate {

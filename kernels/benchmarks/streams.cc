@@ -1,8 +1,8 @@
 #include <cstdint>
 
+#include "kernels/benchmarks/catalogue.h"
 #include "kernels/benchmarks/gemm.h"
 #include "kernels/benchmarks/latency_kernels.h"
-#include "kernels/catalogue.h"
 #include "kernels/cuda/lanes.h"
 #include "kernels/data/random_data.h"
 #include "kernels/products/problem.h"

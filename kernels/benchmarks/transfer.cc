@@ -1,4 +1,4 @@
-#include "kernels/catalogue.h"
+#include "kernels/benchmarks/catalogue.h"
 #include "kernels/cuda/lanes.h"
 #include "kernels/data/random_data.h"
 

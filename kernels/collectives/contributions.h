@@ -8,7 +8,7 @@
 
 #include <cstdint>
 
-#include "common/collective.h"
+#include "common/model/collective.h"
 #include "kernels/data/random.h"
 
 namespace gpugate {

@@ -12,7 +12,7 @@ absl::StatusOr<CycleCounter> CycleCounter::Create(const Device& device) {
   counter.stream_ = device.stream();
   ASSIGN_OR_RETURN(counter.stamps_,
                    PinnedBuffer<Stamp>::Allocate(size_t{2} * device.multiprocessors()));
-  // The first launch loads the kernel, which must not stall a workload.
+  // The first launch loads the kernel, which must not stall an operation.
   RETURN_IF_ERROR(counter.Start());
   RETURN_IF_CUDA_ERROR(cudaStreamSynchronize(counter.stream_));
   return counter;

@@ -11,7 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "common/files.h"
+#include "common/base/files.h"
 #include "kernels/libraries/driver.h"
 
 namespace gpugate {

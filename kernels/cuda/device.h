@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "kernels/ceilings.h"
+#include "kernels/cuda/ceilings.h"
 #include "kernels/cuda/handles.h"
 
 namespace gpugate {

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "kernels/cuda/outcomes.h"
 #include "kernels/data/random_kernels.h"
 #include "kernels/data/tensor.h"
-#include "kernels/outcomes.h"
 
 namespace gpugate {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "kernels/cuda/outcomes.h"
 #include "kernels/data/tensor.h"
-#include "kernels/outcomes.h"
 
 namespace gpugate {
 namespace {

@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "kernels/cuda/outcomes.h"
 #include "kernels/libraries/shared_library.h"
-#include "kernels/outcomes.h"
 
 namespace gpugate {
 namespace {

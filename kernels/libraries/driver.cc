@@ -9,8 +9,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
+#include "kernels/cuda/outcomes.h"
 #include "kernels/libraries/shared_library.h"
-#include "kernels/outcomes.h"
 
 namespace gpugate {
 namespace {

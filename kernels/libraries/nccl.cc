@@ -15,13 +15,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/synchronization/notification.h"
-#include "common/collective_names.h"
-#include "common/files.h"
-#include "common/steady_time.h"
+#include "common/base/files.h"
+#include "common/base/steady_time.h"
+#include "common/model/collective_names.h"
 #include "kernels/collectives/transports.h"
 #include "kernels/cuda/handles.h"
+#include "kernels/cuda/outcomes.h"
 #include "kernels/libraries/shared_library.h"
-#include "kernels/outcomes.h"
 
 namespace gpugate {
 namespace {

@@ -12,7 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "common/collective.h"
+#include "common/model/collective.h"
 
 struct ncclComm;
 

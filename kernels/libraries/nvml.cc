@@ -6,7 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "common/text.h"
+#include "common/base/text.h"
 #include "kernels/libraries/nvml_api.h"
 
 namespace gpugate {

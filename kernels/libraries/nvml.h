@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "gpugate/v1/trial.pb.h"
-#include "kernels/occupancy.h"
+#include "kernels/libraries/occupancy.h"
 
 namespace gpugate {
 

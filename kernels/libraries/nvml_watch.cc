@@ -11,18 +11,18 @@
 namespace gpugate {
 namespace {
 
-using runner::v1::GpuSighting;
+using runner::v1::GpuReading;
 
 void NoteGrowth(const std::string& source, std::map<std::string, uint64_t> now,
-                std::map<std::string, uint64_t>& before, GpuSighting& sighting) {
-  if (now.empty()) sighting.add_unreadable(source);
+                std::map<std::string, uint64_t>& before, GpuReading& readings) {
+  if (now.empty()) readings.add_unreadable(source);
   std::vector<std::string> news;
   for (const auto& [what, count] : now) {
     if (before.contains(what) && count > before[what]) {
       news.push_back(absl::StrCat(what, " rose by ", count - before[what]));
     }
   }
-  if (!news.empty()) (*sighting.mutable_errors())[source] = absl::StrJoin(news, "; ");
+  if (!news.empty()) (*readings.mutable_errors())[source] = absl::StrJoin(news, "; ");
   before = std::move(now);
 }
 
@@ -47,22 +47,22 @@ NvmlWatch::NvmlWatch() : api_(StartNvml().value_or(nullptr)) {
   }
 }
 
-runner::v1::Sighting NvmlWatch::Look(bool for_errors) {
-  runner::v1::Sighting sighting;
+runner::v1::GpuReadings NvmlWatch::Look(bool for_errors) {
+  runner::v1::GpuReadings readings;
   for (const auto& [uuid, gpu] : gpus_) {
     // Only how many: a container shows their ids wrongly, or not at all.
     std::array<nvmlProcessInfo_t, 256> processes = {};
     unsigned count = processes.size();
     if (api_->nvmlDeviceGetComputeRunningProcesses_v3(gpu.device, &count, processes.data()) ==
         NVML_SUCCESS) {
-      (*sighting.mutable_gpus())[uuid].set_contexts(static_cast<int>(count));
+      (*readings.mutable_gpus())[uuid].set_contexts(static_cast<int>(count));
     }
   }
-  if (for_errors) NoteErrors(sighting);
-  return sighting;
+  if (for_errors) NoteErrors(readings);
+  return readings;
 }
 
-void NvmlWatch::NoteErrors(runner::v1::Sighting& sighting) {
+void NvmlWatch::NoteErrors(runner::v1::GpuReadings& readings) {
   std::map<nvmlDevice_t, std::set<uint64_t>> xids;
   nvmlEventData_t event = {};
   while (events_ != nullptr && api_->nvmlEventSetWait_v2(events_, &event, 0) == NVML_SUCCESS) {
@@ -71,7 +71,7 @@ void NvmlWatch::NoteErrors(runner::v1::Sighting& sighting) {
     if (event.eventData != kPreemptiveCleanUp) xids[event.device].insert(event.eventData);
   }
   for (auto& [uuid, gpu] : gpus_) {
-    GpuSighting& seen = (*sighting.mutable_gpus())[uuid];
+    GpuReading& seen = (*readings.mutable_gpus())[uuid];
     NoteGrowth("ecc", ReadEcc(gpu), gpu.ecc, seen);
     if (!gpu.links.empty()) NoteGrowth("nvlink", ReadNvlink(gpu), gpu.nvlink, seen);
     if (!gpu.hears_xids) seen.add_unreadable("xid");
@@ -80,7 +80,7 @@ void NvmlWatch::NoteErrors(runner::v1::Sighting& sighting) {
           "the driver reported Xid " + absl::StrJoin(xids[gpu.device], ", ");
     }
   }
-  if (api_ == nullptr) sighting.set_blind(true);
+  if (api_ == nullptr) readings.set_blind(true);
 }
 
 NvmlWatch::Counts NvmlWatch::ReadEcc(const Watched& gpu) const {

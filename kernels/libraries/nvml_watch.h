@@ -21,7 +21,7 @@ class NvmlWatch {
   NvmlWatch();
 
   // The errors are those since it last looked for any, or since it was made.
-  runner::v1::Sighting Look(bool for_errors);
+  runner::v1::GpuReadings Look(bool for_errors);
 
  private:
   // By what they count, such as "corrected ECC errors".
@@ -37,7 +37,7 @@ class NvmlWatch {
 
   Counts ReadEcc(const Watched& gpu) const;
   Counts ReadNvlink(const Watched& gpu) const;
-  void NoteErrors(runner::v1::Sighting& sighting);
+  void NoteErrors(runner::v1::GpuReadings& readings);
 
   const NvmlApi* api_;  // Null if NVML does not start.
   nvmlEventSet_st* events_ = nullptr;

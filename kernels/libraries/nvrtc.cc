@@ -9,8 +9,8 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "kernels/cuda/outcomes.h"
 #include "kernels/libraries/shared_library.h"
-#include "kernels/outcomes.h"
 
 namespace gpugate {
 namespace {

@@ -12,7 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "kernels/outcomes.h"
+#include "kernels/cuda/outcomes.h"
 
 namespace gpugate {
 namespace {

@@ -27,4 +27,5 @@ endforeach()
 set(embed ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 add_custom_command(OUTPUT embedded.cc DEPENDS ${files} ${embed} VERBATIM
   COMMAND ${CMAKE_COMMAND} "-DFILES=${files}" -DOUTPUT=embedded.cc -P ${embed})
-gpugate_library(gpugate_embedded PLAIN SOURCES ${CMAKE_CURRENT_BINARY_DIR}/embedded.cc)
+gpugate_folder(. LINKS gpugate_kernels_libraries)
+target_sources(gpugate_kernels_portable PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded.cc)

@@ -6,8 +6,8 @@
 
 #include "absl/status/statusor.h"
 #include "kernels/data/tensor.h"
-#include "kernels/harness.h"
 #include "kernels/products/product.h"
+#include "kernels/runner/harness.h"
 
 namespace gpugate {
 

@@ -11,8 +11,8 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
-#include "common/files.h"
-#include "common/steady_time.h"
+#include "common/base/files.h"
+#include "common/base/steady_time.h"
 #include "tests/benchmarks/load_agents.h"
 #include "tests/support/programs.h"
 

@@ -4,10 +4,10 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
-#include "agent/backoff.h"
-#include "common/channel.h"
-#include "common/liveness.h"
-#include "common/steady_time.h"
+#include "agent/daemon/backoff.h"
+#include "common/base/steady_time.h"
+#include "common/rpc/channel.h"
+#include "common/rpc/liveness.h"
 #include "gpugate/v1/agent_service.grpc.pb.h"
 #include "tests/support/recording.h"
 

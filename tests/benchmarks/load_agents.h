@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "common/endpoint.h"
+#include "common/rpc/endpoint.h"
 #include "gpugate/v1/trial.pb.h"
 
 namespace gpugate {

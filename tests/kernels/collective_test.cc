@@ -2,10 +2,10 @@
 
 #include <numeric>
 
-#include "common/collective_names.h"
+#include "common/model/collective_names.h"
 #include "kernels/collectives/contributions.h"
 #include "kernels/collectives/transports.h"
-#include "kernels/occupancy.h"
+#include "kernels/libraries/occupancy.h"
 #include "tests/support/testing.h"
 
 namespace gpugate {

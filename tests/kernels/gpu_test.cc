@@ -9,12 +9,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "agent/runner_process.h"
-#include "common/collective_names.h"
-#include "kernels/catalogue.h"
+#include "agent/trials/runner_process.h"
+#include "common/model/collective_names.h"
+#include "kernels/benchmarks/catalogue.h"
 #include "kernels/libraries/driver.h"
 #include "kernels/libraries/nccl.h"
-#include "kernels/session.h"
+#include "kernels/runner/session.h"
 #include "tests/support/testing.h"
 
 namespace gpugate {

@@ -1,4 +1,4 @@
-#include "kernels/recovery.h"
+#include "kernels/runner/recovery.h"
 
 #include "tests/support/testing.h"
 

@@ -4,16 +4,16 @@
 #include <numbers>
 
 #include "absl/strings/str_cat.h"
-#include "common/files.h"
-#include "kernels/ceilings.h"
+#include "common/base/files.h"
+#include "kernels/cuda/ceilings.h"
 #include "kernels/data/random_data.h"
 #include "kernels/libraries/cudnn.h"
 #include "kernels/libraries/cufft.h"
 #include "kernels/libraries/cutensor.h"
 #include "kernels/libraries/nvrtc.h"
 #include "kernels/portable/program.h"
-#include "kernels/probe.h"
 #include "kernels/products/factor.h"
+#include "kernels/runner/probe.h"
 #include "tests/support/programs.h"
 #include "tests/support/testing.h"
 

@@ -1,7 +1,3 @@
-gpugate_test(exporter_test SOURCES exporter_test.cc LINKS gpugate_exporter)
-gpugate_program(exporter-benchmark SOURCES exporter_benchmark.cc
-                LINKS gpugate_exporter recordings GTest::gmock)
-
 foreach(name configuration upgrade)
   add_test(NAME Monitoring.${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
            COMMAND sh -c "exec \"\${GPUGATE_TEST_TOOLS:?run scripts/test}/python\" -B ${name}_test.py")

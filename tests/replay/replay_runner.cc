@@ -18,12 +18,12 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
-#include "common/collective_names.h"
-#include "common/files.h"
-#include "common/message_socket.h"
-#include "common/patterns.h"
-#include "common/steady_time.h"
-#include "common/text.h"
+#include "common/base/files.h"
+#include "common/base/message_socket.h"
+#include "common/base/steady_time.h"
+#include "common/base/text.h"
+#include "common/model/collective_names.h"
+#include "common/model/patterns.h"
 #include "google/protobuf/text_format.h"
 #include "gpugate/runner/v1/runner.pb.h"
 #include "replay/script.pb.h"
@@ -105,7 +105,7 @@ class Replay {
       response.mutable_result()->set_status(v1::STATUS_OK);
       response.mutable_result()->set_group_id(folder_.string());
     }
-    if (request.has_look()) *response.mutable_sighting() = Look(request.look().for_errors());
+    if (request.has_look()) *response.mutable_readings() = Look(request.look().for_errors());
     if (request.has_check_occupancy()) {
       auto& busy = *response.mutable_occupancy()->mutable_busy();
       for (const std::string& gpu : script_.busy_gpus()) busy[gpu] = "another job is using it";
@@ -166,10 +166,10 @@ class Replay {
     return machine;
   }
 
-  runner::v1::Sighting Look(bool for_errors) const {
-    runner::v1::Sighting sighting;
+  runner::v1::GpuReadings Look(bool for_errors) const {
+    runner::v1::GpuReadings readings;
     for (const std::string& uuid : script_.gpus()) {
-      runner::v1::GpuSighting& gpu = (*sighting.mutable_gpus())[uuid];
+      runner::v1::GpuReading& gpu = (*readings.mutable_gpus())[uuid];
       const bool shared = fs::remove(folder_ / ("job-" + uuid)) || fs::exists(folder_ / "job");
       gpu.set_contexts(shared ? 1 + script_.gpus_size() : 0);
       *gpu.mutable_unreadable() = script_.unreadable();
@@ -177,7 +177,7 @@ class Replay {
         (*gpu.mutable_errors())["ecc"] = "uncorrected ECC errors rose by 1";
       }
     }
-    return sighting;
+    return readings;
   }
 
   // A counter that outlives the process: the length of a file.

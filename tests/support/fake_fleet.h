@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "common/files.h"
-#include "coordinator/coordinator.h"
+#include "common/base/files.h"
+#include "coordinator/api/coordinator.h"
 #include "tests/support/testing.h"
 
 namespace gpugate {
@@ -116,9 +116,9 @@ class FakeFleetTest : public testing::Test {
   void Pass(absl::Duration time) {
     wall_ += time;
     steady_ += time;
-    ASSERT_OK(coordinator_->TendNodes());
-    ASSERT_OK(coordinator_->TendSchedules());
-    ASSERT_OK(coordinator_->TendStore());
+    ASSERT_OK(coordinator_->MaintainNodes());
+    ASSERT_OK(coordinator_->MaintainSchedules());
+    ASSERT_OK(coordinator_->MaintainStore());
   }
 
   TemporaryFolder folder_ = TemporaryFolder::Create().value();

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "common/median.h"
-#include "coordinator/gate/judge.h"
+#include "common/base/median.h"
+#include "gate/judge.h"
 #include "tests/support/recording.h"
 
 namespace gpugate {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "agent/child_process.h"
-#include "common/files.h"
+#include "common/base/child_process.h"
+#include "common/base/files.h"
 #include "tests/support/replay.h"
 
 namespace gpugate {

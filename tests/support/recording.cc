@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "absl/strings/str_split.h"
-#include "common/files.h"
+#include "common/base/files.h"
 
 namespace gpugate {
 

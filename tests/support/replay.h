@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <string_view>
 
-#include "agent/runner_process.h"
-#include "common/files.h"
+#include "agent/trials/runner_process.h"
+#include "common/base/files.h"
 
 namespace gpugate {
 

@@ -5,7 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "common/files.h"
+#include "common/base/files.h"
 #include "google/protobuf/json/json.h"
 #include "google/protobuf/text_format.h"
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "agent/environment.h"
-#include "common/files.h"
+#include "common/base/environment.h"
+#include "common/base/files.h"
 #include "gpugate/v1/inventory.pb.h"
 
 namespace gpugate {

@@ -1,0 +1,45 @@
+#ifndef GPUGATE_AGENT_TRIALS_GPU_MONITOR_H_
+#define GPUGATE_AGENT_TRIALS_GPU_MONITOR_H_
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "agent/trials/runner_process.h"
+#include "gpugate/v1/trial.pb.h"
+
+namespace gpugate {
+
+// Watches the GPUs through a run's trials, from a runner that never makes a context.
+class GpuMonitor {
+ public:
+  // `gpus` are the UUIDs of whole GPUs.
+  GpuMonitor(RunnerOptions options, std::vector<std::string> gpus);
+
+  // Before any other runner starts.
+  absl::Status BeginTrial();
+
+  // Between benchmarks. Busy if a GPU has gained more contexts since the first trial began than
+  // those of its own runner and of `guests` others. Looks at most a few times a second, unless it
+  // `must`.
+  absl::Status CheckAlone(int guests, bool must);
+
+  // A failed result for each kind of new error, and a skipped one for each that it cannot see, with
+  // the GPU's UUID.
+  absl::StatusOr<std::vector<v1::Measurement>> EndTrial();
+
+ private:
+  absl::StatusOr<runner::v1::GpuReadings> Look(bool for_errors);
+
+  RunnerOptions options_;
+  std::vector<std::string> gpus_;
+  std::unique_ptr<RunnerProcess> runner_;
+  std::map<std::string, int> contexts_;  // Expected on each GPU.
+  absl::Time next_look_;
+};
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_AGENT_TRIALS_GPU_MONITOR_H_

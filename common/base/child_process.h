@@ -1,0 +1,61 @@
+#ifndef GPUGATE_COMMON_BASE_CHILD_PROCESS_H_
+#define GPUGATE_COMMON_BASE_CHILD_PROCESS_H_
+
+#include <sys/types.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "common/base/environment.h"
+#include "common/base/unique_fd.h"
+
+namespace gpugate {
+
+// A program in a process group of its own, with its output captured. No shell is involved.
+class ChildProcess {
+ public:
+  struct Options {
+    std::vector<std::string> arguments;  // The first is the program's path.
+    Environment environment;
+    int socket = -1;               // Becomes the child's kRunnerSocket.
+    bool separate_errors = false;  // Keep standard error out of Output.
+  };
+
+  static absl::StatusOr<std::unique_ptr<ChildProcess>> Spawn(const Options& options);
+
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  // Kills the group. Never waits long: a process that is stuck in a driver cannot die.
+  ~ChildProcess();
+
+  void Signal(int signal) const;
+
+  // The status as waitpid gives it, or nothing if the process outlasts `timeout`.
+  std::optional<int> Wait(absl::Duration timeout);
+
+  // What it has written so far, or the last `most` bytes of that.
+  std::string Output(size_t most = std::string::npos) const;
+  std::string Errors() const;
+
+ private:
+  ChildProcess() = default;
+
+  pid_t pid_ = 0;
+  std::optional<int> status_;
+  UniqueFd output_;
+  UniqueFd errors_;
+};
+
+// "exited with status 3", "was killed by signal 11 (Segmentation fault)".
+std::string DescribeExit(int wait_status);
+
+// The last line that is not blank, made printable.
+std::string LastLine(std::string_view output);
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_COMMON_BASE_CHILD_PROCESS_H_

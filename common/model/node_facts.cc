@@ -1,0 +1,64 @@
+#include "common/model/node_facts.h"
+
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace gpugate {
+namespace {
+
+std::string OrUnknown(const v1::Fact& fact) {
+  return fact.value().empty() ? "unknown" : fact.value();
+}
+
+void AddGpus(const v1::Inventory& inventory, NodeFacts& facts) {
+  std::map<std::string, std::set<std::string>> values;
+  for (const v1::Gpu& gpu : inventory.gpus()) {
+    values["gpu model"].insert(gpu.model());
+    values["vbios"].insert(gpu.vbios());
+    values["pcie link"].insert(gpu.pcie_link());
+    if (gpu.has_ecc_enabled()) values["ecc"].insert(gpu.ecc_enabled() ? "on" : "off");
+    if (gpu.has_mig_enabled()) values["mig"].insert(gpu.mig_enabled() ? "on" : "off");
+    if (gpu.has_power_limit_watts())
+      values["power limit"].insert(absl::StrCat(gpu.power_limit_watts(), " W"));
+  }
+  facts["gpus"] = absl::StrCat(inventory.gpus_size());
+  for (const auto& [name, distinct] : values) facts[name] = absl::StrJoin(distinct, ", ");
+}
+
+void AddStack(const v1::InstalledStack& stack, NodeFacts& facts) {
+  const bool is_default = stack.kind() == "default";
+  const std::string prefix = is_default ? "" : stack.name() + " ";
+  for (const v1::Library& library : stack.libraries()) {
+    // The others are the default stack's over again.
+    if (library.picked() && (is_default || library.found_by() == "stack")) {
+      facts[prefix + library.component()] = OrUnknown(library.version());
+    }
+  }
+  for (const v1::Framework& framework : stack.frameworks()) {
+    facts[prefix + framework.package()] = OrUnknown(framework.version());
+  }
+}
+
+}  // namespace
+
+NodeFacts FactsOf(const v1::Inventory& inventory) {
+  const v1::Stack& loaded = inventory.default_stack();
+  NodeFacts facts(loaded.settings().begin(), loaded.settings().end());
+  facts["kernel"] = inventory.host().kernel().value();
+  facts["os"] = inventory.host().os().value();
+  facts["kernel module"] = inventory.driver().kernel_module().value();
+  facts["module flavour"] = inventory.driver().module_flavour().value();
+  facts["fabric manager"] = inventory.driver().fabric_manager().value();
+  if (loaded.versions().contains("driver")) facts["driver"] = loaded.versions().at("driver");
+  for (const v1::Toolkit& toolkit : inventory.toolkits()) {
+    if (!toolkit.active_because().empty()) facts["toolkit"] = OrUnknown(toolkit.version());
+  }
+  for (const v1::InstalledStack& stack : inventory.stacks()) AddStack(stack, facts);
+  AddGpus(inventory, facts);
+  std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
+  return facts;
+}
+
+}  // namespace gpugate

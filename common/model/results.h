@@ -1,0 +1,33 @@
+// Small questions about trials that every part of gpugate asks.
+
+#ifndef GPUGATE_COMMON_MODEL_RESULTS_H_
+#define GPUGATE_COMMON_MODEL_RESULTS_H_
+
+#include <string>
+
+#include "gpugate/v1/trial.pb.h"
+
+namespace gpugate {
+
+// Neither measured nor skipped.
+bool IsFailure(v1::Status status);
+
+// Has a name, a tolerance and a status, and samples exactly if it is OK, all of them positive and
+// finite.
+bool IsWellFormed(const v1::Measurement& measurement);
+
+int CountFailures(const v1::Trial& trial);
+
+// "ok", "skipped", "wrong" and so on.
+std::string StatusName(v1::Status status);
+
+// The model of the GPUs that made `measurement`: "4 x MODEL" for several, "16 x MODEL on 2 nodes"
+// for a group, "host" for none.
+std::string ModelOf(const v1::Measurement& measurement, const v1::Trial& trial);
+
+// Equal for two stacks exactly when their names, versions and settings are.
+std::string Fingerprint(const v1::Stack& stack);
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_COMMON_MODEL_RESULTS_H_

@@ -1,0 +1,123 @@
+#include "common/model/selectors.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "common/model/patterns.h"
+
+namespace gpugate {
+namespace {
+
+constexpr std::array<std::string_view, 12> kTrialKeys = {
+    "driver", "cuda",       "cublas",   "cudnn", "nccl", "cufft",
+    "nvrtc",  "cusparselt", "cutensor", "stack", "run",  "baseline"};
+
+absl::Status BadSelector(std::string_view text, std::string_view problem) {
+  return absl::InvalidArgumentError(absl::StrCat("the selector \"", text, "\" ", problem));
+}
+
+absl::StatusOr<std::vector<SelectorTerm>> ParseTerms(std::string_view text) {
+  std::vector<SelectorTerm> terms;
+  if (text.empty()) return terms;
+  for (const std::string_view word : absl::StrSplit(text, ',')) {
+    SelectorTerm& term = terms.emplace_back();
+    const size_t equals = word.find('=');
+    term.pattern = absl::StripAsciiWhitespace(word.substr(equals + 1));
+    if (equals != std::string_view::npos) {
+      std::string_view key = word.substr(0, equals);
+      term.negated = absl::ConsumeSuffix(&key, "!");
+      term.key = absl::StripAsciiWhitespace(key);
+      if (term.key.empty()) return BadSelector(text, "has nothing before an =");
+    }
+    if (term.pattern.empty()) return BadSelector(text, "has an empty pattern; write * for any");
+    if (term.pattern.starts_with("=")) return BadSelector(text, "has ==; write a single =");
+  }
+  return terms;
+}
+
+std::vector<std::string> Lookup(const google::protobuf::Map<std::string, std::string>& facts,
+                                const std::string& key) {
+  const auto found = facts.find(key);
+  if (found == facts.end()) return {};
+  return {found->second};
+}
+
+std::vector<std::string> ValuesOf(const v1::Node& node, const std::string& key) {
+  if (node.labels().contains(key)) return Lookup(node.labels(), key);
+  if (key != "model") return Lookup(node.inventory().default_stack().versions(), key);
+  std::vector<std::string> models;
+  for (const v1::Gpu& gpu : node.inventory().gpus()) models.push_back(gpu.model());
+  return models;
+}
+
+std::vector<std::string> ValuesOf(const TrialSet& trials, const std::string& key) {
+  if (key == "run") return {absl::StrCat(trials.run)};
+  if (key == "stack") return {trials.stack->name()};
+  if (key == "baseline") return trials.baselines;
+  return Lookup(trials.stack->versions(), key);
+}
+
+}  // namespace
+
+bool SelectorTerm::Holds(const std::vector<std::string>& values) const {
+  return negated != std::ranges::any_of(values, [this](const std::string& value) {
+           return MatchesGlob(pattern, value);
+         });
+}
+
+absl::StatusOr<NodeSelector> NodeSelector::Parse(std::string_view text) {
+  ASSIGN_OR_RETURN(std::vector<SelectorTerm> terms, ParseTerms(text));
+  NodeSelector selector;
+  for (SelectorTerm& term : terms) {
+    if (term.key.empty() && term.pattern.find_first_of("*?[") == std::string::npos) {
+      selector.whole_names_.insert(term.pattern);
+    } else {
+      (term.key.empty() ? selector.name_patterns_ : selector.facts_).push_back(std::move(term));
+    }
+  }
+  return selector;
+}
+
+bool NodeSelector::Matches(const v1::Node& node) const {
+  const auto names_it = [&](const SelectorTerm& term) { return term.Holds({node.name()}); };
+  const auto holds = [&](const SelectorTerm& term) { return term.Holds(ValuesOf(node, term.key)); };
+  const bool named = (whole_names_.empty() && name_patterns_.empty()) ||
+                     whole_names_.contains(node.name()) ||
+                     std::ranges::any_of(name_patterns_, names_it);
+  return named && std::ranges::all_of(facts_, holds);
+}
+
+absl::StatusOr<TrialSelector> TrialSelector::Parse(std::string_view text) {
+  TrialSelector selector;
+  ASSIGN_OR_RETURN(selector.terms_, ParseTerms(text));
+  if (selector.terms_.empty()) return BadSelector(text, "is empty; write, say, driver=580.*");
+  for (const SelectorTerm& term : selector.terms_) {
+    if (std::ranges::count(kTrialKeys, term.key) == 0) {
+      return BadSelector(text, absl::StrCat("needs KEY=PATTERN, where KEY is one of ",
+                                            absl::StrJoin(kTrialKeys, ", ")));
+    }
+  }
+  return selector;
+}
+
+bool TrialSelector::Matches(const TrialSet& trials) const {
+  return std::ranges::all_of(
+      terms_, [&](const SelectorTerm& term) { return term.Holds(ValuesOf(trials, term.key)); });
+}
+
+std::optional<int> TrialSelector::OnlyRun() const {
+  for (const SelectorTerm& term : terms_) {
+    int run = 0;
+    if (term.key == "run" && !term.negated && absl::SimpleAtoi(term.pattern, &run)) return run;
+  }
+  return std::nullopt;
+}
+
+}  // namespace gpugate

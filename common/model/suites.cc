@@ -1,0 +1,50 @@
+#include "common/model/suites.h"
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "common/model/names.h"
+
+namespace gpugate {
+
+absl::StatusOr<std::vector<std::string>> SuitePatterns(std::string_view suite) {
+  if (suite == "all") return std::vector<std::string>{"*"};
+  // Before 2.29.7 NCCL gets a one-rank average wrong, which would fail every workstation.
+  if (suite == "full") return std::vector<std::string>{"*", "!nccl/*/avg"};
+  if (suite == "nccl") return std::vector<std::string>{"nccl"};
+  if (suite == kLinksSuite) return std::vector<std::string>{"nccl/all_reduce/256MiB"};
+  if (suite != kDefaultSuite) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "there is no suite \"", suite, "\"; the suites are: quick, full, nccl, all, links"));
+  }
+  // By name, so that a new benchmark never slips into the suite and slows it.
+  return std::vector<std::string>{"startup/context",
+                                  "startup/cublas",
+                                  "memory/copy",
+                                  "memory/triad",
+                                  "memory/read",
+                                  "fma/fp32",
+                                  "gemm/fp32/4096",
+                                  "gemm/tf32/4096",
+                                  "gemm/bf16/8192",
+                                  "streams/4",
+                                  "transfer/h2d/pinned",
+                                  "transfer/d2h/pinned",
+                                  "launch/async",
+                                  "launch/sync",
+                                  "nccl/all_reduce/8B",
+                                  "nccl/all_reduce/1MiB",
+                                  "nccl/all_reduce/256MiB",
+                                  "host/gemm/fp64",
+                                  "host/memory/copy"};
+}
+
+absl::Status CheckOwnSuiteName(std::string_view name) {
+  RETURN_IF_ERROR(CheckName("suite", name));
+  if (SuitePatterns(name).ok() || name == kImportedSuite || name.starts_with(kLinksSuite)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the suite name \"", name, "\" is gpugate's own"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gpugate

@@ -1,0 +1,117 @@
+#include "common/rpc/client.h"
+
+#include <chrono>
+#include <future>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "common/rpc/channel.h"
+#include "grpcpp/generic/generic_stub.h"
+#include "grpcpp/impl/proto_utils.h"
+
+namespace gpugate {
+namespace {
+
+using google::protobuf::Message;
+
+// Long enough for a gate over a large fleet. A dead address fails much sooner, when connecting.
+constexpr std::chrono::minutes kCallTimeout(5);
+
+class GrpcClient final : public Client {
+ public:
+  GrpcClient(const Endpoint& endpoint, Secrets secrets)
+      : address_(endpoint.address),
+        secrets_(std::move(secrets)),
+        stub_(OpenChannel(endpoint, secrets_)) {}
+
+ private:
+  absl::Status Invoke(const Message& request, Message& response) override {
+    const std::string method =
+        absl::StrCat("/gpugate.v1.CoordinatorService/",
+                     absl::StripSuffix(request.GetDescriptor()->name(), "Request"));
+    grpc::ClientContext context;
+    context.set_deadline(std::chrono::system_clock::now() + kCallTimeout);
+    PresentToken(secrets_, context);
+    const auto ended = std::make_shared<std::promise<grpc::Status>>();
+    stub_.UnaryCall(&context, method, {}, &request, &response,
+                    [ended](const grpc::Status& status) { ended->set_value(status); });
+    return Explain(FromGrpc(ended->get_future().get()));
+  }
+
+  absl::Status Explain(absl::Status status) const {
+    if (absl::IsUnimplemented(status)) {
+      return absl::UnimplementedError(
+          absl::StrCat(address_, " is not a gpugate coordinator, or is older than this gpugate"));
+    }
+    if (!absl::IsUnavailable(status) && !absl::IsDeadlineExceeded(status) &&
+        !absl::IsCancelled(status)) {
+      return status;
+    }
+    // gRPC's message ends with the cause, after a trail of addresses.
+    const std::string_view message = status.message();
+    std::string_view advice = secrets_.ca.empty()
+                                  ? "if it uses TLS, pass --ca"
+                                  : "check --ca, --tls-server-name and, for mutual TLS, --tls-cert";
+    if (absl::StrContains(message, "refused") || absl::StrContains(message, "DNS") ||
+        absl::StrContains(message, "resolving") || !absl::IsUnavailable(status)) {
+      advice = "start gpugate-coordinator, or set --coordinator or GPUGATE_COORDINATOR";
+    }
+    return absl::UnavailableError(absl::StrCat(
+        "cannot reach the coordinator at ", address_, " (",
+        absl::StripPrefix(message.substr(message.rfind(':') + 1), " "), "); ", advice));
+  }
+
+  const std::string address_;
+  const Secrets secrets_;
+  grpc::TemplatedGenericStub<Message, Message> stub_;
+};
+
+template <typename Response>
+absl::StatusOr<v1::Run> RunOf(const absl::StatusOr<Response>& response) {
+  if (!response.ok()) return response.status();
+  return response->run();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const Endpoint& endpoint) {
+  ASSIGN_OR_RETURN(Secrets secrets, LoadSecrets(endpoint));
+  return std::make_unique<GrpcClient>(endpoint, std::move(secrets));
+}
+
+absl::StatusOr<std::vector<v1::Node>> Client::ListNodes(const std::string& selector) {
+  v1::ListNodesRequest request;
+  request.set_nodes(selector);
+  return CallPages(request, &v1::ListNodesResponse::mutable_nodes);
+}
+
+absl::StatusOr<v1::Run> Client::CreateRun(const v1::RunSpec& spec) {
+  v1::CreateRunRequest request;
+  *request.mutable_spec() = spec;
+  return RunOf(Call<v1::CreateRunResponse>(request));
+}
+
+absl::StatusOr<v1::Run> Client::GetRun(int id) {
+  v1::GetRunRequest request;
+  request.set_id(id);
+  return RunOf(Call<v1::GetRunResponse>(request));
+}
+
+absl::StatusOr<std::vector<v1::Run>> Client::ListRuns(size_t most) {
+  return CallPages(v1::ListRunsRequest(), &v1::ListRunsResponse::mutable_runs, most);
+}
+
+absl::StatusOr<v1::Run> Client::CancelRun(int id) {
+  v1::CancelRunRequest request;
+  request.set_id(id);
+  return RunOf(Call<v1::CancelRunResponse>(request));
+}
+
+absl::StatusOr<std::vector<v1::Trial>> Client::ListTrials(int run) {
+  v1::ListTrialsRequest request;
+  request.set_run(run);
+  return CallPages(request, &v1::ListTrialsResponse::mutable_trials);
+}
+
+}  // namespace gpugate

@@ -1,0 +1,124 @@
+// The part of Coordinator that starts it, talks to agents and keeps time.
+
+#include "coordinator/api/coordinator.h"
+
+#include <utility>
+
+#include "absl/memory/memory.h"
+#include "absl/status/status_macros.h"
+#include "common/base/files.h"
+#include "coordinator/metrics/exporter.h"
+
+namespace gpugate {
+namespace {
+
+constexpr absl::Duration kPruningInterval = absl::Minutes(10);
+
+v1::AttachResponse Heartbeat() {
+  v1::AttachResponse message;
+  message.mutable_heartbeat();
+  return message;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Coordinator>> Coordinator::Open(const Options& options) {
+  ASSIGN_OR_RETURN(UniqueFd lock, LockStateFolder(options.state_dir, "coordinator"));
+  ASSIGN_OR_RETURN(auto store, Store::Open(options.state_dir / kDatabaseFile));
+  ASSIGN_OR_RETURN(auto registry, Registry::Open(*store, options.clocks));
+  auto coordinator = absl::WrapUnique(
+      new Coordinator(options, std::move(lock), std::move(store), std::move(registry)));
+  RETURN_IF_ERROR(coordinator->schedules_.Load(options.schedules));
+  return coordinator;
+}
+
+Coordinator::Coordinator(const Options& options, UniqueFd lock, std::unique_ptr<Store> store,
+                         std::unique_ptr<Registry> registry)
+    : clocks_(options.clocks),
+      retention_(options.retention),
+      state_lock_(std::move(lock)),
+      store_(std::move(store)),
+      registry_(std::move(registry)),
+      exporter_(std::make_shared<Exporter>(
+          *store_, *registry_,
+          Exporter::Options{.export_everything = options.export_everything, .clocks = clocks_})),
+      scheduler_(*store_, *registry_,
+                 {.clocks = clocks_,
+                  .node_timeout = options.node_timeout,
+                  .on_results = [this](const std::string& node) { exporter_->MarkStale(node); }}),
+      scheduled_gate_(*store_, *registry_, options.policy),
+      schedules_(*store_, *registry_, scheduler_, clocks_,
+                 [this](const v1::Schedule& schedule, const std::string& node,
+                        const std::vector<int>& runs, bool may_recheck) {
+                   auto rechecks =
+                       scheduled_gate_.Judge(schedule, node, runs, may_recheck, clocks_.wall());
+                   exporter_->MarkStale(node);
+                   return rechecks;
+                 }),
+      backups_(*store_, options.state_dir) {}
+
+absl::Status Coordinator::OnHello(const v1::Hello& hello, const std::shared_ptr<AgentLink>& link) {
+  RETURN_IF_ERROR(registry_->Attach(hello, link));
+  scheduler_.OnInterrupted(hello.node());
+  exporter_->MarkStale(hello.node(), Exporter::Change::kAttached);
+  link->Send(Heartbeat());
+  return absl::OkStatus();
+}
+
+absl::Status Coordinator::OnMessage(const std::string& node, AgentLink& link,
+                                    const v1::AttachRequest& message) {
+  if (!registry_->Hear(node, link)) return absl::AbortedError("the agent has connected again");
+  switch (message.message_case()) {
+    case v1::AttachRequest::kHello:
+      return absl::InvalidArgumentError("a stream has only one Hello");
+    case v1::AttachRequest::kHeartbeat:
+      link.Send(Heartbeat());
+      break;
+    case v1::AttachRequest::kInventory:
+      return registry_->UpdateInventory(node, message.inventory());
+    case v1::AttachRequest::kLabels:
+      return registry_->UpdateLabels(node, message.labels());
+    case v1::AttachRequest::kReady:
+      return scheduler_.OnReady(node);
+    case v1::AttachRequest::kRefusal:
+      return scheduler_.OnRefusal(node, message.refusal());
+    case v1::AttachRequest::kGroupReady:
+      return scheduler_.OnGroupReady(node, message.group_ready());
+    case v1::AttachRequest::kGroupReport:
+      return scheduler_.OnGroupReport(node, message.group_report());
+    case v1::AttachRequest::kTrial: {
+      ASSIGN_OR_RETURN(const bool is_new, scheduler_.OnTrial(node, message.trial()));
+      if (is_new) exporter_->CountIngest(message.trial().trial());
+      break;
+    }
+    case v1::AttachRequest::MESSAGE_NOT_SET:  // From a newer agent.
+      break;
+  }
+  return absl::OkStatus();
+}
+
+void Coordinator::OnClosed(const std::string& node, const AgentLink& link) {
+  if (registry_->Detach(node, link)) scheduler_.OnInterrupted(node);
+}
+
+absl::Status Coordinator::MaintainNodes() {
+  absl::Status status = registry_->Sweep();
+  status.Update(scheduler_.Tick());
+  return status;
+}
+
+absl::Status Coordinator::MaintainSchedules() { return schedules_.Tick(); }
+
+absl::Status Coordinator::MaintainStore() {
+  if (retention_ == absl::ZeroDuration() || clocks_.steady() < next_pruning_)
+    return absl::OkStatus();
+  const absl::Time deadline = SteadyNow() + absl::Milliseconds(200);
+  bool pruned = true;
+  while (pruned && SteadyNow() < deadline) {
+    ASSIGN_OR_RETURN(pruned, store_->PruneOneRun(clocks_.wall() - retention_));
+  }
+  if (!pruned) next_pruning_ = clocks_.steady() + kPruningInterval;
+  return absl::OkStatus();
+}
+
+}  // namespace gpugate

@@ -1,0 +1,112 @@
+#ifndef GPUGATE_COORDINATOR_API_COORDINATOR_H_
+#define GPUGATE_COORDINATOR_API_COORDINATOR_H_
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "common/base/clocks.h"
+#include "common/base/unique_fd.h"
+#include "coordinator/fleet/registry.h"
+#include "coordinator/runs/scheduler.h"
+#include "coordinator/schedules/schedule_manager.h"
+#include "coordinator/schedules/scheduled_gate.h"
+#include "coordinator/store/backups.h"
+#include "coordinator/store/store.h"
+
+namespace gpugate {
+
+class Exporter;
+
+// The whole service without its network. Thread-safe.
+class Coordinator {
+ public:
+  struct Options {
+    std::filesystem::path state_dir;
+    absl::Duration node_timeout = absl::Minutes(15);
+    absl::Duration retention;  // Zero keeps everything.
+    std::vector<v1::Schedule> schedules;
+    v1::Policy policy;  // For the schedules' verdicts.
+    bool export_everything = false;
+    Clocks clocks;
+  };
+
+  static absl::StatusOr<std::unique_ptr<Coordinator>> Open(const Options& options);
+
+  // The RPCs of coordinator_service.proto. These only read, and a viewer may call them.
+  absl::StatusOr<v1::ListNodesResponse> ListNodes(const v1::ListNodesRequest& request);
+  absl::StatusOr<v1::ListStackHistoryResponse> ListStackHistory(
+      const v1::ListStackHistoryRequest& request);
+  absl::StatusOr<v1::GetRunResponse> GetRun(const v1::GetRunRequest& request);
+  absl::StatusOr<v1::ListRunsResponse> ListRuns(const v1::ListRunsRequest& request);
+  absl::StatusOr<v1::ListTrialsResponse> ListTrials(const v1::ListTrialsRequest& request);
+  absl::StatusOr<v1::ListBaselinesResponse> ListBaselines(const v1::ListBaselinesRequest& request);
+  absl::StatusOr<v1::ListHistoryResponse> ListHistory(const v1::ListHistoryRequest& request);
+  absl::StatusOr<v1::GetVerdictResponse> GetVerdict(const v1::GetVerdictRequest& request);
+  absl::StatusOr<v1::ListSchedulesResponse> ListSchedules(const v1::ListSchedulesRequest& request);
+  absl::StatusOr<v1::ListRolloutsResponse> ListRollouts(const v1::ListRolloutsRequest& request);
+  absl::StatusOr<v1::ListAuditResponse> ListAudit(const v1::ListAuditRequest& request);
+
+  // These take an operator, whose name goes into the audit log.
+  absl::StatusOr<v1::CreateRunResponse> CreateRun(const v1::CreateRunRequest& request,
+                                                  const std::string& who);
+  absl::StatusOr<v1::CancelRunResponse> CancelRun(const v1::CancelRunRequest& request,
+                                                  const std::string& who);
+  absl::StatusOr<v1::AcceptBaselineResponse> AcceptBaseline(
+      const v1::AcceptBaselineRequest& request, const std::string& who);
+  absl::StatusOr<v1::PinBaselineResponse> PinBaseline(const v1::PinBaselineRequest& request,
+                                                      const std::string& who);
+  absl::StatusOr<v1::ImportRunsResponse> ImportRuns(const v1::ImportRunsRequest& request,
+                                                    const std::string& who);
+  absl::StatusOr<v1::GateResponse> Gate(const v1::GateRequest& request, const std::string& who);
+  absl::StatusOr<v1::RemoveNodeResponse> RemoveNode(const v1::RemoveNodeRequest& request,
+                                                    const std::string& who);
+  absl::StatusOr<v1::AddScheduleResponse> AddSchedule(const v1::AddScheduleRequest& request,
+                                                      const std::string& who);
+  absl::StatusOr<v1::PauseScheduleResponse> PauseSchedule(const v1::PauseScheduleRequest& request,
+                                                          const std::string& who);
+  absl::StatusOr<v1::RemoveScheduleResponse> RemoveSchedule(
+      const v1::RemoveScheduleRequest& request, const std::string& who);
+  absl::StatusOr<v1::SaveRolloutResponse> SaveRollout(const v1::SaveRolloutRequest& request,
+                                                      const std::string& who);
+  absl::StatusOr<v1::BackupResponse> Backup(const v1::BackupRequest& request,
+                                            const std::string& who);
+
+  // One agent's stream, a message at a time. After an error the stream must be closed.
+  absl::Status OnHello(const v1::Hello& hello, const std::shared_ptr<AgentLink>& link);
+  absl::Status OnMessage(const std::string& node, AgentLink& link,
+                         const v1::AttachRequest& message);
+  void OnClosed(const std::string& node, const AgentLink& link);
+
+  // What is due with the passing of time. Call each about once a second, from a thread of its own:
+  // the last two can take a while.
+  absl::Status MaintainNodes();
+  absl::Status MaintainSchedules();
+  absl::Status MaintainStore();
+
+  const std::shared_ptr<Exporter>& exporter() const { return exporter_; }
+
+ private:
+  Coordinator(const Options& options, UniqueFd lock, std::unique_ptr<Store> store,
+              std::unique_ptr<Registry> registry);
+
+  Actor Now(const std::string& who) const { return {.name = who, .time = clocks_.wall()}; }
+
+  const Clocks clocks_;
+  const absl::Duration retention_;
+  const UniqueFd state_lock_;
+  const std::unique_ptr<Store> store_;
+  const std::unique_ptr<Registry> registry_;
+  const std::shared_ptr<Exporter> exporter_;
+  Scheduler scheduler_;
+  ScheduledGate scheduled_gate_;
+  ScheduleManager schedules_;
+  Backups backups_;
+  absl::Time next_pruning_ = absl::InfinitePast();  // MaintainStore's own.
+};
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_COORDINATOR_API_COORDINATOR_H_

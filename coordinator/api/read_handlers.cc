@@ -1,0 +1,155 @@
+// The part of Coordinator that answers viewers.
+
+#include <limits>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "coordinator/api/coordinator.h"
+#include "coordinator/fleet/history.h"
+
+namespace gpugate {
+namespace {
+
+constexpr size_t kNodesPerPage = 200;
+constexpr int kRunsPerPage = 20;
+constexpr int kEntriesPerPage = 200;
+// gRPC's clients take 4 MB unless they are told otherwise.
+constexpr size_t kPageBytes = size_t{2} << 20U;
+constexpr int kNewest = std::numeric_limits<int>::max();
+
+absl::StatusOr<int> ParseToken(std::string_view token, int first_page) {
+  int number = first_page;
+  if (token.empty() || (absl::SimpleAtoi(token, &number) && number > 0)) return number;
+  return absl::InvalidArgumentError("the page token is not one that this list gave out");
+}
+
+// A page of a list that `items_of` gives one node's part of.
+template <typename Response, typename Item>
+absl::StatusOr<Response> ListByNode(const Registry& registry, const auto& request,
+                                    google::protobuf::RepeatedPtrField<Item>* (Response::*list)(),
+                                    const auto& items_of) {
+  ASSIGN_OR_RETURN(const std::vector<v1::Node> nodes,
+                   registry.Select(request.nodes(), request.page_token(), kNodesPerPage + 1));
+  Response response;
+  size_t bytes = 0;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    if (i == kNodesPerPage || bytes > kPageBytes) {
+      response.set_next_page_token(nodes[i - 1].name());
+      break;
+    }
+    ASSIGN_OR_RETURN(std::vector<Item> items, items_of(nodes[i]));
+    for (Item& item : items) {
+      bytes += item.ByteSizeLong();
+      (response.*list)()->Add(std::move(item));
+    }
+  }
+  return response;
+}
+
+// A page of a list that runs from the newest id down. `items` are the next kRunsPerPage.
+template <typename Response, typename Item>
+Response PageById(std::vector<Item> items,
+                  google::protobuf::RepeatedPtrField<Item>* (Response::*list)()) {
+  Response response;
+  size_t bytes = 0;
+  for (Item& item : items) {
+    const int id = item.id();
+    bytes += item.ByteSizeLong();
+    (response.*list)()->Add(std::move(item));
+    if (bytes <= kPageBytes && (response.*list)()->size() < kRunsPerPage) continue;
+    response.set_next_page_token(absl::StrCat(id));
+    break;
+  }
+  return response;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::ListNodesResponse> Coordinator::ListNodes(const v1::ListNodesRequest& request) {
+  return ListByNode(*registry_, request, &v1::ListNodesResponse::mutable_nodes,
+                    [this](v1::Node node) -> absl::StatusOr<std::vector<v1::Node>> {
+                      ASSIGN_OR_RETURN(*node.mutable_inventory(),
+                                       store_->GetInventory(node.name()));
+                      return std::vector{std::move(node)};
+                    });
+}
+
+absl::StatusOr<v1::ListStackHistoryResponse> Coordinator::ListStackHistory(
+    const v1::ListStackHistoryRequest& request) {
+  return ListByNode(*registry_, request, &v1::ListStackHistoryResponse::mutable_records,
+                    [this](const v1::Node& node) { return store_->StackHistory(node.name()); });
+}
+
+absl::StatusOr<v1::GetRunResponse> Coordinator::GetRun(const v1::GetRunRequest& request) {
+  v1::GetRunResponse response;
+  ASSIGN_OR_RETURN(*response.mutable_run(), store_->GetRun(request.id()));
+  return response;
+}
+
+absl::StatusOr<v1::ListRunsResponse> Coordinator::ListRuns(const v1::ListRunsRequest& request) {
+  ASSIGN_OR_RETURN(const int before, ParseToken(request.page_token(), kNewest));
+  ASSIGN_OR_RETURN(std::vector<v1::Run> runs, store_->ListRuns(before, kRunsPerPage));
+  return PageById(std::move(runs), &v1::ListRunsResponse::mutable_runs);
+}
+
+absl::StatusOr<v1::ListTrialsResponse> Coordinator::ListTrials(
+    const v1::ListTrialsRequest& request) {
+  const std::pair<std::string, std::string> token = absl::StrSplit(request.page_token(), '/');
+  ASSIGN_OR_RETURN(const int number, ParseToken(token.second, 0));
+  int run = request.run();
+  if (run == 0 || request.page_token().empty()) {
+    ASSIGN_OR_RETURN(const v1::Run found, store_->GetRun(run));
+    run = found.id();
+  }
+  ASSIGN_OR_RETURN(std::vector<v1::Trial> trials,
+                   store_->ListTrials(run, {.node = token.first, .number = number}));
+  v1::ListTrialsResponse response;
+  if (!trials.empty())
+    response.set_next_page_token(absl::StrCat(trials.back().node(), "/", trials.back().number()));
+  for (v1::Trial& trial : trials) *response.add_trials() = std::move(trial);
+  return response;
+}
+
+absl::StatusOr<v1::ListBaselinesResponse> Coordinator::ListBaselines(
+    const v1::ListBaselinesRequest& request) {
+  return ListByNode(*registry_, request, &v1::ListBaselinesResponse::mutable_baselines,
+                    [this](const v1::Node& node) { return store_->ListBaselines(node.name()); });
+}
+
+absl::StatusOr<v1::ListHistoryResponse> Coordinator::ListHistory(
+    const v1::ListHistoryRequest& request) {
+  const int runs = request.runs() > 0 ? request.runs() : 30;
+  return ListByNode(*registry_, request, &v1::ListHistoryResponse::mutable_series,
+                    [&](const v1::Node& node) {
+                      return ReadHistory(*store_, node.name(), request.benchmark(), runs);
+                    });
+}
+
+absl::StatusOr<v1::GetVerdictResponse> Coordinator::GetVerdict(
+    const v1::GetVerdictRequest& request) {
+  return store_->GetVerdict(request);
+}
+
+absl::StatusOr<v1::ListSchedulesResponse> Coordinator::ListSchedules(
+    const v1::ListSchedulesRequest& /*request*/) {
+  v1::ListSchedulesResponse response;
+  for (v1::Schedule& schedule : schedules_.List()) *response.add_schedules() = std::move(schedule);
+  return response;
+}
+
+absl::StatusOr<v1::ListRolloutsResponse> Coordinator::ListRollouts(
+    const v1::ListRolloutsRequest& request) {
+  ASSIGN_OR_RETURN(const int before, ParseToken(request.page_token(), kNewest));
+  ASSIGN_OR_RETURN(auto rollouts, store_->ListRollouts(before, kRunsPerPage));
+  return PageById(std::move(rollouts), &v1::ListRolloutsResponse::mutable_rollouts);
+}
+
+absl::StatusOr<v1::ListAuditResponse> Coordinator::ListAudit(const v1::ListAuditRequest& request) {
+  ASSIGN_OR_RETURN(const int before, ParseToken(request.page_token(), kNewest));
+  return store_->ListAudit(before, kEntriesPerPage);
+}
+
+}  // namespace gpugate

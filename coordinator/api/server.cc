@@ -1,0 +1,186 @@
+#include "coordinator/api/server.h"
+
+#include <chrono>
+#include <exception>
+#include <functional>
+#include <thread>
+#include <vector>
+
+#include "absl/log/log.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/synchronization/notification.h"
+#include "common/base/text.h"
+#include "common/rpc/address.h"
+#include "common/rpc/pem.h"
+#include "coordinator/access/certificates.h"
+#include "coordinator/api/services.h"
+#include "coordinator/metrics/exporter.h"
+#include "grpcpp/ext/proto_server_reflection_plugin.h"
+#include "grpcpp/health_check_service_interface.h"
+#include "grpcpp/security/server_credentials.h"
+#include "grpcpp/security/tls_certificate_provider.h"
+#include "grpcpp/server.h"
+#include "grpcpp/server_builder.h"
+#include "prometheus/exposer.h"
+
+namespace gpugate {
+namespace {
+
+// Most of them wait for the disk, and the more that wait together, the more share a commit.
+constexpr int kAgentThreads = 16;
+constexpr int kOperatorThreads = 4;
+constexpr int kMostCallsOnAConnection = 128;
+
+absl::Status CannotListen(std::string_view address, std::string_view flag) {
+  return absl::UnavailableError(absl::StrCat(
+      "cannot listen on ", address, ": it is in use, or not this machine's; change ", flag));
+}
+
+absl::Status CheckExposure(const Server::Options& options) {
+  const bool tls = !options.certificate.empty();
+  if (tls == options.key.empty() || (!tls && !options.client_ca.empty())) {
+    return absl::InvalidArgumentError(
+        "--tls-cert and --tls-key go together, and --tls-client-ca needs both");
+  }
+  if (IsLocal(options.listen) || options.insecure || (tls && !options.tokens.empty()))
+    return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "other machines can reach ", options.listen,
+      ", so it needs --tls-cert, --tls-key and --tokens, which gpugate credentials init makes; or "
+      "pass --insecure"));
+}
+
+absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> LoadCredentials(
+    const Server::Options& options) {
+  namespace tls = grpc::experimental;
+  if (options.certificate.empty()) return grpc::InsecureServerCredentials();
+  RETURN_IF_ERROR(ReadPem(options.certificate, "CERTIFICATE").status());
+  RETURN_IF_ERROR(ReadPem(options.key, "PRIVATE KEY").status());
+  if (!options.client_ca.empty()) {
+    RETURN_IF_ERROR(ReadPem(options.client_ca, "CERTIFICATE").status());
+  }
+  const auto files = std::make_shared<tls::FileWatcherCertificateProvider>(
+      options.key, options.certificate, options.client_ca, /*refresh_interval_sec=*/1);
+  absl::Status usable = files->ValidateCredentials();
+  if (usable.ok()) usable = CheckKeyPair(options.certificate, options.key);
+  if (!usable.ok()) {
+    return absl::InvalidArgumentError(absl::StrCat("cannot use ", options.certificate, " with ",
+                                                   options.key, ": ", usable.message()));
+  }
+  ASSIGN_OR_RETURN(auto settings, tls::TlsServerCredentialsOptions::Create(files));
+  if (!options.client_ca.empty()) {
+    settings.set_root_certificate_provider(files);
+    settings.set_cert_request_type(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  }
+  return tls::TlsServerCredentials(settings);
+}
+
+class ServerImpl final : public Server {
+ public:
+  ServerImpl(std::unique_ptr<Coordinator> coordinator, std::unique_ptr<Access> access)
+      : coordinator_(std::move(coordinator)), access_(std::move(access)) {
+    Repeat([this] { return coordinator_->MaintainNodes(); });
+    Repeat([this] { return coordinator_->MaintainSchedules(); });
+    Repeat([this] { return coordinator_->MaintainStore(); });
+    Repeat([this] { return access_->Reload(); });
+  }
+
+  ServerImpl(const ServerImpl&) = delete;
+  ServerImpl& operator=(const ServerImpl&) = delete;
+
+  ~ServerImpl() override {
+    // Agents' streams never end by themselves, so there is nothing to wait for.
+    if (grpc_ != nullptr) grpc_->Shutdown(std::chrono::system_clock::now());
+    stopping_.Notify();
+  }
+
+  absl::Status ServeRpc(const std::string& address,
+                        std::shared_ptr<grpc::ServerCredentials> credentials) {
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    grpc::ServerBuilder builder;
+    int port = 0;
+    builder.AddListeningPort(address, std::move(credentials), &port);
+    // Otherwise a second coordinator would silently take half of the connections.
+    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostCallsOnAConnection);
+    // These three keep each of thousands of quiet connections small and cheap.
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+    builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
+    builder.AddChannelArgument(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, 8192);
+    builder.SetMaxReceiveMessageSize(kLargestRpcMessage);
+    builder.RegisterService(agent_service_.get());
+    builder.RegisterService(coordinator_service_.get());
+    grpc_ = builder.BuildAndStart();
+    if (grpc_ == nullptr) return CannotListen(address, "--listen");
+    address_ = address.starts_with("unix:") ? address : absl::StrCat(HostOf(address), ":", port);
+    return absl::OkStatus();
+  }
+
+  absl::Status ServeMetrics(const std::string& address) {
+    try {
+      exposer_ = std::make_unique<prometheus::Exposer>(address);
+    } catch (const std::exception&) {
+      return CannotListen(address, "--metrics-listen");
+    }
+    exposer_->RegisterCollectable(coordinator_->exporter());
+    metrics_address_ = absl::StrCat(HostOf(address), ":", exposer_->GetListeningPorts().front());
+    Repeat([this] { return coordinator_->exporter()->Refresh(); });
+    return absl::OkStatus();
+  }
+
+  std::string address() const override { return address_; }
+  std::string metrics_address() const override { return metrics_address_; }
+
+ private:
+  // Every second, and once more at the end. An error is logged when it is new.
+  void Repeat(std::function<absl::Status()> task) {
+    background_tasks_.emplace_back([this, task = std::move(task)] {
+      absl::Status previous;
+      for (bool stopping = false; !stopping;) {
+        stopping = stopping_.WaitForNotificationWithTimeout(absl::Seconds(1));
+        const absl::Status status = task();
+        LOG_IF(ERROR, !status.ok() && status != previous) << Printable(status.message());
+        previous = status;
+      }
+    });
+  }
+
+  const std::unique_ptr<Coordinator> coordinator_;
+  const std::unique_ptr<Access> access_;
+  // Two queues, so that a slow gate never delays a heartbeat.
+  WorkQueue agent_queue_{kAgentThreads};
+  WorkQueue operator_queue_{kOperatorThreads};
+  const std::unique_ptr<grpc::Service> agent_service_ =
+      MakeAgentService(*coordinator_, *access_, agent_queue_);
+  const std::unique_ptr<grpc::Service> coordinator_service_ =
+      MakeCoordinatorService(*coordinator_, *access_, operator_queue_);
+  std::unique_ptr<grpc::Server> grpc_;
+  std::unique_ptr<prometheus::Exposer> exposer_;
+  std::string address_;
+  std::string metrics_address_;
+  absl::Notification stopping_;
+  std::vector<std::jthread> background_tasks_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options) {
+  RETURN_IF_ERROR(CheckAddress(options.listen));
+  if (!options.metrics_listen.empty()) {
+    RETURN_IF_ERROR(CheckAddress(options.metrics_listen));
+  }
+  RETURN_IF_ERROR(CheckExposure(options));
+  ASSIGN_OR_RETURN(auto credentials, LoadCredentials(options));
+  ASSIGN_OR_RETURN(auto access, Access::Open(options.tokens));
+  ASSIGN_OR_RETURN(auto coordinator, Coordinator::Open(options.coordinator));
+  auto server = std::make_unique<ServerImpl>(std::move(coordinator), std::move(access));
+  if (!options.metrics_listen.empty()) {
+    RETURN_IF_ERROR(server->ServeMetrics(options.metrics_listen));
+  }
+  RETURN_IF_ERROR(server->ServeRpc(options.listen, std::move(credentials)));
+  return server;
+}
+
+}  // namespace gpugate

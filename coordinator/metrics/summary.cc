@@ -1,0 +1,253 @@
+#include "coordinator/metrics/summary.h"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+#include <set>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "common/base/median.h"
+#include "common/base/timestamps.h"
+#include "common/model/collective_names.h"
+#include "common/model/results.h"
+#include "common/model/suites.h"
+#include "coordinator/verdicts/evidence_loader.h"
+
+namespace gpugate {
+namespace {
+
+// Enough to outvote a stray one. Reading trials is most of what a restart costs.
+constexpr int kBaselineTrials = 3;
+constexpr size_t kMostSuitesPerNode = 8;
+
+// The latest run of each stack and suite, newest first. The partners of "links" change every round.
+std::vector<const TrialSet*> LatestSets(const std::vector<TrialSet>& history) {
+  std::vector<const TrialSet*> latest;
+  std::set<std::pair<std::string_view, std::string_view>> seen;
+  for (const TrialSet& set : history | std::views::reverse) {
+    if (set.suite == kImportedSuite || set.suite.starts_with(kLinksSuite)) continue;
+    if (latest.size() < kMostSuitesPerNode && seen.emplace(set.stack->name(), set.suite).second)
+      latest.push_back(&set);
+  }
+  return latest;
+}
+
+// The stack's own baseline for the suite, or else the default one. Null if there is neither.
+const TrialSet* BaselineOf(const TrialSet& latest, const std::vector<TrialSet>& history) {
+  for (const std::string_view name : {std::string_view(latest.stack->name()), kDefaultBaseline}) {
+    for (const TrialSet& set : history | std::views::reverse) {
+      if (set.suite == latest.suite && std::ranges::count(set.baselines, name) > 0) return &set;
+    }
+  }
+  return nullptr;
+}
+
+// The same for the same GPUs in any order. `joined` holds it if there are several.
+std::string_view KeyOfGpus(const v1::Measurement& measurement, std::string& joined) {
+  if (measurement.gpus_size() == 1) return measurement.gpus(0);
+  std::vector<std::string_view> gpus(measurement.gpus().begin(), measurement.gpus().end());
+  std::ranges::sort(gpus);
+  return joined = absl::StrJoin(gpus, "+");
+}
+
+std::string GroupName(const std::set<std::string_view>& nodes) {
+  if (nodes.size() <= 2) return absl::StrJoin(nodes, ",");
+  return absl::StrCat(*nodes.begin(), "..", *nodes.rbegin());
+}
+
+int Badness(v1::Outcome outcome) {
+  constexpr std::array kOrder = {v1::OUTCOME_UNSPECIFIED, v1::OUTCOME_PASS,
+                                 v1::OUTCOME_INCONCLUSIVE, v1::OUTCOME_FAIL};
+  return static_cast<int>(std::ranges::find(kOrder, outcome) - kOrder.begin());
+}
+
+// Where two schedules judge one suite, the later verdict replaces the other.
+void AddVerdicts(std::vector<Store::ScheduledVerdict> verdicts,
+                 const std::vector<TrialSet>& history, NodeSummary& summary) {
+  const auto run_of = [](const Store::ScheduledVerdict& entry) {
+    return entry.verdict.candidate_runs().empty() ? 0 : entry.verdict.candidate_runs(0);
+  };
+  std::ranges::sort(verdicts, std::greater(), run_of);
+  std::set<std::pair<std::string_view, std::string_view>> judged;
+  for (const Store::ScheduledVerdict& entry : verdicts) {
+    const auto set = std::ranges::find(history, run_of(entry), &TrialSet::run);
+    // One with no trials says only that the node was not measured.
+    if (set == history.end() || !judged.emplace(set->stack->name(), set->suite).second) continue;
+    summary.outcome = std::ranges::max(summary.outcome, entry.verdict.outcome(), {}, Badness);
+    for (const v1::Comparison& comparison : entry.verdict.comparisons()) {
+      if (comparison.assessment() != v1::ASSESSMENT_REGRESSED) continue;
+      double& worst = summary.regressions[{set->stack->name(), comparison.benchmark().name()}];
+      worst = std::max(worst, comparison.slowdown());
+    }
+  }
+}
+
+}  // namespace
+
+// Gathers one node's trials, newest run first.
+class Summariser::Builder {
+ public:
+  Builder(Summariser& summariser, NodeSummary& summary)
+      : summariser_(summariser), summary_(summary) {}
+
+  // `baseline` may be null.
+  absl::Status Add(const TrialSet& latest, const TrialSet* baseline) {
+    NodeSummary::StackState& state = summary_.stacks[latest.stack->name()];
+    if (state.latest == nullptr) state.latest = latest.stack;
+    if (state.baseline == nullptr && baseline != nullptr) state.baseline = baseline->stack;
+    ASSIGN_OR_RETURN(const int wrong, summariser_.CountWrongResults(latest));
+    state.wrong_results += wrong;
+
+    places_.clear();
+    RETURN_IF_ERROR(summariser_.store_.ReadTrials(latest, 1, [&](const v1::Trial& trial) {
+      state.trial_time = std::max(state.trial_time, FromTimestamp(trial.start_time()));
+      state.failed_results += CountFailures(trial);
+      if (summary_.expected_gpus.empty() && expected_from_ == 0) Expect(trial);
+      for (const v1::Measurement& measurement : trial.measurements()) AddLatest(measurement, trial);
+    }));
+    if (baseline == nullptr) return absl::OkStatus();
+    RETURN_IF_ERROR(
+        summariser_.store_.ReadTrials(*baseline, kBaselineTrials, [&](const v1::Trial& trial) {
+          if (baseline->run > expected_from_ && !trial.gpus().empty()) {
+            expected_from_ = baseline->run;
+            Expect(trial);
+          }
+          for (const v1::Measurement& measurement : trial.measurements()) AddBaseline(measurement);
+        }));
+    for (const auto& [gpus, place] : places_) {
+      for (const auto& [name, pending] : place.readings) {
+        if (pending.baselines.empty()) continue;
+        NodeSummary::Reading& reading = summary_.readings[pending.index];
+        reading.baseline = Median(pending.baselines);
+        reading.upgraded = baseline->stack_id != latest.stack_id;
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  struct Pending {
+    size_t index = 0;  // In the summary.
+    int revision = 0;
+    std::vector<double> baselines;
+  };
+  struct Place {
+    uint32_t index = 0;  // In the summary.
+    SeriesKey shape;     // Without a benchmark.
+    SeriesKeys* keys = nullptr;
+    absl::flat_hash_map<std::string_view, Pending> readings;  // By the name in their keys.
+  };
+
+  void Expect(const v1::Trial& trial) {
+    summary_.expected_gpus.clear();
+    for (const v1::Gpu& gpu : trial.gpus())
+      summary_.expected_gpus.push_back({.uuid = gpu.uuid(), .pci_bus_id = gpu.pci_bus_id()});
+  }
+
+  Place& PlaceOf(const v1::Measurement& measurement, const v1::Trial& trial) {
+    const auto [entry, is_new] = places_.try_emplace(KeyOfGpus(measurement, joined_));
+    Place& place = entry->second;
+    if (!is_new) return place;
+
+    std::set<std::string_view> nodes = {trial.node()};
+    std::set<std::string_view> models;
+    for (const v1::Gpu& gpu : trial.gpus()) {
+      if (std::ranges::count(measurement.gpus(), gpu.uuid()) > 0) models.insert(gpu.model());
+    }
+    if (measurement.gpus_size() == trial.ranks_size()) {
+      for (const v1::Rank& rank : trial.ranks()) {
+        nodes.insert(rank.node());
+        models.insert(rank.model());
+      }
+    }
+    SeriesKey& shape = place.shape;
+    shape = {.stack = trial.stack().name(),
+             .model = measurement.gpus().empty() ? "host" : absl::StrJoin(models, " + "),
+             .ranks = measurement.gpus_size(),
+             .nodes = static_cast<int>(nodes.size())};
+    place.keys = &summariser_.keys_[{shape.stack, shape.model, shape.ranks, shape.nodes}];
+
+    const std::string name = shape.ranks == 1 ? measurement.gpus(0) : GroupName(nodes);
+    place.index = std::ranges::find(summary_.places, name) - summary_.places.begin();
+    if (place.index == summary_.places.size()) summary_.places.push_back(name);
+    return place;
+  }
+
+  void AddLatest(const v1::Measurement& measurement, const v1::Trial& trial) {
+    const v1::Benchmark& benchmark = measurement.benchmark();
+    Place& place = PlaceOf(measurement, trial);
+    const auto [entry, is_new] = place.keys->try_emplace(benchmark.name(), place.shape);
+    SeriesKey& key = entry->second;
+    if (is_new) {
+      key.benchmark = benchmark;
+      key.collective = ParseCollective(benchmark.name());
+    }
+    // Even a failure hides what an older run measured.
+    if (!seen_.emplace(key.stack, key.benchmark.name(), place.index, key.ranks).second) return;
+    if (measurement.samples().empty() || benchmark.unit() != key.benchmark.unit()) return;
+    place.readings[key.benchmark.name()] = {.index = summary_.readings.size(),
+                                            .revision = benchmark.revision()};
+    summary_.readings.push_back(
+        {.key = &key, .value = Median(measurement.samples()), .place = place.index});
+  }
+
+  void AddBaseline(const v1::Measurement& measurement) {
+    const auto place = places_.find(KeyOfGpus(measurement, joined_));
+    if (place == places_.end() || measurement.samples().empty()) return;
+    const auto pending = place->second.readings.find(measurement.benchmark().name());
+    if (pending != place->second.readings.end() &&
+        pending->second.revision == measurement.benchmark().revision()) {
+      pending->second.baselines.push_back(Median(measurement.samples()));
+    }
+  }
+
+  Summariser& summariser_;
+  NodeSummary& summary_;
+  int expected_from_ = 0;  // The baseline's run.
+  absl::flat_hash_set<std::tuple<std::string_view, std::string_view, uint32_t, int>> seen_;
+  absl::flat_hash_map<std::string, Place> places_;  // Of the run at hand, by their GPUs.
+  std::string joined_;
+};
+
+absl::StatusOr<NodeSummary> Summariser::Summarise(const std::string& node) {
+  NodeSummary summary;
+  ASSIGN_OR_RETURN(const std::vector<TrialSet> history, store_.History(node));
+  Builder builder(*this, summary);
+  for (const TrialSet* latest : LatestSets(history))
+    RETURN_IF_ERROR(builder.Add(*latest, BaselineOf(*latest, history)));
+  summary.readings.shrink_to_fit();
+
+  ASSIGN_OR_RETURN(std::vector<Store::ScheduledVerdict> verdicts, store_.ScheduledVerdicts(node));
+  AddVerdicts(std::move(verdicts), history, summary);
+
+  ASSIGN_OR_RETURN(const std::vector<v1::StackRecord> records, store_.StackHistory(node));
+  if (!records.empty()) summary.first_seen = FromTimestamp(records.front().time());
+  if (records.size() > 1) summary.stack_change = FromTimestamp(records.back().time());
+  return summary;
+}
+
+// A wrong result may show in one trial only, but few runs have any failure to look through.
+absl::StatusOr<int> Summariser::CountWrongResults(const TrialSet& set) {
+  ASSIGN_OR_RETURN(const std::optional<Store::TaskRecord> task, store_.GetTask(set.run, set.node));
+  if (!task) return 0;
+  const std::pair key(set.run, task->group);
+  if (!failing_nodes_.contains(key)) {
+    ASSIGN_OR_RETURN(const std::vector<v1::Task> tasks, store_.TasksOfGroup(set.run, task->group));
+    auto& failing = failing_nodes_[key];
+    for (const v1::Task& each : tasks) {
+      if (each.failed_results() > 0) failing.insert(each.node());
+    }
+  }
+  if (!failing_nodes_[key].contains(set.node)) return 0;
+  int wrong = 0;
+  RETURN_IF_ERROR(store_.ReadTrials(set, /*most=*/0, [&](const v1::Trial& trial) {
+    wrong += static_cast<int>(
+        std::ranges::count(trial.measurements(), v1::STATUS_WRONG, &v1::Measurement::status));
+  }));
+  return wrong;
+}
+
+}  // namespace gpugate

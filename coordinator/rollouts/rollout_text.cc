@@ -1,0 +1,189 @@
+#include "coordinator/rollouts/rollout_text.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "common/base/text.h"
+#include "coordinator/rollouts/rollout.h"
+#include "formats/reports/table.h"
+#include "formats/reports/values.h"
+
+namespace gpugate {
+namespace {
+
+using Node = v1::RolloutNode;
+
+std::string StateWords(std::string_view name, std::string_view prefix) {
+  return absl::StrReplaceAll(EnumWord(name, prefix), {{"_", " "}});
+}
+
+std::string StateOf(const Node& node) {
+  return StateWords(v1::RolloutNodeState_Name(node.state()), "ROLLOUT_NODE_STATE_");
+}
+
+std::string StateOf(const v1::Rollout& rollout) {
+  std::string state = StateWords(v1::RolloutState_Name(rollout.state()), "ROLLOUT_STATE_");
+  if (!rollout.rolling_back() || rollout.state() == v1::ROLLOUT_STATE_ROLLED_BACK) return state;
+  return "rollback " + state;
+}
+
+std::string_view BackendOf(const v1::Rollout& rollout) {
+  if (rollout.backend() == v1::ROLLOUT_BACKEND_COMMANDS) return "the site's commands";
+  return rollout.backend() == v1::ROLLOUT_BACKEND_CLUSTER_POLICY
+             ? "the GPU Operator's ClusterPolicy"
+             : "the GPU Operator's NVIDIADrivers";
+}
+
+std::string_view Activity(v1::RolloutStep step) {
+  switch (step) {
+    case v1::ROLLOUT_STEP_DRAIN:
+      return "draining";
+    case v1::ROLLOUT_STEP_BASELINE:
+      return "measuring the baseline of";
+    case v1::ROLLOUT_STEP_PAIR_BASELINE:
+      return "measuring the baseline of pairs among";
+    case v1::ROLLOUT_STEP_CHANGE_DRIVER:
+      return "changing the driver of";
+    case v1::ROLLOUT_STEP_AWAIT_DRIVER:
+      return "waiting for the driver on";
+    case v1::ROLLOUT_STEP_PAIR_GATE:
+      return "gating pairs among";
+    default:
+      return "gating";
+  }
+}
+
+// Empty between batches, and for a step that has no run and may turn out to need none.
+std::string BatchLine(const v1::Rollout& rollout) {
+  const v1::RolloutBatch& batch = rollout.batch();
+  std::vector<std::string> names;
+  for (const Node& node : rollout.nodes()) {
+    if (node.state() == v1::ROLLOUT_NODE_STATE_ACTIVE) names.push_back(node.name());
+  }
+  const bool needs_run = batch.step() != v1::ROLLOUT_STEP_DRAIN &&
+                         batch.step() != v1::ROLLOUT_STEP_CHANGE_DRIVER &&
+                         batch.step() != v1::ROLLOUT_STEP_AWAIT_DRIVER;
+  if (names.empty() || (needs_run && batch.run() == 0)) return "";
+  return absl::StrCat("wave ", batch.wave(), batch.bake() ? ", after its bake" : "", ": ",
+                      Activity(batch.step()), " ", FormatFirst(names, 4),
+                      needs_run ? absl::StrCat(" in run ", batch.run()) : "");
+}
+
+std::string NoteOn(const v1::Rollout& rollout, const Node& node) {
+  const bool passed = node.verdict() != 0 && node.reason().empty() &&
+                      node.state() != v1::ROLLOUT_NODE_STATE_RELEASED;
+  if (passed && rollout.spec().pairs() && node.pair_verdict() == 0) return "gated with no partner";
+  return node.reason();
+}
+
+std::string ServiceOf(const Node& node) {
+  if (node.service() != v1::SERVICE_IN) return "out";
+  return node.was_cordoned() ? "cordoned before" : "in";
+}
+
+// Nodes with the same story share a line.
+std::string NodesTable(const v1::Rollout& rollout) {
+  std::map<std::pair<unsigned, Table::Row>, std::set<std::string>> groups;
+  for (const Node& node : rollout.nodes()) {
+    std::vector<int> verdicts = {node.verdict(), node.pair_verdict()};
+    std::erase(verdicts, 0);
+    const Table::Row row = {node.wave() == 0 ? "-" : absl::StrCat(node.wave()),
+                            node.gpus(),
+                            node.from_driver(),
+                            StateOf(node),
+                            ServiceOf(node),
+                            absl::StrJoin(verdicts, ", "),
+                            NoteOn(rollout, node)};
+    groups[{node.wave() - 1, row}].insert(node.name());  // Wave 0 wraps round, and comes last.
+  }
+  Table table({"WAVE", "NODES", "GPUS", "FROM", "STATE", "SERVICE", "VERDICTS", "NOTE"});
+  for (const auto& [key, names] : groups) {
+    Table::Row row = key.second;
+    row.insert(row.begin() + 1, FormatSome(names, 4));
+    table.Add(row);
+  }
+  return table.Text();
+}
+
+size_t CountOut(const v1::Rollout& rollout) {
+  return rollout.nodes_size() - std::ranges::count(rollout.nodes(), v1::SERVICE_IN, &Node::service);
+}
+
+std::string NextSteps(const v1::Rollout& rollout) {
+  const bool stopped = rollout.state() == v1::ROLLOUT_STATE_STOPPED;
+  Table table({});
+  const auto offer = [&](std::string_view action, std::string_view rest, const std::string& job) {
+    table.Add({absl::StrCat("gpugate rollout ", action, " ", rollout.id(), rest), job});
+  };
+  const std::string flags =
+      rollout.backend() == v1::ROLLOUT_BACKEND_COMMANDS ? " --commands FILE" : "";
+  if (stopped && rollout.verdict() != 0) {
+    table.Add({absl::StrCat("gpugate verdict ", rollout.verdict()), "shows the evidence"});
+  }
+  if (stopped) offer("resume", flags, "tries again");
+  if (!rollout.rolling_back() && (stopped || rollout.state() == v1::ROLLOUT_STATE_ABORTED)) {
+    offer("rollback", flags, "restores the old driver");
+  }
+  if (rollout.state() != v1::ROLLOUT_STATE_RUNNING && CountOut(rollout) > 0) {
+    offer("release", " NODE" + flags, "returns a node to service as it is");
+  }
+  return table.empty() ? "" : "\n" + table.Text("  ");
+}
+
+}  // namespace
+
+std::string RolloutText(const v1::Rollout& rollout) {
+  const v1::RolloutSpec& spec = rollout.spec();
+  std::string text = absl::StrCat(
+      rollout.id() == 0 ? "Rollout" : absl::StrCat("Rollout ", rollout.id()), " of driver ",
+      Printable(spec.driver()), ": ", StateOf(rollout), rollout.reason().empty() ? "" : ": ",
+      Printable(rollout.reason()), "\nThrough ", BackendOf(rollout), ", with at most ",
+      Counted(spec.max_unavailable(), "node"), " out at once. The gate is the suite ",
+      Printable(spec.suite()), spec.pairs() ? ", and all-reduce across pairs" : "", ".\n");
+  if (rollout.state() == v1::ROLLOUT_STATE_RUNNING) {
+    absl::StrAppend(&text, "Last moved at ", FormatTime(rollout.update_time()), " by ",
+                    Printable(rollout.driven_by()), ".\n");
+    if (const std::string line = BatchLine(rollout); !line.empty()) {
+      absl::StrAppend(&text, "In ", Printable(line), ".\n");
+    } else if (rollout.has_bake_end_time()) {
+      absl::StrAppend(&text, "Baking until ", FormatTime(rollout.bake_end_time()), ".\n");
+    }
+  }
+  return absl::StrCat(text, "\n", NodesTable(rollout), NextSteps(rollout));
+}
+
+std::string RolloutsText(const std::vector<v1::Rollout>& rollouts) {
+  if (rollouts.empty()) return "No rollouts.\n";
+  Table table({"ROLLOUT", "STARTED", "DRIVER", "STATE", "NODES", "OUT", "REASON"});
+  for (const v1::Rollout& rollout : rollouts) {
+    const auto nodes = rollout.nodes_size() - std::ranges::count(rollout.nodes(), 0, &Node::wave);
+    table.Add({absl::StrCat(rollout.id()), FormatTime(rollout.create_time()),
+               rollout.spec().driver(), StateOf(rollout), absl::StrCat(nodes),
+               absl::StrCat(CountOut(rollout)), rollout.reason()});
+  }
+  return table.Text();
+}
+
+std::vector<std::string> RolloutNews(const v1::Rollout& before, const v1::Rollout& after) {
+  std::map<std::string, std::vector<std::string>> events;
+  for (int i = 0; i < after.nodes_size(); ++i) {
+    const Node& node = after.nodes(i);
+    if (before.nodes(i).state() == v1::ROLLOUT_NODE_STATE_ACTIVE &&
+        node.state() != v1::ROLLOUT_NODE_STATE_ACTIVE) {
+      events[node.reason().empty() ? "passed" : node.reason()].push_back(node.name());
+    }
+  }
+  std::vector<std::string> news;
+  news.reserve(events.size() + 1);
+  for (const auto& [event, names] : events) news.push_back(FormatFirst(names, 4) + ": " + event);
+  if (const std::string line = BatchLine(after); !line.empty() && line != BatchLine(before)) {
+    news.push_back(line);
+  }
+  return news;
+}
+
+}  // namespace gpugate

@@ -1,0 +1,78 @@
+// The part of Store that looks after the database itself.
+
+#include <thread>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "common/base/timestamps.h"
+#include "coordinator/store/statements.h"
+
+namespace gpugate {
+
+using Row = Database::Row;
+
+absl::StatusOr<Store::Stats> Store::GetStats() {
+  const absl::MutexLock lock(mutex_);
+  Stats stats = stats_;
+  ASSIGN_OR_RETURN(const int unfinished,
+                   database_.QueryInt("SELECT count(*) FROM tasks WHERE state < 3"));
+  ASSIGN_OR_RETURN(stats.queued_tasks,
+                   database_.QueryInt("SELECT count(*) FROM tasks WHERE state < 3 AND state = 1"));
+  stats.running_tasks = unfinished - stats.queued_tasks;
+  ASSIGN_OR_RETURN(const int64_t pages, database_.QueryInt("PRAGMA page_count"));
+  ASSIGN_OR_RETURN(const int64_t page_bytes, database_.QueryInt("PRAGMA page_size"));
+  stats.bytes = pages * page_bytes;
+  return stats;
+}
+
+absl::StatusOr<v1::ListAuditResponse> Store::ListAudit(int before_id, int limit) {
+  v1::ListAuditResponse page;
+  RETURN_IF_ERROR(
+      Query("SELECT time, who, action, detail, id FROM audit WHERE id < ? ORDER BY id DESC LIMIT ?",
+            {before_id, limit}, [&](const Row& row) {
+              v1::AuditEntry& entry = *page.add_entries();
+              *entry.mutable_time() = ToTimestamp(row.Time(0));
+              entry.set_who(row.Text(1));
+              entry.set_action(row.Text(2));
+              entry.set_detail(row.Text(3));
+              if (page.entries_size() == limit) page.set_next_page_token(absl::StrCat(row.Int(4)));
+              return absl::OkStatus();
+            }));
+  return page;
+}
+
+absl::Status Store::Backup(const std::filesystem::path& file, const Actor& actor) {
+  RETURN_IF_ERROR(Write([&](Database& database) { return Audit(database, actor, "back up", ""); }));
+  const absl::MutexLock lock(mutex_);
+  return database_.CopyTo(file, /*between_steps=*/[this]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    mutex_.unlock();
+    std::this_thread::yield();
+    mutex_.lock();
+  });
+}
+
+absl::StatusOr<bool> Store::PruneOneRun(absl::Time cutoff) {
+  int run = 0;
+  RETURN_IF_ERROR(Write([&](Database& database) -> absl::Status {
+    const int64_t seconds = absl::ToUnixSeconds(cutoff);
+    RETURN_IF_ERROR(database.Execute(
+        "DELETE FROM verdicts WHERE routine = 1 AND create_time < ? "
+        "AND NOT EXISTS (SELECT 1 FROM latest_verdicts WHERE verdict = verdicts.id)",
+        {seconds}));
+    ASSIGN_OR_RETURN(
+        run,
+        database.QueryInt(
+            "SELECT id FROM runs WHERE create_time < ? "
+            "AND NOT EXISTS (SELECT 1 FROM baselines WHERE run = runs.id) "
+            "AND NOT EXISTS (SELECT 1 FROM evidence WHERE run = runs.id) "
+            "AND NOT EXISTS (SELECT 1 FROM tasks WHERE run = runs.id AND (state < 3 OR runs.id = ("
+            "  SELECT max(run) FROM trial_sets JOIN runs AS other ON other.id = run "
+            "  WHERE node = tasks.node AND other.recheck = 0))) "
+            "ORDER BY id LIMIT 1",
+            {seconds}));
+    return database.Execute("DELETE FROM runs WHERE id = ?", {run});
+  }));
+  return run != 0;
+}
+
+}  // namespace gpugate

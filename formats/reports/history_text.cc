@@ -1,0 +1,88 @@
+#include "formats/reports/history_text.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "common/base/text.h"
+#include "formats/reports/table.h"
+#include "formats/reports/values.h"
+
+namespace gpugate {
+namespace {
+
+constexpr size_t kMostSeries = 16;
+constexpr int kWidth = 36;
+// Noise of a tenth of a percent must not be blown up to look like an event.
+constexpr double kNarrowestRange = 0.04;
+
+std::string ChangeBetween(const v1::HistoryPoint& before, const v1::HistoryPoint& after) {
+  std::map<std::string, std::pair<std::string, std::string>> facts;
+  for (const auto* map : {&before.stack().versions(), &before.stack().settings()}) {
+    for (const auto& [name, value] : *map) facts[name].first = value;
+  }
+  for (const auto* map : {&after.stack().versions(), &after.stack().settings()}) {
+    for (const auto& [name, value] : *map) facts[name].second = value;
+  }
+  facts["stack"] = {before.stack().name(), after.stack().name()};
+  facts["revision"] = {absl::StrCat(before.revision()), absl::StrCat(after.revision())};
+  std::vector<std::string> changes;
+  for (const auto& [name, values] : facts) {
+    if (values.first != values.second)
+      changes.push_back(
+          absl::StrCat(name, " ", OrNone(values.first), " -> ", OrNone(values.second)));
+  }
+  return changes.empty() ? "" : "<- " + absl::StrJoin(changes, ", ");
+}
+
+std::string SeriesText(const v1::HistorySeries& series) {
+  double low = INFINITY;
+  double high = 0;
+  for (const v1::HistoryPoint& point : series.points()) {
+    if (point.trials() == 0) continue;
+    low = std::min(low, point.lowest());
+    high = std::max(high, point.highest());
+  }
+  const double padding = std::max(0.0, (kNarrowestRange * high) - (high - low)) / 2;
+  const auto column = [&](double value) {
+    return std::lround((value - low + padding) / (high - low + (2 * padding)) * (kWidth - 1));
+  };
+
+  const std::string& unit = series.benchmark().unit();
+  Table table({"RUN", "TIME", "MEDIAN",
+               high == 0
+                   ? ""
+                   : FormatValue(low - padding, unit) + " to " + FormatValue(high + padding, unit),
+               "STACK CHANGED"});
+  const v1::HistoryPoint* previous = nullptr;
+  for (const v1::HistoryPoint& point : series.points()) {
+    std::string plot(kWidth, ' ');
+    if (point.trials() > 0) {
+      std::fill(plot.begin() + column(point.lowest()), plot.begin() + column(point.highest()) + 1,
+                '-');
+      plot[column(point.median())] = 'o';
+    }
+    table.Add({absl::StrCat(point.run()), point.has_time() ? FormatTime(point.time()) : "",
+               point.trials() > 0 ? FormatValue(point.median(), unit) : "no result",
+               "|" + plot + "|", previous == nullptr ? "" : ChangeBetween(*previous, point)});
+    previous = &point;
+  }
+  return absl::StrCat(Printable(series.benchmark().name() + " on " + FormatPlace(series.subject())),
+                      "\n", table.Text("  "));
+}
+
+}  // namespace
+
+std::string HistoryText(std::span<const v1::HistorySeries> all_series) {
+  const size_t shown = std::min(all_series.size(), kMostSeries);
+  std::string text = absl::StrJoin(
+      all_series.first(shown), "\n",
+      [](std::string* out, const v1::HistorySeries& series) { out->append(SeriesText(series)); });
+  if (shown < all_series.size())
+    absl::StrAppend(&text, "\nand ", all_series.size() - shown, " more; narrow it with --nodes\n");
+  return text;
+}
+
+}  // namespace gpugate

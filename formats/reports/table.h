@@ -1,0 +1,43 @@
+#ifndef GPUGATE_FORMATS_REPORTS_TABLE_H_
+#define GPUGATE_FORMATS_REPORTS_TABLE_H_
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpugate {
+
+// Rows of text. Whatever a cell holds, it stays text in each rendering.
+class Table {
+ public:
+  using Row = std::vector<std::string>;
+
+  explicit Table(Row header) : header_(std::move(header)) {}
+
+  void Add(Row row) { rows_.push_back(std::move(row)); }
+  bool empty() const { return rows_.empty(); }
+
+  // Aligned for a terminal. Columns with nothing in them are left out, and so is an empty header.
+  // Rows past `most_rows` are only counted.
+  std::string Text(std::string_view indent = "", size_t most_rows = std::string::npos) const;
+
+  std::string Markdown(size_t most_rows) const;
+  std::string Html(size_t most_rows) const;
+  std::string Csv() const;
+
+ private:
+  // The header, which may be blank, then the rows that are shown, without the empty columns.
+  std::vector<Row> Grid(size_t most_rows) const;
+  std::string Omitted(size_t most_rows) const;
+
+  Row header_;
+  std::vector<Row> rows_;
+};
+
+// One line of RFC 4180. A cell that a spreadsheet would run as a formula gets a leading apostrophe.
+std::string CsvLine(const Table::Row& cells);
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_FORMATS_REPORTS_TABLE_H_

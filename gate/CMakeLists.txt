@@ -1,0 +1,1 @@
+gpugate_folder(. LINKS gpugate_common_model)

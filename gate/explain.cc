@@ -1,0 +1,165 @@
+#include "gate/explain.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "common/base/text.h"
+#include "common/model/units.h"
+
+namespace gpugate {
+namespace {
+
+// Its time has tracked the cost of a launch with r = 0.8.
+constexpr const char* kHostGauge = "host/memory/copy";
+constexpr double kBusierHost = 0.10;
+constexpr double kSlowerClock = 0.01;
+
+class Changes {
+ public:
+  void Add(const std::string& name, const std::string& before, const std::string& after,
+           const std::string& node) {
+    if (before != after) nodes_[{name, before, after}].insert(node);
+  }
+
+  void ReportTo(v1::Verdict& verdict) const {
+    for (const auto& [key, nodes] : nodes_) {
+      v1::Change& change = *verdict.add_other_changes();
+      change.set_name(std::get<0>(key));
+      change.set_baseline(std::get<1>(key));
+      change.set_candidate(std::get<2>(key));
+      change.mutable_nodes()->Assign(nodes.begin(), nodes.end());
+    }
+  }
+
+ private:
+  std::map<std::tuple<std::string, std::string, std::string>, std::set<std::string>> nodes_;
+};
+
+void CompareGpus(const std::string& node, const Side::NodeState& before,
+                 const Side::NodeState& after, Changes& changes) {
+  const auto power = [](const v1::Gpu& gpu) {
+    return gpu.has_power_limit_watts() ? absl::StrCat(gpu.power_limit_watts(), " W") : "";
+  };
+  const auto ecc = [](const v1::Gpu& gpu) { return gpu.ecc_enabled() ? "on" : "off"; };
+  for (const v1::Gpu& now : after.gpus) {
+    const auto old = std::ranges::find(before.gpus, now.uuid(), &v1::Gpu::uuid);
+    if (old == before.gpus.end()) continue;
+    changes.Add("power limit", power(*old), power(now), node);
+    changes.Add("PCIe link", old->pcie_link(), now.pcie_link(), node);
+    changes.Add("VBIOS", old->vbios(), now.vbios(), node);
+    if (old->has_ecc_enabled() && now.has_ecc_enabled())
+      changes.Add("ECC", ecc(*old), ecc(now), node);
+  }
+}
+
+void CompareHosts(const std::string& node, const Sides& sides, Changes& changes) {
+  const Series* before = sides.baseline.Find({.node = node}, kHostGauge);
+  const Series* after = sides.candidate.Find({.node = node}, kHostGauge);
+  if (before == nullptr || after == nullptr || before->observations.empty() ||
+      after->observations.empty())
+    return;
+  const double old = TrimmedMean(before->observations);
+  const double now = TrimmedMean(after->observations);
+  const auto shown = [&](double cost) {
+    return FormatValue(ValueOf(cost, after->benchmark), after->benchmark.unit());
+  };
+  if (now - old > std::log1p(kBusierHost))
+    changes.Add(absl::StrCat("a busier host (", kHostGauge, ")"), shown(old), shown(now), node);
+}
+
+// Clocks wander, so they are worth a line only where they could explain a slowdown.
+void CompareConditions(const v1::Comparison& slower, const Sides& sides, Changes& changes) {
+  const v1::Subject& subject = slower.subject();
+  const Place place = {.node = subject.node(),
+                       .gpus = {subject.gpus().begin(), subject.gpus().end()}};
+  const Series* before = sides.baseline.Find(place, slower.benchmark().name());
+  const Series* after = sides.candidate.Find(place, slower.benchmark().name());
+  if (before == nullptr || after == nullptr) return;
+  const std::string during = " during " + slower.benchmark().name();
+  for (const auto& [name, clock] :
+       {std::pair("SM clock", &ConditionsSeen::sm_clock),
+        std::pair("counted SM clock", &ConditionsSeen::counted_sm_clock),
+        std::pair("memory clock", &ConditionsSeen::memory_clock)}) {
+    const double old = (before->conditions.*clock).megahertz();
+    const double now = (after->conditions.*clock).megahertz();
+    if (now > 0 && now < old * (1 - kSlowerClock)) {
+      changes.Add(name + during, absl::StrFormat("%.0f MHz", old), absl::StrFormat("%.0f MHz", now),
+                  place.node);
+    }
+  }
+  const std::set<std::string>& known = before->conditions.throttle_reasons;
+  const std::set<std::string>& seen = after->conditions.throttle_reasons;
+  const bool driver_was_read = before->conditions.sm_clock.megahertz() > 0 || !known.empty();
+  if (!driver_was_read || std::ranges::includes(known, seen)) return;
+  changes.Add("throttling" + during, absl::StrJoin(known, ", "), absl::StrJoin(seen, ", "),
+              place.node);
+}
+
+std::string AdviceFor(const v1::Remark& gap) {
+  if (gap.kind() == "too_few_trials") return "Measure with more trials; eight a side is usual.";
+  if (gap.kind() == "no_baseline")
+    return "Measure these GPUs, or others of their model, on a stack that you trust, and accept "
+           "that as their baseline.";
+  if (gap.kind() == "no_gpu") return "Measure nodes that have GPUs, on both sides.";
+  if (gap.kind() == "nothing_compared") return "Run the same benchmarks on both sides.";
+  if (gap.kind() == "floor") return "Measure again: the interval still includes the floor.";
+  return "Measure what is missing on the candidate, or leave it out of the baseline.";
+}
+
+}  // namespace
+
+void ListOtherChanges(const Evidence& evidence, v1::Verdict& verdict) {
+  Changes changes;
+  for (const auto& [stack, sides] : evidence.stacks) {
+    for (const auto& [node, after] : sides.candidate.nodes()) {
+      const auto before = sides.baseline.nodes().find(node);
+      if (before == sides.baseline.nodes().end()) continue;
+      CompareGpus(node, before->second, after, changes);
+      CompareHosts(node, sides, changes);
+    }
+  }
+  for (const v1::Comparison& comparison : verdict.comparisons()) {
+    if (comparison.assessment() >= v1::ASSESSMENT_SUSPECT) {
+      CompareConditions(comparison, evidence.stacks.at(comparison.subject().stack()), changes);
+    }
+  }
+  changes.ReportTo(verdict);
+}
+
+void Advise(v1::Verdict& verdict) {
+  if (verdict.outcome() != v1::OUTCOME_INCONCLUSIVE) return;
+  std::set<std::string> advice;
+  for (const v1::Remark& gap : verdict.missing_evidence()) advice.insert(AdviceFor(gap));
+  for (const v1::Comparison& comparison : verdict.comparisons()) {
+    if (comparison.assessment() != v1::ASSESSMENT_SUSPECT) continue;
+    const std::string& name = comparison.benchmark().name();
+    if (comparison.against_model()) {
+      advice.insert(name +
+                    ": the spread between GPUs is the limit; give each GPU a baseline of its own.");
+    } else if (comparison.clock_stepped()) {
+      advice.insert(name +
+                    ": the GPU's clock fell as it does after heavy work; measure again once it has "
+                    "idled for a few minutes, and if it is still low, suspect the stack.");
+    } else if (comparison.baseline_limited()) {
+      advice.insert(absl::StrCat(
+          name, ": the baseline, of ", Counted(comparison.baseline_trials(), "trial"),
+          ", is too thin or noisy for any candidate to settle this; measure it again with more."));
+    } else if (comparison.trials_to_settle() > 0) {
+      advice.insert(absl::StrCat(name, ": about ", comparison.trials_to_settle(),
+                                 " candidate trials should settle it."));
+    } else if (comparison.nodes() == 1) {
+      advice.insert(name +
+                    ": the slowdown is too close to the tolerance for this noise; measure both "
+                    "sides with many more trials, or set its tolerance in a policy.");
+    }
+  }
+  verdict.mutable_advice()->Assign(advice.begin(), advice.end());
+}
+
+}  // namespace gpugate

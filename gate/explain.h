@@ -1,0 +1,20 @@
+// What a person needs beside the verdict to act on it.
+
+#ifndef GPUGATE_GATE_EXPLAIN_H_
+#define GPUGATE_GATE_EXPLAIN_H_
+
+#include "gate/evidence.h"
+#include "gpugate/v1/verdict.pb.h"
+
+namespace gpugate {
+
+// Lists what else differed between the sides and could be the cause: power limit, PCIe link, VBIOS,
+// ECC, clocks, throttling, or a busier host.
+void ListOtherChanges(const Evidence& evidence, v1::Verdict& verdict);
+
+// For an inconclusive verdict, says what would settle it.
+void Advise(v1::Verdict& verdict);
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_GATE_EXPLAIN_H_

@@ -1,0 +1,187 @@
+#include "gate/pairing.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace gpugate {
+namespace {
+
+// The standard deviation between healthy GPUs of one model, for when too few are at hand to measure
+// it. Two have differed by 3% on GEMM.
+constexpr double kUsualGpuSpread = 0.015;
+constexpr double kUsualHostSpread = 0.10;
+
+bool HasEnoughTrials(const Series& series) { return series.observations.size() >= kFewestTrials; }
+
+Population PopulationOf(const std::vector<const Series*>& peers) {
+  std::vector<double> costs;
+  costs.reserve(peers.size());
+  for (const Series* peer : peers) costs.push_back(TrimmedMean(peer->observations));
+  const bool host_bound = peers.front()->benchmark.bound() == v1::BOUND_HOST;
+  return DescribePopulation(costs, host_bound ? kUsualHostSpread : kUsualGpuSpread);
+}
+
+// Forms the cohorts of one stack.
+class CohortBuilder {
+ public:
+  CohortBuilder(const std::string& stack, const Sides& sides, v1::Verdict& verdict)
+      : stack_(stack), sides_(sides), index_(sides), verdict_(verdict) {}
+
+  void AppendCohorts(std::vector<Cohort>& cohorts) {
+    for (const auto& [place, results] : sides_.candidate.places()) Match(place, results);
+    for (auto& [key, cohort] : cohorts_) cohorts.push_back(std::move(cohort));
+  }
+
+ private:
+  void Match(const Place& place, const Side::PlaceResults& results) {
+    const Side::PlaceResults* own = index_.Own(place);
+    const v1::Subject subject = SubjectOf(stack_, results.model, place);
+    bool measured = false;
+    bool accounted_for = false;
+    for (const auto& [name, series] : results.series) {
+      if (series.observations.empty()) continue;
+      measured = true;
+      const Series* baseline = nullptr;
+      if (own != nullptr && own->series.contains(name)) baseline = &own->series.at(name);
+      accounted_for |=
+          MatchSeries({.place = &place, .candidate = &series, .baseline = baseline}, subject);
+    }
+    if (!measured || accounted_for) return;
+    if (place.gpus.size() == 1) {
+      *verdict_.add_missing_evidence() = MakeRemark(
+          "no_baseline", subject, "", "neither this GPU nor its model has a comparable baseline");
+    } else if (std::ranges::count(results.ranks, place.node, &v1::Rank::node) <
+               std::ssize(results.ranks)) {
+      // Nothing else would show that another of its nodes has lost a GPU.
+      *verdict_.add_missing_evidence() =
+          MakeRemark("no_baseline", subject, "",
+                     "neither this group nor one like it has a comparable baseline");
+    }
+  }
+
+  // Returns whether the series joined a cohort or stands in the way of a pass.
+  bool MatchSeries(Pair pair, const v1::Subject& subject) {
+    const Series& candidate = *pair.candidate;
+    const std::string& name = candidate.benchmark.name();
+    if (pair.baseline != nullptr && pair.baseline->observations.empty()) pair.baseline = nullptr;
+    if (pair.baseline != nullptr && !SameRevision(pair.baseline->benchmark, candidate.benchmark)) {
+      *verdict_.add_not_covered() =
+          MakeRemark("revision_changed", subject, name, "the benchmark itself has changed");
+      return false;
+    }
+
+    Cohort* cohort = CohortFor(pair, subject.model());
+    if (cohort == nullptr) {
+      *verdict_.add_not_covered() =
+          MakeRemark("no_baseline", subject, name, "the baseline has no result for it");
+      return false;
+    }
+    const Series& thinner =
+        pair.baseline != nullptr && !HasEnoughTrials(*pair.baseline) ? *pair.baseline : candidate;
+    if (HasEnoughTrials(thinner)) {
+      cohort->pairs.push_back(pair);
+    } else if (candidate.failures == 0) {
+      *verdict_.add_missing_evidence() =
+          MakeRemark("too_few_trials", subject, name,
+                     absl::StrFormat("the %s has %d of the %d trials that a comparison needs",
+                                     &thinner == &candidate ? "candidate" : "baseline",
+                                     thinner.observations.size(), kFewestTrials));
+    }
+    return true;
+  }
+
+  // Null if there is nothing to compare with.
+  Cohort* CohortFor(const Pair& pair, const std::string& model) {
+    const v1::Benchmark& benchmark = pair.candidate->benchmark;
+    const bool against_model = pair.baseline == nullptr;
+    const Key key = {model, benchmark.name(), benchmark.revision(), against_model};
+    if (const auto found = cohorts_.find(key); found != cohorts_.end()) return &found->second;
+
+    Cohort cohort = {.stack = stack_, .model = model, .sides = &sides_};
+    if (against_model) {
+      // Nothing says that two hosts have the same CPU.
+      if (pair.place->gpus.empty()) return nullptr;
+      const std::vector<const Series*> peers = index_.Peers(model, benchmark);
+      if (peers.empty()) return nullptr;
+      cohort.benchmark = peers.front()->benchmark;
+      cohort.peers = PopulationOf(peers);
+    } else {
+      cohort.benchmark = pair.baseline->benchmark;
+    }
+    return &cohorts_.emplace(key, std::move(cohort)).first->second;
+  }
+
+  using Key = std::tuple<std::string, std::string, int, bool>;
+
+  const std::string& stack_;
+  const Sides& sides_;
+  const BaselineIndex index_;
+  v1::Verdict& verdict_;
+  std::map<Key, Cohort> cohorts_;
+};
+
+}  // namespace
+
+BaselineIndex::BaselineIndex(const Sides& sides) : sides_(sides) {
+  std::map<std::vector<std::string>, int> uses;
+  for (const auto& [place, results] : sides.baseline.places()) {
+    if (!place.gpus.empty() && !sides.candidate.places().contains(place)) {
+      moved_[place.gpus] = &results;
+    }
+    if (++uses[place.gpus] > 1) moved_[place.gpus] = nullptr;
+    for (const auto& [name, series] : results.series) {
+      if (HasEnoughTrials(series))
+        by_model_and_benchmark_[{results.model, name}].push_back(&series);
+    }
+  }
+}
+
+const Side::PlaceResults* BaselineIndex::Own(const Place& candidate) const {
+  const auto& places = sides_.baseline.places();
+  if (const auto same = places.find(candidate); same != places.end()) return &same->second;
+  const auto moved = moved_.find(candidate.gpus);
+  return moved == moved_.end() ? nullptr : moved->second;
+}
+
+std::vector<const Series*> BaselineIndex::Peers(const std::string& model,
+                                                const v1::Benchmark& benchmark) const {
+  const auto found = by_model_and_benchmark_.find({model, benchmark.name()});
+  if (found == by_model_and_benchmark_.end()) return {};
+  std::vector<const Series*> peers = found->second;
+  std::erase_if(peers,
+                [&](const Series* peer) { return !SameRevision(peer->benchmark, benchmark); });
+  return peers;
+}
+
+std::vector<Cohort> FormCohorts(const Evidence& evidence, v1::Verdict& verdict) {
+  std::vector<Cohort> cohorts;
+  for (const auto& [stack, sides] : evidence.stacks) {
+    CohortBuilder(stack, sides, verdict).AppendCohorts(cohorts);
+  }
+  std::erase_if(cohorts, [](const Cohort& cohort) { return cohort.pairs.empty(); });
+  return cohorts;
+}
+
+v1::Subject SubjectOf(const std::string& stack, const std::string& model, const Place& place) {
+  v1::Subject subject;
+  subject.set_stack(stack);
+  subject.set_model(model);
+  subject.set_node(place.node);
+  subject.mutable_gpus()->Assign(place.gpus.begin(), place.gpus.end());
+  return subject;
+}
+
+v1::Remark MakeRemark(std::string_view kind, v1::Subject subject, std::string_view benchmark,
+                      std::string_view message) {
+  v1::Remark remark;
+  remark.set_kind(kind);
+  *remark.mutable_subject() = std::move(subject);
+  remark.set_benchmark(benchmark);
+  remark.set_message(message);
+  return remark;
+}
+
+}  // namespace gpugate

@@ -1,0 +1,64 @@
+// Finds what each candidate series is to be compared with.
+
+#ifndef GPUGATE_GATE_PAIRING_H_
+#define GPUGATE_GATE_PAIRING_H_
+
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "gate/evidence.h"
+#include "gpugate/v1/verdict.pb.h"
+
+namespace gpugate {
+
+// The baseline, as seen from the candidate.
+class BaselineIndex {
+ public:
+  // `sides` must outlive the index.
+  explicit BaselineIndex(const Sides& sides);
+
+  // The baseline's results for the same GPUs, even if they were in another node then. May be null.
+  const Side::PlaceResults* Own(const Place& candidate) const;
+
+  // The usable baseline series of every GPU of a model.
+  std::vector<const Series*> Peers(const std::string& model, const v1::Benchmark& benchmark) const;
+
+ private:
+  const Sides& sides_;
+  // Baseline places that the candidate lacks. Null where several have the same GPU ids, as happens
+  // in files that number each node's GPUs from zero.
+  std::map<std::vector<std::string>, const Side::PlaceResults*> moved_;
+  std::map<std::pair<std::string, std::string>, std::vector<const Series*>> by_model_and_benchmark_;
+};
+
+// One benchmark in one place, with enough trials on both sides to compare.
+struct Pair {
+  const Place* place = nullptr;
+  const Series* candidate = nullptr;
+  const Series* baseline = nullptr;  // Null for a GPU that is compared with its model.
+};
+
+// The pairs of one benchmark on one GPU model, which are judged together as well as one by one.
+struct Cohort {
+  std::string stack;
+  std::string model;
+  v1::Benchmark benchmark;  // With the baseline's tolerance: a candidate cannot loosen its own.
+  std::vector<Pair> pairs;  // By node.
+  std::optional<Population> peers;  // Set if the pairs have no baseline of their own.
+  const Sides* sides = nullptr;
+};
+
+// Also notes in `verdict` each series with results that cannot be compared, and why.
+std::vector<Cohort> FormCohorts(const Evidence& evidence, v1::Verdict& verdict);
+
+v1::Subject SubjectOf(const std::string& stack, const std::string& model, const Place& place);
+
+v1::Remark MakeRemark(std::string_view kind, v1::Subject subject, std::string_view benchmark,
+                      std::string_view message);
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_GATE_PAIRING_H_

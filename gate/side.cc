@@ -1,0 +1,98 @@
+#include "gate/side.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/base/median.h"
+#include "common/model/results.h"
+
+namespace gpugate {
+namespace {
+
+double Sign(const v1::Benchmark& benchmark) {
+  return benchmark.better() == v1::BETTER_HIGHER ? -1 : 1;
+}
+
+void AddTo(ConditionsSeen& seen, const v1::Conditions& now) {
+  seen.sm_clock.Add(now.sm_clock_mhz());
+  seen.counted_sm_clock.Add(now.counted_sm_clock_mhz());
+  seen.memory_clock.Add(now.memory_clock_mhz());
+  seen.throttle_reasons.insert(now.throttle_reasons().begin(), now.throttle_reasons().end());
+  seen.transports.insert(now.transports().begin(), now.transports().end());
+}
+
+void AddTo(Series& series, const v1::Measurement& measurement, int run) {
+  const v1::Benchmark& benchmark = measurement.benchmark();
+  if (series.attempts == 0 || !SameRevision(series.benchmark, benchmark)) {
+    series = {.benchmark = benchmark};
+  }
+  ++series.attempts;
+  if (measurement.status() == v1::STATUS_OK) {
+    series.observations.push_back(
+        {.run = run, .cost = CostOf(Median(measurement.samples()), benchmark)});
+    AddTo(series.conditions, measurement.conditions());
+    return;
+  }
+  if (series.failures == 0) {
+    series.status = measurement.status();
+    series.message = measurement.message();
+  }
+  if (IsFailure(measurement.status())) ++series.failures;
+}
+
+}  // namespace
+
+void Side::Add(const v1::Trial& trial) {
+  nodes_[trial.node()] = {
+      .stack = trial.stack(),
+      .gpus = {trial.gpus().begin(), trial.gpus().end()},
+      .doctor_errors = {trial.doctor_errors().begin(), trial.doctor_errors().end()}};
+  // A trial has few places, and a fleet has many.
+  std::vector<std::pair<const v1::Measurement*, PlaceResults*>> seen;
+  for (const v1::Measurement& measurement : trial.measurements()) {
+    auto known = std::ranges::find_if(seen, [&](const auto& entry) {
+      return std::ranges::equal(entry.first->gpus(), measurement.gpus());
+    });
+    if (known == seen.end())
+      known = seen.emplace(known, &measurement, &PlaceOf(measurement, trial));
+    AddTo(known->second->series[measurement.benchmark().name()], measurement, trial.run());
+  }
+}
+
+Side::PlaceResults& Side::PlaceOf(const v1::Measurement& measurement, const v1::Trial& trial) {
+  Place place = {.node = trial.node(),
+                 .gpus = {measurement.gpus().begin(), measurement.gpus().end()}};
+  std::ranges::sort(place.gpus);
+  const auto [entry, is_new] = places_.try_emplace(std::move(place));
+  PlaceResults& results = entry->second;
+  if (is_new) results.model = ModelOf(measurement, trial);
+  if (measurement.gpus_size() > 1 && measurement.gpus_size() == trial.ranks_size())
+    results.ranks.assign(trial.ranks().begin(), trial.ranks().end());
+  return results;
+}
+
+void Side::Forget(const std::string& node) {
+  nodes_.erase(node);
+  std::erase_if(places_, [&](const auto& place) { return place.first.node == node; });
+}
+
+const Series* Side::Find(const Place& place, const std::string& benchmark) const {
+  const auto results = places_.find(place);
+  if (results == places_.end()) return nullptr;
+  const auto series = results->second.series.find(benchmark);
+  return series == results->second.series.end() ? nullptr : &series->second;
+}
+
+bool SameRevision(const v1::Benchmark& a, const v1::Benchmark& b) {
+  return a.revision() == b.revision() && a.unit() == b.unit() && a.better() == b.better();
+}
+
+double CostOf(double value, const v1::Benchmark& benchmark) {
+  return Sign(benchmark) * std::log(value);
+}
+
+double ValueOf(double cost, const v1::Benchmark& benchmark) {
+  return std::exp(Sign(benchmark) * cost);
+}
+
+}  // namespace gpugate

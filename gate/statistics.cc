@@ -1,0 +1,175 @@
+#include "gate/statistics.h"
+
+#include <algorithm>
+#include <cmath>
+#include <initializer_list>
+#include <map>
+#include <numeric>
+#include <optional>
+
+#include "boost/math/distributions/students_t.hpp"
+
+namespace gpugate {
+namespace {
+
+constexpr size_t kFewestRunsForSpread = 4;
+constexpr size_t kFewestPeersForSpread = 5;
+// For a spread that is assumed rather than estimated.
+constexpr double kAssumedDegreesOfFreedom = 30;
+
+size_t TrimmedFromEachEnd(size_t count) { return count / 5; }
+
+double Mean(std::span<const double> values) {
+  return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
+}
+
+double SumOfSquares(std::span<const double> values) {
+  const double mean = Mean(values);
+  double sum = 0;
+  for (const double value : values) sum += (value - mean) * (value - mean);
+  return sum;
+}
+
+std::vector<double> Costs(std::span<const Observation> observations) {
+  std::vector<double> costs(observations.size());
+  std::ranges::transform(observations, costs.begin(), &Observation::cost);
+  return costs;
+}
+
+// The trimmed mean, with its error from the winsorised variance (Tukey and McLaughlin).
+Estimate EstimateTrimmedMean(std::vector<double> values) {
+  std::ranges::sort(values);
+  const size_t trimmed = TrimmedFromEachEnd(values.size());
+  const std::span kept = std::span(values).subspan(trimmed, values.size() - (2 * trimmed));
+  const double mean = Mean(kept);
+  for (double& value : values) value = std::clamp(value, kept.front(), kept.back());
+  const auto count = static_cast<double>(kept.size());
+  return {.value = mean,
+          .variance = SumOfSquares(values) / (count * (count - 1)),
+          .degrees_of_freedom = count - 1};
+}
+
+// Of independent terms, with the degrees of freedom of Welch and Satterthwaite.
+Estimate Sum(std::span<const Estimate> terms) {
+  Estimate sum;
+  double weights = 0;
+  for (const Estimate& term : terms) {
+    sum.value += term.value;
+    sum.variance += term.variance;
+    if (term.variance > 0) weights += term.variance * term.variance / term.degrees_of_freedom;
+  }
+  sum.degrees_of_freedom = sum.variance * sum.variance / weights;
+  return sum;
+}
+
+Estimate Sum(std::initializer_list<Estimate> terms) { return Sum(std::span(terms)); }
+
+Estimate Scaled(Estimate estimate, double factor) {
+  estimate.value *= factor;
+  estimate.variance *= factor * factor;
+  return estimate;
+}
+
+std::map<int, std::vector<double>> CostsByRun(std::span<const Observation> observations) {
+  std::map<int, std::vector<double>> runs;
+  for (const Observation& observation : observations) {
+    runs[observation.run].push_back(observation.cost);
+  }
+  return runs;
+}
+
+// The variance of one run's cost, or zero with too few runs to tell.
+Estimate SpreadBetweenRuns(const std::map<int, std::vector<double>>& runs) {
+  if (runs.size() < kFewestRunsForSpread) return {};
+  std::vector<double> means;
+  means.reserve(runs.size());
+  for (const auto& [run, costs] : runs) means.push_back(TrimmedMean(costs));
+  const auto freedom = static_cast<double>(means.size() - 1);
+  return {.variance = SumOfSquares(means) / freedom, .degrees_of_freedom = freedom};
+}
+
+double Margin(const Estimate& estimate, double risk) {
+  // Plain double precision is several times faster, and a fleet has 100,000 comparisons.
+  using Precision = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  const boost::math::students_t_distribution<double, Precision> t(estimate.degrees_of_freedom);
+  return quantile(complement(t, risk)) * std::sqrt(estimate.variance);
+}
+
+}  // namespace
+
+double Estimate::Low(double risk) const { return value - Margin(*this, risk); }
+
+double Estimate::High(double risk) const { return value + Margin(*this, risk); }
+
+double TrimmedMean(std::vector<double> values) {
+  return values.size() == 1 ? values.front() : EstimateTrimmedMean(std::move(values)).value;
+}
+
+double TrimmedMean(std::span<const Observation> observations) {
+  return TrimmedMean(Costs(observations));
+}
+
+Estimate EstimateCost(std::span<const Observation> observations, double least_spread) {
+  Estimate cost = EstimateTrimmedMean(Costs(observations));
+  const double least = least_spread * least_spread / static_cast<double>(observations.size());
+  cost.variance = std::max(cost.variance, least);
+  return cost;
+}
+
+Estimate EstimateShift(std::span<const Observation> baseline,
+                       std::span<const Observation> candidate, double least_spread) {
+  const Estimate between_trials = Sum(
+      {EstimateCost(candidate, least_spread), Scaled(EstimateCost(baseline, least_spread), -1)});
+  if (std::max(baseline.size(), candidate.size()) < kFewestRunsForSpread) return between_trials;
+
+  const auto baseline_runs = CostsByRun(baseline);
+  const auto candidate_runs = CostsByRun(candidate);
+  Estimate between_runs = std::ranges::max(
+      SpreadBetweenRuns(baseline_runs), SpreadBetweenRuns(candidate_runs), {}, &Estimate::variance);
+  between_runs.value = between_trials.value;
+  between_runs.variance *= (1 / static_cast<double>(baseline_runs.size())) +
+                           (1 / static_cast<double>(candidate_runs.size()));
+  // The spread of runs already holds that of their trials, so the two are not added.
+  return std::ranges::max(between_trials, between_runs, {}, &Estimate::variance);
+}
+
+Estimate AverageWithinNode(std::span<const Estimate> gpus) {
+  const auto count = static_cast<double>(gpus.size());
+  Estimate mean;
+  for (const Estimate& gpu : gpus) {
+    mean.value += gpu.value / count;
+    mean.variance += gpu.variance / count;
+    mean.degrees_of_freedom += gpu.degrees_of_freedom / count;
+  }
+  return mean;
+}
+
+Estimate AverageAcrossNodes(std::span<const Estimate> nodes) {
+  const Estimate within = Scaled(Sum(nodes), 1 / static_cast<double>(nodes.size()));
+  if (nodes.size() < kFewestPeersForSpread) return within;
+  std::vector<double> values(nodes.size());
+  std::ranges::transform(nodes, values.begin(), &Estimate::value);
+  Estimate between = EstimateTrimmedMean(std::move(values));
+  between.variance = std::max(between.variance, within.variance);
+  return between;
+}
+
+Population DescribePopulation(const std::vector<double>& costs, double usual_spread) {
+  const auto freedom = static_cast<double>(costs.size() - 1);
+  Estimate spread = {.variance = freedom > 0 ? SumOfSquares(costs) / freedom : 0,
+                     .degrees_of_freedom = freedom};
+  if (costs.size() < kFewestPeersForSpread && spread.variance < usual_spread * usual_spread) {
+    spread = {.variance = usual_spread * usual_spread,
+              .degrees_of_freedom = kAssumedDegreesOfFreedom};
+  }
+  return {.mean = TrimmedMean(costs), .spread = spread, .size = static_cast<int>(costs.size())};
+}
+
+Estimate ShiftFrom(const Population& population, const Estimate& cost, int members) {
+  Estimate reference =
+      Scaled(population.spread, std::sqrt((1.0 / members) + (1.0 / population.size)));
+  reference.value = -population.mean;
+  return Sum({cost, reference});
+}
+
+}  // namespace gpugate

@@ -1,0 +1,54 @@
+#include "kernels/benchmarks/catalogue.h"
+
+#include <algorithm>
+#include <iterator>
+
+namespace gpugate {
+
+Benchmark BandwidthBenchmark(std::string name, std::string description, Benchmark::Run run) {
+  return {.name = std::move(name),
+          .description = std::move(description),
+          .unit = "B/s",
+          .noise = kGpuBoundRate,
+          .ceiling = Ceiling::kMemory,
+          .run = std::move(run)};
+}
+
+Benchmark FirstCallBenchmark(std::string name, std::string description, std::string component,
+                             Benchmark::Run run, Noise noise) {
+  return {.name = std::move(name),
+          .description = std::move(description),
+          .unit = "s",
+          .noise = noise,
+          .scope = Scope::kEachGpuInTurn,
+          .component = std::move(component),
+          .run = std::move(run)};
+}
+
+std::vector<Benchmark> Catalogue() {
+  std::vector<Benchmark> catalogue;
+  for (const auto family : {
+           StartupBenchmarks,  // First: they need a process that has started nothing.
+           MemoryBenchmarks,
+           PatternBenchmarks,
+           ArrayBenchmarks,
+           FmaBenchmarks,
+           GemmBenchmarks,
+           StreamBenchmarks,
+           TransferBenchmarks,
+           LaunchBenchmarks,
+           DriverCallBenchmarks,
+           CompiledBenchmarks,
+           ConvolutionBenchmarks,
+           MathLibraryBenchmarks,
+           OffloadBenchmarks,
+           PeerBenchmarks,        // Late: once GPUs see each other, every allocation costs more.
+           CollectiveBenchmarks,  // After the launches, which NCCL's threads would disturb.
+           HostBenchmarks,
+       }) {
+    std::ranges::move(family(), std::back_inserter(catalogue));
+  }
+  return catalogue;
+}
+
+}  // namespace gpugate

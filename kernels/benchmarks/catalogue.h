@@ -1,0 +1,78 @@
+#ifndef GPUGATE_KERNELS_BENCHMARKS_CATALOGUE_H_
+#define GPUGATE_KERNELS_BENCHMARKS_CATALOGUE_H_
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "kernels/cuda/ceilings.h"
+#include "kernels/runner/harness.h"
+
+namespace gpugate {
+
+// See gpugate.v1.Scope.
+enum class Scope { kEachGpu, kEachGpuInTurn, kEachPair, kCollective, kHost };
+
+// What limits a benchmark, and the slowdown that the gate lets through by default.
+struct Noise {
+  bool host_bound = false;
+  double tolerance = 0;
+};
+inline constexpr Noise kGpuBoundRate = {.tolerance = 0.03};
+// Rates of heavy traffic through L2 now and then step by 6%, with no change in the clocks shown.
+inline constexpr Noise kSteppingRate = {.tolerance = 0.08};
+inline constexpr Noise kGpuBoundTime = {.tolerance = 0.10};
+inline constexpr Noise kHostBound = {.host_bound = true, .tolerance = 0.50};
+// Long stretches of code on one core, which on a shared host runs at either of two paces.
+inline constexpr Noise kCoreBound = {.host_bound = true, .tolerance = 1};
+
+struct Benchmark {
+  using Run = std::function<absl::StatusOr<Samples>(Harness&)>;
+
+  std::string name;
+  std::string description;
+  std::string unit;
+  Noise noise;
+  Scope scope = Scope::kEachGpu;
+  std::string component;  // The library that it exercises besides the driver.
+  int revision = 1;       // Raise it with any change that moves the value.
+  Ceiling ceiling = Ceiling::kNone;
+  Run run;
+};
+
+// One that the memory's pins limit.
+Benchmark BandwidthBenchmark(std::string name, std::string description, Benchmark::Run run);
+
+// What an application pays once. It gives one sample a process.
+Benchmark FirstCallBenchmark(std::string name, std::string description, std::string component,
+                             Benchmark::Run run, Noise noise = kCoreBound);
+
+// Every benchmark, in the order in which they must run.
+std::vector<Benchmark> Catalogue();
+
+// Any collective can be measured, in the catalogue or not.
+Benchmark CollectiveBenchmark(const Collective& collective);
+
+// The families, from benchmarks/.
+std::vector<Benchmark> ArrayBenchmarks();
+std::vector<Benchmark> CollectiveBenchmarks();
+std::vector<Benchmark> CompiledBenchmarks();
+std::vector<Benchmark> ConvolutionBenchmarks();
+std::vector<Benchmark> DriverCallBenchmarks();
+std::vector<Benchmark> FmaBenchmarks();
+std::vector<Benchmark> GemmBenchmarks();
+std::vector<Benchmark> HostBenchmarks();
+std::vector<Benchmark> LaunchBenchmarks();
+std::vector<Benchmark> MathLibraryBenchmarks();
+std::vector<Benchmark> MemoryBenchmarks();
+std::vector<Benchmark> OffloadBenchmarks();
+std::vector<Benchmark> PatternBenchmarks();
+std::vector<Benchmark> PeerBenchmarks();
+std::vector<Benchmark> StartupBenchmarks();
+std::vector<Benchmark> StreamBenchmarks();
+std::vector<Benchmark> TransferBenchmarks();
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_KERNELS_BENCHMARKS_CATALOGUE_H_

@@ -1,0 +1,201 @@
+#include "kernels/runner/harness.h"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <chrono>
+#include <numeric>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "common/base/steady_time.h"
+#include "kernels/cuda/handles.h"
+#include "kernels/cuda/hold_kernel.h"
+#include "kernels/cuda/outcomes.h"
+
+namespace gpugate {
+namespace {
+
+absl::Status CallOneSample(const TimedOperation& operation) {
+  for (int call = 0; call < operation.calls_per_sample; ++call) RETURN_IF_ERROR(operation.call());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Samples> TimeWithHostClock(const TimedOperation& operation) {
+  Samples seconds;
+  for (int sample = 0; sample < operation.samples; ++sample) {
+    const auto start = std::chrono::steady_clock::now();
+    RETURN_IF_ERROR(CallOneSample(operation));
+    seconds.push_back(
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+  return seconds;
+}
+
+}  // namespace
+
+Harness::Harness(OutputHook before_verifying, size_t most_memory)
+    : before_verifying_(std::move(before_verifying)), most_memory_(most_memory) {}
+
+absl::Status Harness::Prepare(Context context) {
+  if (device_is_open() && context.gpu != context_.gpu) {
+    return absl::FailedPreconditionError("this runner already holds " + context_.gpu);
+  }
+  if (context.group.id != context_.group.id) communicator_.reset();
+  if (communicator_ != nullptr) communicator_->set_deadline(context.deadline);
+  context_ = std::move(context);
+  smaller_size_.clear();
+  counted_megahertz_ = 0;
+  if (device_is_open()) recovery_.NoteFreeMemory(Device::FreeBytes(), SteadyNow());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Device*> Harness::GetDevice() {
+  if (device_ == nullptr) {
+    ASSIGN_OR_RETURN(device_, Device::Open(context_.gpu));
+  }
+  return device_.get();
+}
+
+absl::StatusOr<Communicator*> Harness::GetCommunicator() {
+  if (communicator_ == nullptr) {
+    RETURN_IF_ERROR(GetDevice().status());
+    ASSIGN_OR_RETURN(communicator_, Communicator::Join(context_.group, context_.deadline));
+  }
+  return communicator_.get();
+}
+
+absl::StatusOr<std::byte*> Harness::GetScratch(size_t bytes) {
+  if (scratch_.size() < bytes) {
+    scratch_ = {};
+    ASSIGN_OR_RETURN(scratch_, DeviceBuffer<std::byte>::Allocate(bytes));
+  }
+  return scratch_.data();
+}
+
+absl::StatusOr<std::byte*> Harness::GetPinnedScratch(size_t bytes) {
+  if (pinned_scratch_.size() < bytes) {
+    ASSIGN_OR_RETURN(pinned_scratch_, PinnedBuffer<std::byte>::Allocate(bytes));
+  }
+  return pinned_scratch_.data();
+}
+
+absl::Status Harness::Require(int architecture) {
+  ASSIGN_OR_RETURN(const Device* device, GetDevice());
+  if (device->architecture() >= architecture) return absl::OkStatus();
+  return Skipped(
+      absl::StrCat("this needs compute capability ", architecture / 10, ".", architecture % 10));
+}
+
+absl::StatusOr<size_t> Harness::DivisorToFit(size_t bytes) {
+  ASSIGN_OR_RETURN(const Device* device, GetDevice());
+  // The rest is for the context, the libraries and a desktop.
+  const size_t room = std::min(device->memory_bytes(), most_memory_) / 2;
+  return std::bit_ceil((bytes + room - 1) / room);
+}
+
+absl::StatusOr<size_t> Harness::FitArrays(size_t count, size_t bytes) {
+  ASSIGN_OR_RETURN(const size_t divisor, DivisorToFit(count * bytes));
+  if (divisor > 1) NoteSmallerSize(absl::StrCat(bytes / divisor / kMiB, "MiB"));
+  return bytes / divisor;
+}
+
+absl::StatusOr<Samples> Harness::Measure(const TimedOperation& operation) {
+  if (device_is_open()) recovery_.NoteFreeMemory(Device::FreeBytes(), SteadyNow());
+  if (operation.is_hot && !counter_) {
+    ASSIGN_OR_RETURN(counter_, CycleCounter::Create(*device_));
+  }
+  absl::SleepFor(recovery_.ends() - SteadyNow());
+  for (int i = 0; i < operation.warm_ups; ++i) RETURN_IF_ERROR(CallOneSample(operation));
+  RETURN_IF_ERROR(Drain());
+  RETURN_IF_ERROR(Poison(operation.output));
+  if (operation.prepare) {
+    RETURN_IF_ERROR(operation.prepare());
+  }
+  ASSIGN_OR_RETURN(Samples samples, operation.timer == Timer::kHostClock
+                                        ? TimeWithHostClock(operation)
+                                        : TimeWithEvents(operation));
+  if (operation.is_hot) {
+    recovery_.NoteBurst(absl::Seconds(std::reduce(samples.begin(), samples.end())), SteadyNow());
+  }
+  if (operation.redo) {
+    RETURN_IF_ERROR(operation.redo());
+  }
+  RETURN_IF_ERROR(Drain());
+  before_verifying_(operation.output);
+  RETURN_IF_ERROR(operation.verify());
+
+  for (double& sample : samples) {
+    const double seconds_per_call = sample / operation.calls_per_sample / operation.steps_per_call;
+    sample = operation.work ? *operation.work / seconds_per_call : seconds_per_call;
+  }
+  return samples;
+}
+
+absl::Status Harness::Poison(const Output& output) {
+  if (output.on_host) {
+    std::ranges::fill(output.bytes, std::byte{kPoison});
+    return absl::OkStatus();
+  }
+  RETURN_IF_CUDA_ERROR(
+      cudaMemsetAsync(output.bytes.data(), kPoison, output.bytes.size(), device_->stream()));
+  return Drain();
+}
+
+absl::Status Harness::Drain() const {
+  if (communicator_ != nullptr) return communicator_->Await(device_->stream());
+  if (device_is_open()) {
+    RETURN_IF_CUDA_ERROR(cudaDeviceSynchronize());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Harness::Hold() {
+  if (released_.size() == 0) {
+    ASSIGN_OR_RETURN(released_, PinnedBuffer<int>::Allocate(1));
+  }
+  std::atomic_ref(*released_.data()).store(0);
+  return CudaStatus(LaunchHold(released_.data(), device_->stream()), "holding the stream");
+}
+
+// Queues every sample before waiting for any, so that the GPU never idles on the host.
+absl::StatusOr<Samples> Harness::TimeWithEvents(const TimedOperation& operation) {
+  cudaStream_t stream = device_->stream();
+  std::vector<Event> marks;
+  for (int mark = 0; mark <= operation.samples; ++mark) {
+    ASSIGN_OR_RETURN(marks.emplace_back(), CreateEvent());
+  }
+  CycleCounter* const counter = operation.is_hot && counter_ ? &*counter_ : nullptr;
+  if (operation.queue_ahead) {
+    RETURN_IF_ERROR(Hold());
+  }
+  // The GPU is busy with this while the host queues the first sample. It also lines up ranks.
+  RETURN_IF_ERROR(operation.call());
+  if (counter != nullptr) {
+    RETURN_IF_ERROR(counter->Start());
+  }
+  RETURN_IF_CUDA_ERROR(cudaEventRecord(marks.front().get(), stream));
+  for (int sample = 0; sample < operation.samples; ++sample) {
+    RETURN_IF_ERROR(CallOneSample(operation));
+    RETURN_IF_CUDA_ERROR(cudaEventRecord(marks[sample + 1].get(), stream));
+  }
+  if (counter != nullptr) {
+    RETURN_IF_ERROR(counter->Stop());
+  }
+  if (operation.queue_ahead) std::atomic_ref(*released_.data()).store(1);
+  RETURN_IF_ERROR(Drain());
+  if (counter != nullptr) counted_megahertz_ = counter->Megahertz();
+
+  Samples seconds;
+  for (int sample = 0; sample < operation.samples; ++sample) {
+    float milliseconds = 0;
+    RETURN_IF_CUDA_ERROR(
+        cudaEventElapsedTime(&milliseconds, marks[sample].get(), marks[sample + 1].get()));
+    seconds.push_back(milliseconds / 1e3);
+  }
+  return seconds;
+}
+
+}  // namespace gpugate

@@ -1,0 +1,161 @@
+#ifndef GPUGATE_KERNELS_RUNNER_HARNESS_H_
+#define GPUGATE_KERNELS_RUNNER_HARNESS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "kernels/cuda/cycle_counter.h"
+#include "kernels/cuda/device.h"
+#include "kernels/cuda/handles.h"
+#include "kernels/data/tensor.h"
+#include "kernels/libraries/nccl.h"
+#include "kernels/runner/recovery.h"
+
+namespace gpugate {
+
+using Samples = std::vector<double>;
+
+inline constexpr size_t kMiB = size_t{1} << 20U;
+inline constexpr size_t kGiB = size_t{1} << 30U;
+
+// All ones is a NaN in every floating-point type.
+inline constexpr int kPoison = 0xff;
+
+// The memory that an operation writes.
+struct Output {
+  std::span<std::byte> bytes;
+  ElementType element = ElementType::kFp32;
+  bool on_host = false;
+};
+
+inline Output OutputOf(const Tensor& tensor) {
+  return {.bytes = tensor.bytes(), .element = tensor.type()};
+}
+inline Output OutputOnHost(std::span<float> floats) {
+  return {.bytes = std::as_writable_bytes(floats), .on_host = true};
+}
+
+enum class Timer {
+  kGpuEvents,  // On the device's stream. Work on other streams must be joined back to it.
+  kHostClock,  // For what the host pays. The operation synchronises as it sees fit.
+};
+
+// Something to time, and how to tell that it was done right.
+struct TimedOperation {
+  Timer timer = Timer::kGpuEvents;
+  int warm_ups = 2;  // Untimed samples.
+  int samples = 10;
+  int calls_per_sample = 1;
+  int steps_per_call = 1;  // A time is reported for one step.
+  // Holds the stream until the calls are queued, so that the GPU's time is measured and not the
+  // host's cost of queueing them.
+  bool queue_ahead = false;
+  // Draws enough power to lower the clocks, so its cycles are counted, and the GPU rests before the
+  // next operation.
+  bool is_hot = false;
+  // Bytes or operations in one call, to report a rate. Without it, a sample is seconds per call.
+  std::optional<double> work;
+  Output output;
+  // For an operation that reads its output: fills that in again after it is poisoned.
+  std::function<absl::Status()> prepare;
+  std::function<absl::Status()> call;
+  // For an operation whose calls leave no output that can be verified: makes one.
+  std::function<absl::Status()> redo;
+  // Compares the output with an independent reference. Never timed.
+  std::function<absl::Status()> verify;
+};
+
+// Owns warm-up, timing and verification, so that a benchmark is only its inputs and a
+// TimedOperation.
+class Harness {
+ public:
+  // See gpugate.v1.Iterations.
+  struct Iterations {
+    int timed = 0;
+    int warm_up = 0;
+    int verified = 0;
+  };
+
+  struct Context {
+    std::string gpu;   // A UUID; empty for a host benchmark.
+    std::string peer;  // The second GPU of a pair.
+    uint64_t seed = 0;
+    Communicator::Group group;
+    absl::Time deadline;  // For the other ranks, by SteadyNow.
+    Iterations iterations;
+  };
+
+  // Called between the last sample and the verifier.
+  using OutputHook = std::function<void(const Output&)>;
+
+  // Sizes its benchmarks as for a GPU with no more than `most_memory`.
+  Harness(OutputHook before_verifying, size_t most_memory);
+
+  // Sets the scene for the next benchmark. A harness serves one GPU for life.
+  absl::Status Prepare(Context context);
+
+  uint64_t seed() const { return context_.seed; }
+  const std::string& peer() const { return context_.peer; }
+  const Iterations& iterations() const { return context_.iterations; }
+  bool device_is_open() const { return device_ != nullptr; }
+
+  // Both are made on first use and owned by the harness.
+  absl::StatusOr<Device*> GetDevice();
+  absl::StatusOr<Communicator*> GetCommunicator();
+
+  // Device memory that outlives the benchmark, until the next call. Freeing memory waits for the
+  // GPU, which a rank that has been left waiting must not do.
+  absl::StatusOr<std::byte*> GetScratch(size_t bytes);
+  // The same in pinned memory, which is slow to get.
+  absl::StatusOr<std::byte*> GetPinnedScratch(size_t bytes);
+
+  // Skipped on a GPU older than `architecture`, such as 80.
+  absl::Status Require(int architecture);
+
+  // The power of two by which a benchmark that needs `bytes` must shrink. It depends only on how
+  // much memory the GPU has, so it is the same in every trial.
+  absl::StatusOr<size_t> DivisorToFit(size_t bytes);
+  void NoteSmallerSize(std::string size) { smaller_size_ = std::move(size); }
+  const std::string& smaller_size() const { return smaller_size_; }
+
+  // Does both, and returns the size of each of `count` arrays that would like to have `bytes`.
+  absl::StatusOr<size_t> FitArrays(size_t count, size_t bytes);
+
+  // Lets the GPU recover from the last benchmark, warms up, poisons the output so that only timed
+  // calls can satisfy the verifier, takes the samples, and verifies.
+  absl::StatusOr<Samples> Measure(const TimedOperation& operation);
+
+  // Of the SMs over the last samples, or zero if their cycles were not counted.
+  int counted_megahertz() const { return counted_megahertz_; }
+
+ private:
+  absl::Status Poison(const Output& output);
+  absl::Status Drain() const;
+  absl::Status Hold();
+  absl::StatusOr<Samples> TimeWithEvents(const TimedOperation& operation);
+
+  OutputHook before_verifying_;
+  size_t most_memory_;
+  Context context_;
+  std::string smaller_size_;
+  int counted_megahertz_ = 0;
+  Recovery recovery_;
+  std::unique_ptr<Device> device_;
+  DeviceBuffer<std::byte> scratch_;
+  PinnedBuffer<std::byte> pinned_scratch_;
+  PinnedBuffer<int> released_;
+  std::optional<CycleCounter> counter_;
+  std::unique_ptr<Communicator> communicator_;
+};
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_KERNELS_RUNNER_HARNESS_H_

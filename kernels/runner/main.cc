@@ -1,0 +1,28 @@
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <iostream>
+
+#include "common/base/message_socket.h"
+#include "gpugate/runner/v1/runner.pb.h"
+#include "kernels/runner/session.h"
+
+int main() {
+  struct stat socket = {};
+  if (fstat(gpugate::kRunnerSocket, &socket) != 0 || !S_ISSOCK(socket.st_mode)) {
+    std::cerr << "gpugate-runner: gpugate starts this program itself; try \"gpugate bench\"\n";
+    return 2;
+  }
+  // A runner that is stuck in the driver would never notice its socket closing.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+
+  gpugate::Session session;
+  gpugate::runner::v1::Request request;
+  while (gpugate::ReceiveMessage(gpugate::kRunnerSocket, absl::InfiniteFuture(), request).ok()) {
+    if (!gpugate::SendMessage(gpugate::kRunnerSocket, session.Answer(request)).ok()) break;
+  }
+  // The driver frees everything. The libraries' own clean-up is slow, and NCCL's can hang.
+  std::_Exit(0);
+}

@@ -1,0 +1,169 @@
+#include "kernels/runner/session.h"
+
+#include <algorithm>
+
+#include "absl/status/status_macros.h"
+#include "common/base/steady_time.h"
+#include "common/base/text.h"
+#include "common/model/collective_names.h"
+#include "kernels/benchmarks/catalogue.h"
+#include "kernels/cuda/outcomes.h"
+#include "kernels/libraries/nccl.h"
+#include "kernels/libraries/nvml.h"
+#include "kernels/runner/probe.h"
+
+namespace gpugate {
+namespace {
+
+using runner::v1::Request;
+
+v1::Status StatusOf(const absl::Status& status) {
+  if (status.ok()) return v1::STATUS_OK;
+  if (IsSkipped(status)) return v1::STATUS_SKIPPED;
+  if (IsLeftWaiting(status)) return v1::STATUS_HUNG;
+  return IsWrongResult(status) ? v1::STATUS_WRONG : v1::STATUS_ERROR;
+}
+
+void Conclude(const absl::Status& status, runner::v1::Result& result) {
+  result.set_status(StatusOf(status));
+  result.set_message(Printable(status.message()));
+  result.set_victim(IsLeftWaiting(status) || IsLinkBroke(status));
+  result.set_wrong_elements(WrongElementsOf(status));
+  *result.mutable_loaded() = LoadedLibraries();
+}
+
+v1::Rank DescribeRank() {
+  v1::Rank rank;
+  for (const std::string& transport : NcclTransports()) rank.add_transports(Printable(transport));
+  for (const auto& [name, value] : NcclSettings()) {
+    (*rank.mutable_settings())[Printable(name)] = Printable(value);
+  }
+  return rank;
+}
+
+absl::StatusOr<Benchmark> FindBenchmark(const std::string& name) {
+  if (const std::optional<Collective> collective = ParseCollective(name)) {
+    return CollectiveBenchmark(*collective);
+  }
+  const std::vector<Benchmark> catalogue = Catalogue();
+  const auto benchmark = std::ranges::find(catalogue, name, &Benchmark::name);
+  if (benchmark == catalogue.end())
+    return absl::NotFoundError("this runner has no benchmark " + name);
+  return *benchmark;
+}
+
+absl::Status CreateGroup(runner::v1::Result& result) {
+  ASSIGN_OR_RETURN(*result.mutable_group_id(), Communicator::NewGroupId());
+  return absl::OkStatus();
+}
+
+v1::CatalogueEntry Describe(const Benchmark& benchmark) {
+  v1::CatalogueEntry entry;
+  entry.set_description(benchmark.description);
+  switch (benchmark.scope) {
+    case Scope::kEachGpu:
+      entry.set_scope(v1::SCOPE_EACH_GPU);
+      break;
+    case Scope::kEachGpuInTurn:
+      entry.set_scope(v1::SCOPE_EACH_GPU_IN_TURN);
+      break;
+    case Scope::kEachPair:
+      entry.set_scope(v1::SCOPE_EACH_PAIR);
+      break;
+    case Scope::kCollective:
+      entry.set_scope(v1::SCOPE_COLLECTIVE);
+      break;
+    case Scope::kHost:
+      entry.set_scope(v1::SCOPE_HOST);
+      break;
+  }
+  v1::Benchmark& described = *entry.mutable_benchmark();
+  described.set_name(benchmark.name);
+  described.set_unit(benchmark.unit);
+  described.set_better(benchmark.unit.ends_with("/s") ? v1::BETTER_HIGHER : v1::BETTER_LOWER);
+  described.set_bound(benchmark.noise.host_bound ? v1::BOUND_HOST : v1::BOUND_GPU);
+  described.set_tolerance(benchmark.noise.tolerance);
+  described.set_revision(benchmark.revision);
+  described.set_component(benchmark.component);
+  return entry;
+}
+
+}  // namespace
+
+Session::Session(Harness::OutputHook tamper, size_t most_memory)
+    : harness_(
+          [this, tamper = std::move(tamper)](const Output& output) {
+            // As soon as the timing ends, without disturbing it.
+            conditions_ = gpu_.empty() ? std::nullopt : ReadConditions(gpu_);
+            if (tamper) tamper(output);
+          },
+          most_memory) {}
+
+runner::v1::Response Session::Answer(const Request& request) {
+  runner::v1::Response response;
+  switch (request.message_case()) {
+    case Request::kDescribe:
+      for (const Benchmark& benchmark : Catalogue()) {
+        *response.mutable_catalogue()->add_entries() = Describe(benchmark);
+      }
+      break;
+    case Request::kProbe:
+      *response.mutable_machine() = Probe();
+      break;
+    case Request::kCreateGroup:
+      Conclude(CreateGroup(*response.mutable_result()), *response.mutable_result());
+      break;
+    case Request::kMeasure:
+      Conclude(Measure(request.measure(), *response.mutable_result()), *response.mutable_result());
+      if (request.measure().has_group())
+        *response.mutable_result()->mutable_rank() = DescribeRank();
+      break;
+    case Request::kCheckOccupancy:
+      response.mutable_occupancy();
+      for (const auto& [uuid, load] : ReadLoads()) {
+        const std::string reason = WhyBusy(load);
+        if (!reason.empty()) (*response.mutable_occupancy()->mutable_busy())[uuid] = reason;
+      }
+      break;
+    case Request::kLook:
+      if (!watch_) watch_.emplace();
+      *response.mutable_readings() = watch_->Look(request.look().for_errors());
+      break;
+    case Request::MESSAGE_NOT_SET:
+      Conclude(absl::InvalidArgumentError("the runner is older than the agent; reinstall gpugate"),
+               *response.mutable_result());
+      break;
+  }
+  return response;
+}
+
+absl::Status Session::Measure(const runner::v1::Measure& request, runner::v1::Result& result) {
+  ASSIGN_OR_RETURN(const Benchmark benchmark, FindBenchmark(request.benchmark()));
+  gpu_ = request.gpu();
+  RETURN_IF_ERROR(harness_.Prepare({
+      .gpu = request.gpu(),
+      .peer = request.peer(),
+      .seed = request.seed(),
+      .group = {.id = request.group().id(),
+                .rank = request.group().rank(),
+                .size = request.group().size()},
+      .deadline = SteadyNow() + absl::Seconds(request.group().patience_seconds()),
+      .iterations = {.timed = request.iterations().timed(),
+                     .warm_up = request.iterations().warm_up(),
+                     .verified = request.iterations().verified()},
+  }));
+  const absl::StatusOr<Samples> samples = benchmark.run(harness_);
+  result.set_smaller_size(harness_.smaller_size());
+  RETURN_IF_ERROR(samples.status());
+  result.mutable_samples()->Assign(samples->begin(), samples->end());
+  if (benchmark.ceiling != Ceiling::kNone) {
+    ASSIGN_OR_RETURN(Device * device, harness_.GetDevice());
+    result.set_limit(HeightOf(benchmark.ceiling, device->Facts()));
+  }
+  if (conditions_) *result.mutable_conditions() = *conditions_;
+  if (const int megahertz = harness_.counted_megahertz(); megahertz > 0)
+    result.mutable_conditions()->set_counted_sm_clock_mhz(megahertz);
+  return absl::OkStatus();
+}
+
+}  // namespace gpugate

@@ -1,0 +1,256 @@
+#include "gate/judge.h"
+
+#include <functional>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "tests/support/recording.h"
+#include "tests/support/testing.h"
+#include "tests/support/verdicts.h"
+
+namespace gpugate {
+namespace {
+
+using Edit = std::function<void(v1::Trial&)>;
+
+// GPUs "A" and "B", each with a GPU-bound and a host-bound benchmark that wobble by 0.1%.
+void AddTrials(Side& side, const std::string& node, const Edit& edit = {}, int count = 8) {
+  for (int number = 1; number <= count; ++number) {
+    std::string text = absl::StrFormat("node: '%s' number: %d", node, number);
+    for (const char* gpu : {"A", "B"}) {
+      absl::StrAppendFormat(&text, R"(
+          gpus { uuid: '%1$s' model: 'H100' pci_bus_id: 'slot-%1$s' }
+          measurements { gpus: '%1$s' status: STATUS_OK samples: %2$f benchmark {
+            name: 'gemm/8' unit: 'FLOP/s' better: BETTER_HIGHER bound: BOUND_GPU tolerance: 0.03 } }
+          measurements { gpus: '%1$s' status: STATUS_OK samples: %2$f benchmark {
+            name: 'launch' unit: 's' better: BETTER_LOWER bound: BOUND_HOST tolerance: 0.5 } })",
+                            gpu, 100 + (0.1 * (number % 3)));
+    }
+    auto trial = FromText<v1::Trial>(text);
+    if (edit) edit(trial);
+    side.Add(trial);
+  }
+}
+
+// Edits GPU B's GEMM.
+Edit OnB(const std::function<void(v1::Measurement&)>& edit) {
+  return [edit](v1::Trial& trial) { edit(*trial.mutable_measurements(2)); };
+}
+
+Edit SlowB(double fraction) {
+  return OnB([fraction](v1::Measurement& gemm) { SlowDown(gemm, fraction); });
+}
+
+Edit EndB(v1::Status status) {
+  return OnB([status](v1::Measurement& gemm) {
+    gemm.set_status(status);
+    gemm.clear_samples();
+  });
+}
+
+void DropResultsOfB(v1::Trial& trial) { trial.mutable_measurements()->DeleteSubrange(2, 2); }
+
+void ReplaceB(v1::Trial& trial) {
+  trial.mutable_gpus(1)->set_uuid("new");
+  for (const int i : {2, 3}) trial.mutable_measurements(i)->set_gpus(0, "new");
+}
+
+// Half of its trials are 8% slower.
+void UnsteadyB(v1::Trial& trial) { SlowB(0.08 * (trial.number() % 2))(trial); }
+
+class JudgeTest : public testing::Test {
+ protected:
+  JudgeTest() { AddTrials(sides_.baseline, "n"); }
+
+  v1::Verdict JudgeWith(const Edit& edit, int trials = 8) {
+    sides_.candidate = Side();
+    AddTrials(sides_.candidate, "n", edit, trials);
+    return Judge(evidence_, {});
+  }
+
+  Evidence evidence_;
+  Sides& sides_ = evidence_.stacks["default"];
+};
+
+TEST_F(JudgeTest, HalfTheRateIsAHundredPercentSlower) {
+  const v1::Verdict verdict =
+      JudgeWith(OnB([](auto& gemm) { gemm.set_samples(0, gemm.samples(0) / 2); }));
+  EXPECT_EQ(verdict.outcome(), v1::OUTCOME_FAIL);
+  const v1::Comparison& worst = verdict.comparisons(0);
+  EXPECT_THAT(worst.subject().gpus(), ElementsAre("B"));
+  EXPECT_NEAR(worst.slowdown(), 1, 1e-9);
+  EXPECT_NEAR(worst.baseline(), 100.1, 0.05);
+  EXPECT_NEAR(worst.candidate(), 50.05, 0.05);
+}
+
+TEST_F(JudgeTest, ClearChangeInsideTheToleranceIsListedAndPasses) {
+  const v1::Verdict verdict = JudgeWith([](v1::Trial& trial) {
+    for (const int gemm : {0, 2}) SlowDown(*trial.mutable_measurements(gemm), 0.02);
+  });
+  EXPECT_EQ(verdict.outcome(), v1::OUTCOME_PASS);
+  EXPECT_EQ(verdict.comparisons(0).assessment(), v1::ASSESSMENT_TOLERATED);
+}
+
+TEST_F(JudgeTest, OneStrayTrialChangesNothing) {
+  EXPECT_EQ(
+      JudgeWith([](v1::Trial& trial) { SlowB(trial.number() == 4 ? 9 : 0)(trial); }).outcome(),
+      v1::OUTCOME_PASS);
+}
+
+TEST_F(JudgeTest, CandidateCannotLoosenItsOwnTolerance) {
+  const v1::Verdict verdict = JudgeWith([](v1::Trial& trial) {
+    for (auto& measurement : *trial.mutable_measurements()) {
+      measurement.mutable_benchmark()->set_tolerance(9);
+    }
+    SlowB(0.1)(trial);
+  });
+  EXPECT_EQ(verdict.outcome(), v1::OUTCOME_FAIL);
+}
+
+TEST_F(JudgeTest, SuspectIsSettledByFreshTrialsAlone) {
+  EXPECT_EQ(JudgeWith(UnsteadyB).outcome(), v1::OUTCOME_INCONCLUSIVE);
+  AddTrials(sides_.rechecks.emplace_back(), "n");
+  EXPECT_EQ(JudgeWith(UnsteadyB).outcome(), v1::OUTCOME_PASS);
+  AddTrials(sides_.rechecks.front() = Side(), "n", SlowB(0.06));
+  EXPECT_EQ(JudgeWith(UnsteadyB).outcome(), v1::OUTCOME_FAIL);
+}
+
+// Both GPUs' GEMM, with the clock that was counted and the one that the driver reported.
+Edit AtClock(double slowdown, int counted, int reported = 1980) {
+  return [=](v1::Trial& trial) {
+    for (const int index : {0, 2}) {
+      v1::Measurement& gemm = *trial.mutable_measurements(index);
+      SlowDown(gemm, slowdown);
+      gemm.mutable_conditions()->set_counted_sm_clock_mhz(counted);
+      gemm.mutable_conditions()->set_sm_clock_mhz(reported);
+    }
+  };
+}
+
+// The figures are an H100's, before and after heavy work.
+class ClockStepTest : public JudgeTest {
+ protected:
+  ClockStepTest() { AddTrials(sides_.baseline = Side(), "n", AtClock(0, 1705)); }
+};
+
+TEST_F(ClockStepTest, NeitherPassesNorFailsUntilTheClockIsBack) {
+  const Edit stepped = AtClock(0.041, 1636);
+  const v1::Verdict verdict = JudgeWith(stepped);
+  EXPECT_EQ(verdict.outcome(), v1::OUTCOME_INCONCLUSIVE);
+  EXPECT_THAT(verdict.advice(), ElementsAre(HasSubstr("gemm/8: the GPU's clock fell")));
+
+  AddTrials(sides_.rechecks.emplace_back(), "n", stepped);
+  EXPECT_EQ(JudgeWith(stepped).outcome(), v1::OUTCOME_INCONCLUSIVE);
+  AddTrials(sides_.rechecks.emplace_back(), "n", AtClock(0, 1705));
+  EXPECT_EQ(JudgeWith(stepped).outcome(), v1::OUTCOME_PASS);
+}
+
+TEST_F(ClockStepTest, ExcusesNoOtherSlowdown) {
+  EXPECT_EQ(JudgeWith(AtClock(0.041, 1705)).outcome(), v1::OUTCOME_FAIL) << "more cycles";
+  EXPECT_EQ(JudgeWith(AtClock(0.085, 1636)).outcome(), v1::OUTCOME_FAIL) << "more cycles too";
+  EXPECT_EQ(JudgeWith(AtClock(0.066, 1600)).outcome(), v1::OUTCOME_FAIL) << "a larger fall";
+  EXPECT_EQ(JudgeWith(AtClock(0.041, 1636, 1905)).outcome(), v1::OUTCOME_FAIL) << "a known fall";
+  EXPECT_EQ(JudgeWith(AtClock(0.041, 0)).outcome(), v1::OUTCOME_FAIL) << "not counted";
+}
+
+TEST_F(JudgeTest, RecheckCannotOverturnAFailure) {
+  AddTrials(sides_.rechecks.emplace_back(), "n");
+  EXPECT_EQ(JudgeWith(SlowB(0.1)).outcome(), v1::OUTCOME_FAIL);
+}
+
+TEST_F(JudgeTest, TooFewTrialsNeverPass) {
+  const v1::Verdict verdict = JudgeWith({}, 2);
+  EXPECT_EQ(verdict.outcome(), v1::OUTCOME_INCONCLUSIVE);
+  EXPECT_THAT(Summarise(verdict.missing_evidence()), Contains("too_few_trials n A gemm/8"));
+}
+
+TEST_F(JudgeTest, OneWrongResultFailsTheGate) {
+  const v1::Verdict verdict = JudgeWith([](v1::Trial& trial) {
+    if (trial.number() == 5) EndB(v1::STATUS_WRONG)(trial);
+  });
+  EXPECT_EQ(verdict.outcome(), v1::OUTCOME_FAIL);
+  EXPECT_THAT(Summarise(verdict.failures()), ElementsAre("wrong_result n B gemm/8"));
+}
+
+TEST_F(JudgeTest, SkipFailsOnlyIfTheBenchmarkUsedToWork) {
+  EXPECT_THAT(Summarise(JudgeWith(EndB(v1::STATUS_SKIPPED)).failures()),
+              ElementsAre("lost_benchmark n B gemm/8"));
+  AddTrials(sides_.baseline = Side(), "n", EndB(v1::STATUS_SKIPPED));
+  const v1::Verdict verdict = JudgeWith(EndB(v1::STATUS_SKIPPED));
+  EXPECT_EQ(verdict.outcome(), v1::OUTCOME_PASS);
+  EXPECT_THAT(Summarise(verdict.not_covered()), ElementsAre("skipped n B gemm/8"));
+}
+
+TEST_F(JudgeTest, LostGpuFailsTheGate) {
+  const v1::Verdict verdict = JudgeWith([](v1::Trial& trial) {
+    DropResultsOfB(trial);
+    trial.mutable_gpus()->RemoveLast();
+  });
+  EXPECT_EQ(verdict.outcome(), v1::OUTCOME_FAIL);
+  EXPECT_THAT(Summarise(verdict.failures()), ElementsAre("lost_gpu n B"));
+}
+
+TEST_F(JudgeTest, HiddenGpuIsNotLost) {
+  const v1::Verdict verdict = JudgeWith([](v1::Trial& trial) {
+    DropResultsOfB(trial);
+    trial.mutable_gpus(1)->set_hidden(true);
+  });
+  EXPECT_EQ(verdict.outcome(), v1::OUTCOME_PASS);
+  EXPECT_THAT(Summarise(verdict.not_covered()), ElementsAre("hidden_gpu n B"));
+}
+
+TEST_F(JudgeTest, GpuThatWasNeverMeasuredIsNoPass) {
+  EXPECT_THAT(Summarise(JudgeWith(DropResultsOfB).missing_evidence()),
+              ElementsAre("not_measured n B gemm/8", "not_measured n B launch"));
+}
+
+TEST_F(JudgeTest, ReplacedGpuIsComparedWithItsModel) {
+  for (const char* peer : {"p1", "p2", "p3"}) AddTrials(sides_.baseline, peer);
+  EXPECT_EQ(JudgeWith(ReplaceB).outcome(), v1::OUTCOME_PASS);
+  const v1::Verdict verdict = JudgeWith([](v1::Trial& trial) {
+    ReplaceB(trial);
+    SlowB(0.2)(trial);
+  });
+  EXPECT_THAT(verdict.failures(), IsEmpty());
+  EXPECT_EQ(verdict.comparisons(0).assessment(), v1::ASSESSMENT_REGRESSED);
+  EXPECT_TRUE(verdict.comparisons(0).against_model());
+}
+
+TEST_F(JudgeTest, GpuOfAnUnknownModelIsNoPass) {
+  const v1::Verdict verdict = JudgeWith([](v1::Trial& trial) {
+    ReplaceB(trial);
+    trial.mutable_gpus(1)->set_model("B200");
+  });
+  EXPECT_THAT(Summarise(verdict.missing_evidence()), ElementsAre("no_baseline n new"));
+}
+
+TEST_F(JudgeTest, ChangedRevisionOrSizeIsNotCovered) {
+  const v1::Verdict revised = JudgeWith(OnB([](v1::Measurement& gemm) {
+    gemm.mutable_benchmark()->set_revision(2);
+    SlowDown(gemm, 1);
+  }));
+  EXPECT_EQ(revised.outcome(), v1::OUTCOME_PASS);
+  EXPECT_THAT(Summarise(revised.not_covered()), ElementsAre("revision_changed n B gemm/8"));
+  const v1::Verdict resized =
+      JudgeWith(OnB([](v1::Measurement& gemm) { gemm.mutable_benchmark()->set_name("gemm/4"); }));
+  EXPECT_EQ(resized.outcome(), v1::OUTCOME_PASS);
+  EXPECT_THAT(Summarise(resized.not_covered()), Contains("size_changed n B gemm/8"));
+}
+
+TEST_F(JudgeTest, SilentNodeIsNoPass) {
+  evidence_.expected_nodes = {"n", "silent"};
+  EXPECT_THAT(Summarise(JudgeWith({}).missing_evidence()), ElementsAre("no_candidate silent"));
+}
+
+TEST_F(JudgeTest, NamesAChangedComponentThatNothingExercised) {
+  const v1::Verdict verdict = JudgeWith([](v1::Trial& trial) {
+    *trial.mutable_stack() = FromText<v1::Stack>(
+        "versions { key: 'cudnn' value: '9' } versions { key: 'driver' value: '580' }");
+  });
+  ASSERT_THAT(verdict.stack_changes(), SizeIs(2));
+  EXPECT_TRUE(verdict.stack_changes(0).unexercised());
+  EXPECT_FALSE(verdict.stack_changes(1).unexercised());
+}
+
+}  // namespace
+}  // namespace gpugate

@@ -1,0 +1,57 @@
+#include "gate/statistics.h"
+
+#include <cmath>
+
+#include "tests/support/testing.h"
+
+namespace gpugate {
+namespace {
+
+std::vector<Observation> OneRun(const std::vector<double>& costs, int run = 1) {
+  std::vector<Observation> observations;
+  observations.reserve(costs.size());
+  for (const double cost : costs) observations.push_back({.run = run, .cost = cost});
+  return observations;
+}
+
+// Worked by hand. Winsorised, the sides are 2 2 3 4 4 and 4 4 6 8 8, with sums of squares 4 and 16.
+// Three values are kept, so the variances are 4/6 and 16/6, each with two degrees of freedom.
+TEST(StatisticsTest, ShiftIsYuens) {
+  const Estimate shift = EstimateShift(OneRun({1, 2, 3, 4, 100}), OneRun({8, 6, 4, -50, 9}), 0);
+  EXPECT_DOUBLE_EQ(shift.value, 3);
+  EXPECT_DOUBLE_EQ(shift.variance, 20.0 / 6);
+  EXPECT_DOUBLE_EQ(shift.degrees_of_freedom, 400.0 / 136);
+}
+
+TEST(StatisticsTest, BoundsFollowTheTableOfT) {
+  const Estimate estimate = {.value = 10, .variance = 4, .degrees_of_freedom = 5};
+  EXPECT_NEAR(estimate.High(0.025), 10 + (2 * 2.571), 1e-2);
+  EXPECT_NEAR(estimate.Low(0.0005), 10 - (2 * 6.869), 1e-2);
+}
+
+TEST(StatisticsTest, EqualTrialsStillGiveAnInterval) {
+  const Estimate shift = EstimateShift(OneRun({1, 1, 1, 1}), OneRun({1, 1, 1, 1}), 0.01);
+  EXPECT_DOUBLE_EQ(shift.variance, 2 * 0.01 * 0.01 / 4);
+}
+
+TEST(StatisticsTest, SpreadBetweenRunsCountsFromFourRuns) {
+  std::vector<Observation> baseline;
+  for (const int run : {1, 2, 3, 4}) {
+    for (const Observation& trial : OneRun(std::vector<double>(8, run), run)) {
+      baseline.push_back(trial);
+    }
+  }
+  // The runs' variance is 5/3, which a mean of four has a quarter of, and a single run all of.
+  const Estimate shift = EstimateShift(baseline, OneRun({2, 2, 2}, 5), 0.001);
+  EXPECT_DOUBLE_EQ(shift.variance, 5.0 / 3 * 1.25);
+  EXPECT_DOUBLE_EQ(shift.degrees_of_freedom, 3);
+}
+
+TEST(StatisticsTest, NodesAreIndependentButOneNodesGpusAreNot) {
+  const std::vector<Estimate> four(4, {.value = 1, .variance = 8, .degrees_of_freedom = 10});
+  EXPECT_DOUBLE_EQ(AverageWithinNode(four).variance, 8);
+  EXPECT_DOUBLE_EQ(AverageAcrossNodes(four).variance, 2);
+}
+
+}  // namespace
+}  // namespace gpugate
