@@ -112,8 +112,7 @@ absl::StatusOr<Samples> ReadCache(Harness& harness) {
 
 std::vector<Benchmark> MemoryBenchmarks() {
   return {
-      BandwidthBenchmark("memory/copy", "CopyBandwidth 1 GiB on the GPU; bytes read plus written",
-                         Copy),
+      BandwidthBenchmark("memory/copy", "Copy 1 GiB on the GPU; bytes read plus written", Copy),
       BandwidthBenchmark("memory/triad", "a + 3b over arrays of 1 GiB; bytes read plus written",
                          Triad),
       BandwidthBenchmark("memory/read", "Sum 3 GiB", Read),
