@@ -3,24 +3,21 @@
 #include <map>
 #include <tuple>
 
+#include "common/model/node_facts.h"
+
 namespace gpugate {
 namespace {
 
-using Facts = google::protobuf::Map<std::string, std::string>;
 // Versions come first, then settings; each by name, then by its two values.
 using StackChanges = std::map<std::tuple<bool, std::string, std::string, std::string>, v1::Change>;
 
-void Compare(const Facts& before, const Facts& after, bool settings, const std::string& node,
+void Compare(const FactMap& before, const FactMap& after, bool settings, const std::string& node,
              StackChanges& changes) {
-  std::map<std::string, std::pair<std::string, std::string>> values;
-  for (const auto& [name, value] : before) values[name].first = value;
-  for (const auto& [name, value] : after) values[name].second = value;
-  for (const auto& [name, value] : values) {
-    if (value.first == value.second) continue;
-    v1::Change& change = changes[{settings, name, value.first, value.second}];
-    change.set_name(name);
-    change.set_baseline(value.first);
-    change.set_candidate(value.second);
+  for (const FactChange& fact : DiffFacts(before, after)) {
+    v1::Change& change = changes[{settings, fact.name, fact.before, fact.after}];
+    change.set_name(fact.name);
+    change.set_baseline(fact.before);
+    change.set_candidate(fact.after);
     change.add_nodes(node);
   }
 }

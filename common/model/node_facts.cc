@@ -61,4 +61,15 @@ NodeFacts FactsOf(const v1::Inventory& inventory) {
   return facts;
 }
 
+std::vector<FactChange> DiffFacts(const FactMap& before, const FactMap& after) {
+  std::map<std::string, std::pair<std::string, std::string>> values;
+  for (const auto& [name, value] : before) values[name].first = value;
+  for (const auto& [name, value] : after) values[name].second = value;
+  std::vector<FactChange> changes;
+  for (const auto& [name, value] : values) {
+    if (value.first != value.second) changes.push_back({name, value.first, value.second});
+  }
+  return changes;
+}
+
 }  // namespace gpugate

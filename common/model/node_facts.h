@@ -3,6 +3,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "gpugate/v1/inventory.pb.h"
 
@@ -13,6 +14,17 @@ using NodeFacts = std::map<std::string, std::string>;
 // What should be the same on nodes that are meant to be alike: versions and GPU settings, without
 // paths or serial numbers. A node's stack history is the history of this.
 NodeFacts FactsOf(const v1::Inventory& inventory);
+
+using FactMap = google::protobuf::Map<std::string, std::string>;
+
+struct FactChange {
+  std::string name;
+  std::string before;  // Either value is empty where that side lacks the fact.
+  std::string after;
+};
+
+// The facts whose values differ, sorted by name.
+std::vector<FactChange> DiffFacts(const FactMap& before, const FactMap& after);
 
 }  // namespace gpugate
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/base/text.h"
+#include "common/model/node_facts.h"
 #include "formats/reports/table.h"
 #include "formats/reports/values.h"
 
@@ -18,22 +18,18 @@ constexpr int kWidth = 36;
 // Noise of a tenth of a percent must not be blown up to look like an event.
 constexpr double kNarrowestRange = 0.04;
 
-std::string ChangeBetween(const v1::HistoryPoint& before, const v1::HistoryPoint& after) {
-  std::map<std::string, std::pair<std::string, std::string>> facts;
-  for (const auto* map : {&before.stack().versions(), &before.stack().settings()}) {
-    for (const auto& [name, value] : *map) facts[name].first = value;
-  }
-  for (const auto* map : {&after.stack().versions(), &after.stack().settings()}) {
-    for (const auto& [name, value] : *map) facts[name].second = value;
-  }
-  facts["stack"] = {before.stack().name(), after.stack().name()};
-  facts["revision"] = {absl::StrCat(before.revision()), absl::StrCat(after.revision())};
+FactMap FactsAt(const v1::HistoryPoint& point) {
+  FactMap facts = point.stack().versions();
+  for (const auto& [name, value] : point.stack().settings()) facts[name] = value;
+  facts["stack"] = point.stack().name();
+  facts["revision"] = absl::StrCat(point.revision());
+  return facts;
+}
+
+std::string ChangeBetween(const v1::HistoryPoint& earlier, const v1::HistoryPoint& later) {
   std::vector<std::string> changes;
-  for (const auto& [name, values] : facts) {
-    if (values.first != values.second)
-      changes.push_back(
-          absl::StrCat(name, " ", OrNone(values.first), " -> ", OrNone(values.second)));
-  }
+  for (const auto& [name, before, after] : DiffFacts(FactsAt(earlier), FactsAt(later)))
+    changes.push_back(absl::StrCat(name, " ", OrNone(before), " -> ", OrNone(after)));
   return changes.empty() ? "" : "<- " + absl::StrJoin(changes, ", ");
 }
 

@@ -110,16 +110,8 @@ std::string StackHistoryText(std::span<const v1::StackRecord> records) {
       table.Add({record.node(), time, "first seen",
                  "driver " + OrNone(ValueIn(record.facts(), "driver"))});
     } else {
-      std::set<std::string> names;
-      for (const auto* facts : {&previous->facts(), &record.facts()}) {
-        for (const auto& [name, value] : *facts) names.insert(name);
-      }
-      for (const std::string& name : names) {
-        const std::string before = ValueIn(previous->facts(), name);
-        const std::string after = ValueIn(record.facts(), name);
-        if (before != after)
-          table.Add({record.node(), time, name, OrNone(before) + " -> " + OrNone(after)});
-      }
+      for (const auto& [name, before, after] : DiffFacts(previous->facts(), record.facts()))
+        table.Add({record.node(), time, name, OrNone(before) + " -> " + OrNone(after)});
     }
     previous = &record;
   }
