@@ -112,7 +112,8 @@ absl::StatusOr<Samples> ReadCache(Harness& harness) {
 
 std::vector<Benchmark> MemoryBenchmarks() {
   return {
-      BandwidthBenchmark("memory/copy", "Copy 1 GiB on the GPU; bytes read plus written", Copy),
+      BandwidthBenchmark("memory/copy", "Copy 1 GiB on the GPU; bytes read plus written",
+                         CopyBandwidth),
       BandwidthBenchmark("memory/triad", "a + 3b over arrays of 1 GiB; bytes read plus written",
                          Triad),
       BandwidthBenchmark("memory/read", "Sum 3 GiB", Read),
