@@ -24,7 +24,7 @@ gpugate_precompile(precompiled_for_tests HEADERS gmock/gmock.h gtest/gtest.h LIN
 
 gpugate_library(test_support
   SOURCES support/programs.cc support/replay.cc support/testing.cc support/tree.cc
-  LINKS gpugate_common_model recordings replay_script GTest::gmock GTest::gtest_main)
+  LINKS gpugate_agent_doctor recordings replay_script GTest::gmock GTest::gtest_main)
 target_compile_definitions(test_support PUBLIC
   GPUGATE_BIN="${PROJECT_BINARY_DIR}/bin" GPUGATE_REPLAY_RUNNER="$<TARGET_FILE:replay-runner>")
 
@@ -59,7 +59,7 @@ endfunction()
 gpugate_python_test(Layout layout_test.py)
 gpugate_python_test(Released released/released_test.py)
 
-gpugate_test(common_test FOLDER common)
+gpugate_test(common_test FOLDER common LINKS gpugate_common_rpc)
 gpugate_test(gate_test FOLDER gate LINKS gate_simulation)
 gpugate_test(formats_test FOLDER formats LINKS gpugate_formats_readers gpugate_formats_reports)
 gpugate_test(agent_test FOLDER agent LINKS gpugate_agent_daemon)

@@ -1,7 +1,7 @@
 // Replays the fuzzer's seeds, and the inputs with which it has found faults. A file's name says
 // whether it is to be accepted.
 
-#include "common/files.h"
+#include "common/base/files.h"
 #include "tests/fuzz/parsers.h"
 #include "tests/support/testing.h"
 
