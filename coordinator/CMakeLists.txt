@@ -5,9 +5,10 @@ gpugate_folder(runs LINKS gpugate_coordinator_fleet)
 gpugate_folder(verdicts LINKS gpugate_coordinator_fleet)
 gpugate_folder(schedules LINKS gpugate_coordinator_runs gpugate_coordinator_verdicts)
 gpugate_folder(metrics LINKS gpugate_coordinator_verdicts prometheus-cpp::core)
+gpugate_folder(webhooks LINKS gpugate_coordinator_store re2::re2)
 gpugate_folder(api
   LINKS gpugate_coordinator_access gpugate_coordinator_metrics gpugate_coordinator_schedules
-        gRPC::grpc++_reflection prometheus-cpp::pull)
+        gpugate_coordinator_webhooks gRPC::grpc++_reflection prometheus-cpp::pull)
 
 gpugate_folder(rollouts/kubernetes LINKS gpugate_common_rpc gpugate_formats_reports OpenSSL::SSL)
 gpugate_folder(rollouts LINKS gpugate_coordinator_rollouts_kubernetes gpugate_rollout_proto)

@@ -34,8 +34,11 @@ absl::Status Restore(const std::string& backup, const std::string& state_dir) {
   return absl::OkStatus();
 }
 
-absl::Status Serve(Server::Options options, const std::string& schedules,
+absl::Status Serve(Server::Options options, const std::string& config, const std::string& schedules,
                    const PolicyFlags& policy) {
+  if (!config.empty()) {
+    ASSIGN_OR_RETURN(options.coordinator.config, LoadConfig(config));
+  }
   if (!schedules.empty()) {
     ASSIGN_OR_RETURN(options.coordinator.schedules, LoadSchedules(schedules));
   }
@@ -56,6 +59,7 @@ int Main(int argc, char** argv) {
   Server::Options options = {.listen = std::string(kDefaultCoordinator),
                              .metrics_listen = "127.0.0.1:7421"};
   std::string state_dir;
+  std::string config;
   std::string schedules;
   std::string backup;
   PolicyFlags policy;
@@ -72,6 +76,7 @@ int Main(int argc, char** argv) {
     flags.Add("--tokens", options.tokens, "The hashes of the tokens, with their names and roles");
     flags.Add("--insecure", options.insecure,
               "Listen beyond loopback without TLS or without tokens");
+    flags.Add("--config", config, "A YAML file that names webhooks, and how rollouts act on nodes");
     flags.Add("--schedules", schedules, "A YAML file of schedules");
     policy.Declare(flags);
     flags.Add("--node-timeout", inner.node_timeout,
@@ -90,7 +95,7 @@ int Main(int argc, char** argv) {
   // Quiet at first: a failure to start is one line of ours, without gRPC's own account of it.
   InitLogging();
   const absl::Status status =
-      backup.empty() ? Serve(options, schedules, policy) : Restore(backup, state_dir);
+      backup.empty() ? Serve(options, config, schedules, policy) : Restore(backup, state_dir);
   return status.ok() ? kExitPass : ReportError(kProgram, status);
 }
 

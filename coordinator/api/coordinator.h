@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "common/base/clocks.h"
 #include "common/base/unique_fd.h"
+#include "coordinator/api/config.h"
 #include "coordinator/fleet/registry.h"
 #include "coordinator/runs/scheduler.h"
 #include "coordinator/schedules/schedule_manager.h"
@@ -30,6 +31,7 @@ class Coordinator {
     std::vector<v1::Schedule> schedules;
     v1::Policy policy;  // For the schedules' verdicts.
     bool export_everything = false;
+    Config config;
     Clocks clocks;
   };
 
