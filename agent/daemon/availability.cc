@@ -7,7 +7,6 @@
 #include "absl/time/clock.h"
 #include "agent/trials/mig.h"
 #include "agent/trials/runner_queries.h"
-#include "common/base/steady_time.h"
 
 namespace gpugate {
 namespace {
@@ -18,16 +17,12 @@ absl::StatusOr<std::string> AskCommand(const AgentOptions& options) {
   ASSIGN_OR_RETURN(const auto command,
                    ChildProcess::Spawn({.arguments = {"/bin/sh", "-c", options.free_command},
                                         .environment = CurrentEnvironment()}));
-  const absl::Time deadline = SteadyNow() + kPatience;
-  while (SteadyNow() < deadline) {
-    if (options.runner.cancelled()) return absl::CancelledError("interrupted");
-    const std::optional<int> status = command->Wait(absl::Milliseconds(50));
-    if (!status) continue;
-    if (*status == 0) return "";
-    const std::string reason = LastLine(command->Output(/*most=*/300));
-    return reason.empty() ? "--free-command " + DescribeExit(*status) : reason;
-  }
-  return "--free-command gave no answer within " + absl::FormatDuration(kPatience);
+  const std::optional<int> status = command->Wait(kPatience, options.runner.cancelled);
+  if (options.runner.cancelled()) return absl::CancelledError("interrupted");
+  if (!status) return "--free-command gave no answer within " + absl::FormatDuration(kPatience);
+  if (*status == 0) return "";
+  const std::string reason = LastLine(command->Output(/*most=*/300));
+  return reason.empty() ? "--free-command " + DescribeExit(*status) : reason;
 }
 
 absl::StatusOr<std::string> AskDriver(const RunnerOptions& runner, const v1::Inventory& inventory) {

@@ -13,7 +13,6 @@
 #include "agent/inventory/stacks.h"
 #include "common/base/child_process.h"
 #include "common/base/files.h"
-#include "common/base/steady_time.h"
 #include "common/base/text.h"
 
 namespace gpugate {
@@ -185,12 +184,8 @@ class DeepChecks {
   absl::StatusOr<Attempt> Try(const Words& words, const Environment& environment) const {
     const auto child = ChildProcess::Spawn({.arguments = words, .environment = environment});
     if (!child.ok()) return Attempt{.failure = Printable(child.status().message())};
-    const absl::Time deadline = SteadyNow() + options_.timeout;
-    std::optional<int> status;
-    while (!status && SteadyNow() < deadline) {
-      if (options_.cancelled()) return absl::CancelledError("interrupted");
-      status = (*child)->Wait(absl::Milliseconds(50));
-    }
+    const std::optional<int> status = (*child)->Wait(options_.timeout, options_.cancelled);
+    if (options_.cancelled()) return absl::CancelledError("interrupted");
     Attempt attempt = {.output = (*child)->Output(/*most=*/size_t{1} << 16U)};
     if (!status) {
       attempt.failure = "it did not finish within " + absl::FormatDuration(options_.timeout);

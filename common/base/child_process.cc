@@ -10,12 +10,17 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <filesystem>
+#include <iostream>
 #include <thread>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/memory/memory.h"
+#include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "common/base/message_socket.h"
 #include "common/base/steady_time.h"
@@ -23,6 +28,8 @@
 
 namespace gpugate {
 namespace {
+
+constexpr int kLostStatus = -1;
 
 std::vector<char*> NullTerminated(std::vector<std::string>& strings) {
   std::vector<char*> pointers(strings.size() + 1);
@@ -39,9 +46,18 @@ std::string ReadTail(const UniqueFd& file, size_t most) {
   return tail;
 }
 
+bool IsProgram(const std::string& path) {
+  std::error_code ignored;
+  return access(path.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(path, ignored);
+}
+
 }  // namespace
 
+// Not Boost.Process, which allocates between fork and exec, reaps a leader before its group can be
+// killed, and waits without limit for a process that cannot die.
 absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Spawn(const Options& options) {
+  // If whoever started this process ignored SIGCHLD, the kernel would discard every exit status.
+  std::signal(SIGCHLD, SIG_DFL);
   auto child = absl::WrapUnique(new ChildProcess);
   // Unlike a pipe, a file in memory never blocks a talkative child.
   child->output_ = UniqueFd(memfd_create("output", MFD_CLOEXEC));
@@ -97,16 +113,33 @@ void ChildProcess::Signal(int signal) const {
   if (!status_) kill(-pid_, signal);
 }
 
-std::optional<int> ChildProcess::Wait(absl::Duration timeout) {
+void ChildProcess::Terminate(absl::Duration grace) {
+  if (status_) return;
+  Signal(SIGTERM);
+  // Its children may take longer than it does. A group keeps its id for as long as it has members.
+  for (const absl::Time deadline = SteadyNow() + grace; SteadyNow() < deadline;) {
+    absl::SleepFor(absl::Milliseconds(1));
+    if (int status = kLostStatus; !status_ && waitpid(pid_, &status, WNOHANG) != 0)
+      status_ = status;
+    if (kill(-pid_, 0) != 0) return;
+  }
+  kill(-pid_, SIGKILL);
+}
+
+std::optional<int> ChildProcess::Wait(absl::Duration timeout,
+                                      const std::function<bool()>& cancelled) {
   const absl::Time deadline = SteadyNow() + timeout;
   while (!status_) {
-    int status = 0;
-    if (waitpid(pid_, &status, WNOHANG) != 0) {
-      status_ = status;
-    } else if (SteadyNow() < deadline) {
-      absl::SleepFor(absl::Milliseconds(1));
-    } else {
+    siginfo_t ended = {};
+    if (waitid(P_PID, pid_, &ended, WEXITED | WNOHANG | WNOWAIT) != 0) {
+      status_ = kLostStatus;
+    } else if (ended.si_pid != 0) {
+      Signal(SIGKILL);  // Before it is reaped, while the group's id is still certain to be its own.
+      waitpid(pid_, &status_.emplace(kLostStatus), WNOHANG);
+    } else if (SteadyNow() >= deadline || (cancelled && cancelled())) {
       break;
+    } else {
+      absl::SleepFor(absl::Milliseconds(1));
     }
   }
   return status_;
@@ -116,7 +149,41 @@ std::string ChildProcess::Output(size_t most) const { return ReadTail(output_, m
 
 std::string ChildProcess::Errors() const { return ReadTail(errors_, std::string::npos); }
 
+absl::StatusOr<Exit> RunToEnd(const Invocation& invocation) {
+  ASSIGN_OR_RETURN(const auto child,
+                   ChildProcess::Spawn({.arguments = invocation.arguments,
+                                        .environment = CurrentEnvironment(),
+                                        .separate_errors = !invocation.show_output}));
+  const absl::Time deadline = SteadyNow() + invocation.timeout;
+  size_t shown = 0;
+  do {
+    const std::optional<int> status = child->Wait(absl::Milliseconds(500));
+    if (invocation.show_output) {
+      const std::string output = child->Output();
+      std::cerr << output.substr(std::min(shown, output.size()));
+      shown = output.size();
+    }
+    if (status) return Exit{*status, child->Output(), child->Errors()};
+  } while (SteadyNow() < deadline);
+  child->Terminate(/*grace=*/absl::Seconds(10));
+  return absl::DeadlineExceededError(absl::StrCat(invocation.arguments.front(), " was ended after ",
+                                                  absl::FormatDuration(invocation.timeout)));
+}
+
+absl::StatusOr<std::string> FindProgram(const std::string& name) {
+  if (absl::StrContains(name, '/')) {
+    if (IsProgram(name)) return name;
+    return absl::NotFoundError(name + " is not a program that can be run");
+  }
+  const std::string folders = CurrentEnvironment()["PATH"];
+  for (const std::string_view folder : absl::StrSplit(folders, ':', absl::SkipEmpty())) {
+    if (std::string path = absl::StrCat(folder, "/", name); IsProgram(path)) return path;
+  }
+  return absl::NotFoundError(absl::StrCat("there is no \"", name, "\" on PATH"));
+}
+
 std::string DescribeExit(int wait_status) {
+  if (wait_status == kLostStatus) return "ended, but its exit status was lost";
   if (WIFEXITED(wait_status)) return absl::StrCat("exited with status ", WEXITSTATUS(wait_status));
   const int signal = WTERMSIG(wait_status);
   return absl::StrCat("was killed by signal ", signal, " (", strsignal(signal), ")");

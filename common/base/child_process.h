@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,6 +17,7 @@
 namespace gpugate {
 
 // A program in a process group of its own, with its output captured. No shell is involved.
+// Whatever is left of the group when the program ends is killed. Not thread-safe.
 class ChildProcess {
  public:
   struct Options {
@@ -34,8 +36,12 @@ class ChildProcess {
 
   void Signal(int signal) const;
 
-  // The status as waitpid gives it, or nothing if the process outlasts `timeout`.
-  std::optional<int> Wait(absl::Duration timeout);
+  // Sends the group SIGTERM, and SIGKILL if any of it outlasts `grace`.
+  void Terminate(absl::Duration grace);
+
+  // The status as waitpid gives it, or nothing if the process outlasts `timeout` or the wait is
+  // `cancelled`. A status that cannot be had is -1, which is no success.
+  std::optional<int> Wait(absl::Duration timeout, const std::function<bool()>& cancelled = {});
 
   // What it has written so far, or the last `most` bytes of that.
   std::string Output(size_t most = std::string::npos) const;
@@ -49,6 +55,26 @@ class ChildProcess {
   UniqueFd output_;
   UniqueFd errors_;
 };
+
+struct Invocation {
+  std::vector<std::string> arguments;  // The first is a path, as FindProgram gives it.
+  absl::Duration timeout;
+  bool show_output = false;  // Copy all that it prints to standard error, as it comes.
+};
+
+struct Exit {
+  int status = 0;  // As Wait gives it.
+  std::string output;
+  std::string errors;  // With `show_output`, these are in `output`.
+};
+
+// Runs a program to its end, in this process's environment. A stop signal does not reach it, since
+// half an upgrade is worse than a whole one. DeadlineExceeded once it has outlasted its time-out
+// and been ended.
+absl::StatusOr<Exit> RunToEnd(const Invocation& invocation);
+
+// Looks on PATH, unless the name has a slash.
+absl::StatusOr<std::string> FindProgram(const std::string& name);
 
 // "exited with status 3", "was killed by signal 11 (Segmentation fault)".
 std::string DescribeExit(int wait_status);

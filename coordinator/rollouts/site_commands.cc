@@ -12,7 +12,6 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "common/base/child_process.h"
-#include "common/base/run_program.h"
 #include "common/base/yaml.h"
 #include "common/model/names.h"
 #include "re2/re2.h"

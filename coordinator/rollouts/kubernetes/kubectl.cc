@@ -5,7 +5,6 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/child_process.h"
 #include "common/base/files.h"
-#include "common/base/run_program.h"
 #include "formats/reports/json.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "re2/re2.h"
