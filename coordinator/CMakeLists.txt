@@ -10,7 +10,8 @@ gpugate_folder(api
   LINKS gpugate_coordinator_access gpugate_coordinator_metrics gpugate_coordinator_schedules
         gpugate_coordinator_webhooks gRPC::grpc++_reflection prometheus-cpp::pull)
 
-gpugate_folder(rollouts/kubernetes LINKS gpugate_common_rpc gpugate_formats_reports OpenSSL::SSL)
+gpugate_folder(rollouts/kubernetes ALONE in_cluster_api.cc
+  LINKS gpugate_common_rpc gpugate_formats_reports CURL::libcurl)
 gpugate_folder(rollouts LINKS gpugate_coordinator_rollouts_kubernetes gpugate_rollout_proto)
 
 gpugate_program(gpugate-coordinator SOURCES main.cc LINKS gpugate_coordinator_api)

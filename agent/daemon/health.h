@@ -7,7 +7,10 @@
 #include <thread>
 
 #include "absl/status/statusor.h"
-#include "common/base/unique_fd.h"
+
+namespace httplib {
+class Server;
+}  // namespace httplib
 
 namespace gpugate {
 
@@ -15,16 +18,13 @@ namespace gpugate {
 class HealthServer {
  public:
   static absl::StatusOr<std::unique_ptr<HealthServer>> Start(const std::string& address,
-                                                             std::function<bool()> ready);
+                                                             const std::function<bool()>& ready);
+  ~HealthServer();
 
  private:
-  HealthServer(UniqueFd listener, std::function<bool()> ready);
+  explicit HealthServer(std::unique_ptr<httplib::Server> server);
 
-  void Serve(const std::stop_token& stop) const;
-  void Answer(int connection) const;
-
-  const UniqueFd listener_;
-  const std::function<bool()> ready_;
+  const std::unique_ptr<httplib::Server> server_;
   std::jthread thread_;
 };
 

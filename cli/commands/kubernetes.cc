@@ -1,4 +1,3 @@
-#include <csignal>
 #include <functional>
 #include <iostream>
 
@@ -33,7 +32,6 @@ class Kubernetes final : public Command {
 
   absl::StatusOr<ExitStatus> Run() override {
     RETURN_IF_ERROR(CheckName("node", node_));
-    std::signal(SIGPIPE, SIG_IGN);  // OpenSSL writes to its socket with plain write().
     return action_();
   }
 
