@@ -1,8 +1,8 @@
-# Writes OUTPUT, a C++ file whose EmbeddedFile(name) returns the bytes of each of FILES.
+# Writes OUTPUT, a C++ file whose FUNCTION(name) returns the bytes of each of FILES.
 cmake_minimum_required(VERSION 3.28...4.4)
 
 set(code "#include <string_view>\nnamespace gpugate {\nusing namespace std::literals;\n")
-string(APPEND code "std::string_view EmbeddedFile(std::string_view name) {\n")
+string(APPEND code "std::string_view ${FUNCTION}(std::string_view name) {\n")
 foreach(file IN LISTS FILES)
   cmake_path(GET file FILENAME name)
   file(READ ${file} bytes HEX)

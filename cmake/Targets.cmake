@@ -55,6 +55,16 @@ function(gpugate_folder folder)
   set_source_files_properties(${arg_ALONE} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
+# gpugate_embed(TARGET FUNCTION file...) builds the files into a target. FUNCTION(name) returns the
+# bytes of one, by its name without the folder.
+function(gpugate_embed target function)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/embedded.cc)
+  add_custom_command(OUTPUT ${source} DEPENDS ${ARGN} ${script} VERBATIM
+    COMMAND ${CMAKE_COMMAND} "-DFILES=${ARGN}" -DFUNCTION=${function} -DOUTPUT=${source} -P ${script})
+  target_sources(${target} PRIVATE ${source})
+endfunction()
+
 # gpugate_program(NAME SOURCES ... LINKS ...)
 function(gpugate_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")

@@ -1,2 +1,5 @@
 gpugate_folder(readers LINKS gpugate_common_model re2::re2)
-gpugate_folder(reports LINKS gpugate_common_model)
+gpugate_folder(reports ALONE plots.cc verdict_html.cc verdict_junit.cc
+  LINKS gpugate_common_model pantor::inja pugixml::pugixml)
+file(GLOB templates CONFIGURE_DEPENDS reports/templates/*)
+gpugate_embed(gpugate_formats_reports ReportTemplate ${templates})

@@ -6,15 +6,8 @@
 
 namespace gpugate {
 
-std::string EscapeXml(std::string_view text) {
-  // XML has no way at all to write the last two.
-  return absl::StrReplaceAll(Printable(text), {{"&", "&amp;"},
-                                               {"<", "&lt;"},
-                                               {">", "&gt;"},
-                                               {"\"", "&quot;"},
-                                               {"'", "&#39;"},
-                                               {"\ufffe", "\ufffd"},
-                                               {"\uffff", "\ufffd"}});
+std::string XmlPrintable(std::string_view text) {
+  return absl::StrReplaceAll(Printable(text), {{"\ufffe", "\ufffd"}, {"\uffff", "\ufffd"}});
 }
 
 std::string EscapeMarkdown(std::string_view text) {

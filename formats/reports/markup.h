@@ -8,8 +8,9 @@
 
 namespace gpugate {
 
-// For HTML and XML, in an element or a quoted attribute.
-std::string EscapeXml(std::string_view text);
+// Printable, and without the two characters that XML has no way to write. It escapes no markup:
+// inja and pugixml do.
+std::string XmlPrintable(std::string_view text);
 
 // For a line or a table cell of GitHub's Markdown.
 std::string EscapeMarkdown(std::string_view text);

@@ -6,58 +6,47 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "common/model/units.h"
-#include "formats/reports/markup.h"
 #include "formats/reports/values.h"
 #include "formats/reports/verdict_outline.h"
 
 namespace gpugate {
 namespace {
 
-constexpr double kLeft = 64;
-constexpr double kRight = 330;
+using nlohmann::json;
 
-// Maps a range of values onto a range of pixels.
-class Axis {
- public:
-  Axis(const std::vector<double>& values, double from, double to)
-      : low_(std::ranges::min(values)), high_(std::ranges::max(values)), from_(from), to_(to) {}
+// Of the area that the template leaves for dots.
+constexpr double kPlotWidth = 240;
+constexpr double kPlotHeight = 100;
 
-  double low() const { return low_; }
-  double high() const { return high_; }
-  // On a log scale, where equal ratios look equal.
+// Maps `first` to 0 and `last` to `length`, on a log scale, where equal ratios look equal.
+struct Axis {
   double operator()(double value) const {
-    const double share = high_ > low_ ? std::log(value / low_) / std::log(high_ / low_) : 0.5;
-    return from_ + (share * (to_ - from_));
+    const double share = first == last ? 0.5 : std::log(value / first) / std::log(last / first);
+    return std::round(10 * share * length) / 10;
   }
 
- private:
-  double low_;
-  double high_;
-  double from_;
-  double to_;
+  double first;
+  double last;
+  double length;
 };
 
-std::string Label(double x, double y, std::string_view anchor, std::string_view text) {
-  return absl::StrFormat(R"(<text x="%.1f" y="%.1f" text-anchor="%s">%s</text>)", x, y, anchor,
-                         EscapeXml(text));
+// From the top down.
+Axis SlowestFirst(const std::vector<double>& values, const v1::Benchmark& benchmark) {
+  auto [fastest, slowest] = std::ranges::minmax(values);
+  if (benchmark.better() == v1::BETTER_HIGHER) std::swap(fastest, slowest);
+  return {slowest, fastest, kPlotHeight};
 }
 
-std::string Line(std::string_view style, double x1, double y1, double x2, double y2) {
-  return absl::StrFormat(R"(<line class="%s" x1="%.1f" y1="%.1f" x2="%.1f" y2="%.1f"/>)", style, x1,
-                         y1, x2, y2);
-}
-
-std::string Dot(std::string_view style, double x, double y) {
-  return absl::StrFormat(R"(<circle class="%s" cx="%.1f" cy="%.1f" r="3"/>)", style, x, y);
-}
-
-std::string Svg(int height, std::string_view description, std::string_view body) {
-  return absl::StrFormat(R"(<svg viewBox="0 0 350 %d" role="img" aria-label="%s">%s</svg>)", height,
-                         EscapeXml(description), body);
+json EmptyPlot(const std::string& title, const std::string& detail, const Axis& y,
+               const v1::Benchmark& benchmark) {
+  return {{"title", title},
+          {"detail", detail},
+          {"slowest", FormatValue(y.first, benchmark.unit())},
+          {"fastest", FormatValue(y.last, benchmark.unit())},
+          {"dots", {{"before", json::array()}, {"after", json::array()}}}};
 }
 
 // The bytes in "256MiB", or zero.
@@ -71,74 +60,55 @@ double SizeOf(std::string_view text) {
 
 using Sweep = std::map<double, std::pair<std::string, const v1::Comparison*>>;  // By size.
 
-std::string CurvePlot(const std::string& title, const Sweep& sweep) {
-  constexpr double kTop = 24;
-  constexpr double kBottom = 150;
+json CurvePlot(const std::string& title, const Sweep& sweep) {
+  constexpr double kLabelWidth = 44;
   std::vector<double> values;
   for (const auto& [size, point] : sweep)
     values.insert(values.end(), {point.second->baseline(), point.second->candidate()});
-  const Axis x({sweep.begin()->first, sweep.rbegin()->first}, kLeft + 8, kRight - 8);
-  const Axis y(values, kBottom - 8, kTop);
-  const std::string& unit = sweep.begin()->second.second->benchmark().unit();
-  std::string body =
-      Line("axis", kLeft, kBottom, kRight, kBottom) + Line("axis", kLeft, kTop, kLeft, kBottom);
-  for (const double value : {y.low(), y.high()})
-    body += Label(kLeft - 4, y(value) + 3, "end", FormatValue(value, unit));
-  double last_label = -100;
+  const v1::Benchmark& benchmark = sweep.begin()->second.second->benchmark();
+  const Axis x = {sweep.begin()->first, sweep.rbegin()->first, kPlotWidth};
+  const Axis y = SlowestFirst(values, benchmark);
+  json plot = EmptyPlot(title, "Against message size; both scales are logarithmic", y, benchmark);
+  double next_label = 0;
   for (const auto& [size, point] : sweep) {
-    if (x(size) - last_label < 44) continue;
-    body += Label(last_label = x(size), kBottom + 14, "middle", point.first);
+    plot["dots"]["before"].push_back({{"x", x(size)}, {"y", y(point.second->baseline())}});
+    plot["dots"]["after"].push_back({{"x", x(size)}, {"y", y(point.second->candidate())}});
+    if (x(size) < next_label) continue;
+    plot["sizes"].push_back({{"x", x(size)}, {"label", point.first}});
+    next_label = x(size) + kLabelWidth;
   }
-  double legend = kLeft + 16;
-  for (const auto& [style, value] : {std::pair("before", &v1::Comparison::baseline),
-                                     std::pair("after", &v1::Comparison::candidate)}) {
-    std::string points;
-    for (const auto& [size, point] : sweep) {
-      absl::StrAppendFormat(&points, "%.1f,%.1f ", x(size), y((point.second->*value)()));
-      body += Dot(style, x(size), y((point.second->*value)()));
-    }
-    absl::StrAppendFormat(&body, R"(<polyline class="%s" points="%s"/>)", style, points);
-    body += Dot(style, legend, 9) + Label(legend + 7, 12, "start", style);
-    legend += 60;
-  }
-  return Svg(170, title, body);
+  return plot;
 }
 
 }  // namespace
 
-std::string BeforeAndAfterPlot(const v1::Comparison& comparison) {
-  constexpr double kBottom = 66;
+json BeforeAndAfterPlot(const v1::Comparison& comparison) {
   const v1::Benchmark& benchmark = comparison.benchmark();
+  const auto& before = comparison.baseline_values();
+  const auto& after = comparison.candidate_values();
   const double allowed = 1 + benchmark.tolerance();
   const double limit = benchmark.better() == v1::BETTER_HIGHER ? comparison.baseline() / allowed
                                                                : comparison.baseline() * allowed;
   std::vector<double> values = {limit, comparison.baseline()};
-  values.insert(values.end(), comparison.baseline_values().begin(),
-                comparison.baseline_values().end());
-  values.insert(values.end(), comparison.candidate_values().begin(),
-                comparison.candidate_values().end());
-  const Axis x(values, kLeft, kRight);
-
-  std::string body =
-      Line("axis", kLeft, kBottom, kRight, kBottom) +
-      Line("limit", x(limit), 14, x(limit), kBottom) +
-      Label(std::clamp(x(limit), kLeft, kRight - 20), 10, "middle",
-            FormatTolerance(benchmark.tolerance()) + " slower") +
-      Label(kLeft - 10, kBottom + 14, "start", FormatValue(x.low(), benchmark.unit())) +
-      Label(kRight + 10, kBottom + 14, "end", FormatValue(x.high(), benchmark.unit()));
-  double row = 27;
-  for (const auto& [style, side] : {std::pair("before", &comparison.baseline_values()),
-                                    std::pair("after", &comparison.candidate_values())}) {
-    body += Label(kLeft - 14, row + 3, "end", style);
-    // Staggered, so that equal values do not hide each other.
-    for (int i = 0; i < side->size(); ++i)
-      body += Dot(style, x(side->Get(i)), row + (3 * ((i % 4) - 1.5)));
-    row += 25;
+  values.insert(values.end(), before.begin(), before.end());
+  values.insert(values.end(), after.begin(), after.end());
+  const Axis y = SlowestFirst(values, benchmark);
+  json plot = EmptyPlot(benchmark.name(), FormatSlowdown(comparison) + ", " + WhereOf(comparison),
+                        y, benchmark);
+  plot["limit"] = {{"y", y(limit)}, {"tolerance", FormatTolerance(benchmark.tolerance())}};
+  // Each side is spread over its own part of the width, so that equal values do not hide each
+  // other.
+  for (const auto& [name, side, left] :
+       {std::tuple("before", &before, 10), {"after", &after, 130}}) {
+    for (int i = 0; i < side->size(); ++i) {
+      plot["dots"][name].push_back(
+          {{"x", left + (100 * (i + 1) / (side->size() + 1))}, {"y", y(side->Get(i))}});
+    }
   }
-  return Svg(86, benchmark.name() + " before and after", body);
+  return plot;
 }
 
-std::vector<SizeCurve> NcclSizeCurves(const v1::Verdict& verdict) {
+std::vector<json> NcclSizeCurves(const v1::Verdict& verdict) {
   std::map<std::pair<std::string, std::string>, Sweep> sweeps;  // By collective and model.
   for (const v1::Comparison& comparison : verdict.comparisons()) {
     std::vector<std::string> parts = absl::StrSplit(comparison.benchmark().name(), '/');
@@ -151,12 +121,11 @@ std::vector<SizeCurve> NcclSizeCurves(const v1::Verdict& verdict) {
     if (point.second == nullptr || comparison.nodes() > point.second->nodes())
       point = {label, &comparison};
   }
-  std::vector<SizeCurve> curves;
+  std::vector<json> curves;
   for (const auto& [key, sweep] : sweeps) {
-    const std::string title = absl::StrCat(key.first, " on ", key.second);
     // Two counts just past one power of two make no curve.
     if (sweep.rbegin()->first < 2 * sweep.begin()->first) continue;
-    curves.push_back({.title = title, .svg = CurvePlot(title, sweep)});
+    curves.push_back(CurvePlot(absl::StrCat(key.first, " on ", key.second), sweep));
   }
   return curves;
 }

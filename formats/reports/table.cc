@@ -88,19 +88,6 @@ std::string Table::Markdown(size_t most_rows) const {
   return absl::StrCat(text, omitted.empty() ? "" : "\n", omitted);
 }
 
-std::string Table::Html(size_t most_rows) const {
-  const std::vector<Row> grid = Grid(most_rows);
-  std::string html = "<table>\n";
-  for (size_t row = header_.empty() ? 1 : 0; row < grid.size(); ++row) {
-    const std::string_view tag = row == 0 ? "th" : "td";
-    html += "<tr>";
-    for (const std::string& cell : grid[row])
-      absl::StrAppend(&html, "<", tag, ">", EscapeXml(cell), "</", tag, ">");
-    html += "</tr>\n";
-  }
-  return html + "</table>\n" + Omitted(most_rows);
-}
-
 std::string Table::Csv() const {
   Row header = header_;
   for (std::string& name : header) absl::AsciiStrToLower(&name);

@@ -23,14 +23,14 @@ class Table {
   std::string Text(std::string_view indent = "", size_t most_rows = std::string::npos) const;
 
   std::string Markdown(size_t most_rows) const;
-  std::string Html(size_t most_rows) const;
   std::string Csv() const;
 
- private:
   // The header, which may be blank, then the rows that are shown, without the empty columns.
   std::vector<Row> Grid(size_t most_rows) const;
+  // A line that counts the rows that are not, or nothing.
   std::string Omitted(size_t most_rows) const;
 
+ private:
   Row header_;
   std::vector<Row> rows_;
 };

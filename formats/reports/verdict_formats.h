@@ -10,8 +10,9 @@ namespace gpugate {
 std::string VerdictText(const v1::Verdict& verdict);
 std::string VerdictMarkdown(const v1::Verdict& verdict);
 
-// A regression or a failure is a <failure>. What is undecided or missing is an <error>, so that no
-// CI system shows an inconclusive verdict as green.
+// A regression or a failure is a <failure>, and what is undecided or missing is an <error>. Only a
+// pass has neither, so that no CI system shows any other verdict as green. A waiver, a caveat and
+// what was not covered are <skipped>.
 std::string VerdictJunit(const v1::Verdict& verdict);
 
 // One page with its plots inside it, and no script.

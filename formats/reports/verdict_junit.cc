@@ -1,78 +1,89 @@
 #include <map>
+#include <sstream>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "formats/reports/markup.h"
 #include "formats/reports/values.h"
 #include "formats/reports/verdict_formats.h"
 #include "formats/reports/verdict_outline.h"
+#include "pugixml.hpp"
 
 namespace gpugate {
 namespace {
 
-class Suite {
- public:
-  // `result` is "failure", "error", "skipped", or empty for a pass.
-  void Add(const std::string& where, const std::string& name, const std::string& result,
-           const std::string& message) {
-    ++tests_;
-    ++counts_[result];
-    absl::StrAppendFormat(
-        &cases_, "    <testcase classname=\"%s\" name=\"%s\">%s</testcase>\n",
-        EscapeXml(where.empty() ? "gpugate" : where), EscapeXml(name),
-        result.empty() ? absl::StrCat("<system-out>", EscapeXml(message), "</system-out>")
-                       : absl::StrFormat("<%s message=\"%s\"/>", result, EscapeXml(message)));
+// `result` is "failure", "error", "skipped", or empty for a pass.
+void AddCase(pugi::xml_node suite, const std::string& where, const std::string& name,
+             const std::string& result, const std::string& message) {
+  pugi::xml_node test = suite.append_child("testcase");
+  test.append_attribute("classname") = XmlPrintable(where.empty() ? "gpugate" : where);
+  test.append_attribute("name") = XmlPrintable(name);
+  if (result.empty()) {
+    test.append_child("system-out").text() = XmlPrintable(message);
+  } else {
+    test.append_child(result).append_attribute("message") = XmlPrintable(message);
   }
+}
 
-  void Add(const google::protobuf::RepeatedPtrField<v1::Remark>& remarks,
-           const std::string& result) {
-    for (const v1::Remark& remark : remarks) {
-      Add(FormatPlace(remark.subject()),
-          absl::StrCat(remark.benchmark(), remark.benchmark().empty() ? "" : ": ", remark.kind()),
-          result, remark.message());
-    }
+size_t CountCases(pugi::xml_node suite, const std::string& result) {
+  return suite.select_nodes(("testcase/" + result).c_str()).size();
+}
+
+// The outcome is a case of its own, unless the other cases already show that it is no pass.
+void AddOutcome(pugi::xml_node suite, const v1::Verdict& verdict) {
+  std::string result = verdict.outcome() == v1::OUTCOME_FAIL ? "failure" : "error";
+  if (verdict.outcome() == v1::OUTCOME_PASS) {
+    const bool waived = std::ranges::count(verdict.comparisons(), v1::ASSESSMENT_WAIVED,
+                                           &v1::Comparison::assessment) > 0;
+    result = waived ? "skipped" : "";
+  } else if (CountCases(suite, result) > 0) {
+    return;
   }
-
-  std::string Finish(const std::string& report) {
-    return absl::StrFormat(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
-        "  <testsuite name=\"gpugate\" tests=\"%d\" failures=\"%d\" errors=\"%d\" "
-        "skipped=\"%d\">\n%s"
-        "    <system-out>%s</system-out>\n  </testsuite>\n</testsuites>\n",
-        tests_, counts_["failure"], counts_["error"], counts_["skipped"], cases_, report);
-  }
-
- private:
-  int tests_ = 0;
-  std::map<std::string, int> counts_;
-  std::string cases_;
-};
+  const VerdictOutline outline = Outline(verdict);
+  AddCase(suite, "", "verdict", result, outline.outcome + ": " + outline.reason);
+}
 
 }  // namespace
 
 std::string VerdictJunit(const v1::Verdict& verdict) {
-  const std::map<v1::Assessment, std::string> results = {{v1::ASSESSMENT_REGRESSED, "failure"},
-                                                         {v1::ASSESSMENT_SUSPECT, "error"},
-                                                         {v1::ASSESSMENT_WAIVED, "skipped"}};
-  Suite suite;
+  std::map<v1::Assessment, std::string> results = {{v1::ASSESSMENT_REGRESSED, "failure"},
+                                                   {v1::ASSESSMENT_SUSPECT, "error"},
+                                                   {v1::ASSESSMENT_WAIVED, "skipped"}};
+  pugi::xml_document document;
+  pugi::xml_node suite = document.append_child("testsuites").append_child("testsuite");
   for (const v1::Comparison& comparison : verdict.comparisons()) {
-    const auto result = results.find(comparison.assessment());
-    suite.Add(WhereOf(comparison), comparison.benchmark().name(),
-              result == results.end() ? "" : result->second,
-              absl::StrCat("slowdown ", FormatSlowdown(comparison), ", tolerance ",
-                           FormatTolerance(comparison.benchmark().tolerance())));
+    AddCase(suite, WhereOf(comparison), comparison.benchmark().name(),
+            results[comparison.assessment()],
+            absl::StrCat("slowdown ", FormatSlowdown(comparison), ", tolerance ",
+                         FormatTolerance(comparison.benchmark().tolerance()),
+                         comparison.waiver().empty() ? "" : ", waived: ", comparison.waiver()));
   }
-  suite.Add(verdict.failures(), "failure");
-  suite.Add(verdict.missing_evidence(), "error");
-  suite.Add(verdict.not_covered(), "skipped");
+  for (const auto& [remarks, result] : {std::pair(&verdict.failures(), "failure"),
+                                        {&verdict.missing_evidence(), "error"},
+                                        {&verdict.caveats(), "skipped"},
+                                        {&verdict.not_covered(), "skipped"}}) {
+    for (const v1::Remark& remark : *remarks) {
+      AddCase(
+          suite, FormatPlace(remark.subject()),
+          absl::StrCat(remark.benchmark(), remark.benchmark().empty() ? "" : ": ", remark.kind()),
+          result, remark.message());
+    }
+  }
+  AddOutcome(suite, verdict);
+  suite.append_attribute("name") = "gpugate";
+  suite.append_attribute("tests") = suite.select_nodes("testcase").size();
+  suite.append_attribute("failures") = CountCases(suite, "failure");
+  suite.append_attribute("errors") = CountCases(suite, "error");
+  suite.append_attribute("skipped") = CountCases(suite, "skipped");
 
   std::string report;
-  for (const std::string text = VerdictText(verdict);
-       const std::string_view line : absl::StrSplit(text, '\n')) {
-    absl::StrAppend(&report, EscapeXml(line), "\n");
-  }
-  return suite.Finish(report);
+  for (const std::string_view line : absl::StrSplit(VerdictText(verdict), '\n'))
+    absl::StrAppend(&report, XmlPrintable(line), "\n");
+  suite.append_child("system-out").text() = report;
+  std::ostringstream xml;
+  xml << R"(<?xml version="1.0" encoding="UTF-8"?>)" << '\n';
+  document.save(xml, "  ", pugi::format_indent | pugi::format_no_declaration);
+  return xml.str();
 }
 
 }  // namespace gpugate

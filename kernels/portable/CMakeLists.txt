@@ -24,8 +24,5 @@ foreach(kernel attention gemm scalar)
   list(APPEND files ${source} ${out}.ptx ${out}.fatbin)
 endforeach()
 
-set(embed ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
-add_custom_command(OUTPUT embedded.cc DEPENDS ${files} ${embed} VERBATIM
-  COMMAND ${CMAKE_COMMAND} "-DFILES=${files}" -DOUTPUT=embedded.cc -P ${embed})
 gpugate_folder(. LINKS gpugate_kernels_libraries)
-target_sources(gpugate_kernels_portable PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded.cc)
+gpugate_embed(gpugate_kernels_portable EmbeddedFile ${files})
