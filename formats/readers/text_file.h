@@ -9,8 +9,9 @@
 
 namespace gpugate {
 
-// Reads a text file as UTF-8, whether it was saved with a byte-order mark, as UTF-16, or in
-// Windows' Western encoding. Refuses one that is larger than `limit`, or is not text.
+// Returns the file's text in UTF-8. The file is in UTF-8 too, unless a byte-order mark names
+// another encoding; a byte that is not valid there stands for its character in Windows-1252.
+// ResourceExhausted if the file is larger than `limit`, and InvalidArgument if it is not text.
 absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& file, size_t limit);
 
 }  // namespace gpugate
