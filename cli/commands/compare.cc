@@ -177,6 +177,7 @@ class Compare final : public Command {
     SideReader reader(files_);
     ASSIGN_OR_RETURN(SidesByStack baseline, reader.Read(baseline_));
     ASSIGN_OR_RETURN(SidesByStack candidate, reader.Read(candidate_));
+    files_.PrintNotes();
     ASSIGN_OR_RETURN(const Evidence evidence,
                      PairStacks(std::move(baseline), std::move(candidate)));
     const Policy policy = {.rules = rules, .now = absl::Now(), .allow_no_gpu = true};

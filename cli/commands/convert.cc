@@ -27,6 +27,7 @@ class Convert final : public Command {
         trials.push_back(trial);
       }
     }));
+    files_.PrintNotes();
     if (format_ != "csv") PrintResults(trials, format_);
     return kExitPass;
   }

@@ -46,6 +46,7 @@ class Import final : public Command {
             for (v1::Gpu& gpu : *copy.mutable_gpus()) gpu.set_hidden(true);
           }
         }));
+    files_.PrintNotes();
     if (bytes > kLargestImport) {
       return absl::ResourceExhaustedError(
           "one import holds up to 60 MiB of trials; import fewer files at a time");

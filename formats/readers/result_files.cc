@@ -26,7 +26,8 @@ bool HasExtension(const fs::path& file, std::initializer_list<std::string_view> 
   return std::ranges::count(extensions, absl::AsciiStrToLower(file.extension().string())) > 0;
 }
 
-absl::StatusOr<std::vector<fs::path>> FilesOf(const fs::path& path) {
+absl::StatusOr<std::vector<fs::path>> FilesOf(const fs::path& path,
+                                              std::vector<std::string>& notes) {
   std::error_code error;
   if (!fs::is_directory(path, error)) return std::vector{path};
   std::vector<fs::path> files;
@@ -35,7 +36,7 @@ absl::StatusOr<std::vector<fs::path>> FilesOf(const fs::path& path) {
     if (HasExtension(entry, {".csv", ".tsv", ".txt", ".json", ".log", ".out"})) {
       files.push_back(entry);
     } else {
-      std::cerr << "gpugate: passing over " << Printable(entry.path().string()) << '\n';
+      notes.push_back("passing over " + Printable(entry.path().string()));
     }
   }
   if (error) return absl::ErrnoToStatus(error.value(), "cannot read " + path.string());
@@ -107,7 +108,7 @@ void ResultFiles::Declare(Flags& flags) {
 
 // `named` is false for a file that was only found in a folder.
 absl::Status ResultFiles::ReadText(const std::string& text, const fs::path& file, bool named,
-                                   ResultRows& rows) const {
+                                   ResultRows& rows) {
   if (absl::StripLeadingAsciiWhitespace(text).starts_with('{')) {
     const absl::Status status = ReadResultsJson(text, rows);
     if (status.ok()) return absl::OkStatus();
@@ -117,8 +118,8 @@ absl::Status ResultFiles::ReadText(const std::string& text, const fs::path& file
     const bool is_log = HasExtension(file, {".log", ".out"});
     if (MentionsNcclTests(text) || (is_log && named)) return ReadNcclLog(text, file, logs_, rows);
     if (is_log) {
-      std::cerr << "gpugate: passing over " << Printable(file.string())
-                << ", which has no table of nccl-tests\n";
+      notes_.push_back("passing over " + Printable(file.string()) +
+                       ", which has no table of nccl-tests");
       return absl::OkStatus();
     }
   }
@@ -126,11 +127,15 @@ absl::Status ResultFiles::ReadText(const std::string& text, const fs::path& file
   return ReadResultsCsv(text, file, decimal_.empty() ? '\0' : chosen_mark, rows);
 }
 
+void ResultFiles::PrintNotes() const {
+  for (const std::string& note : notes_) std::cerr << "gpugate: " << note << '\n';
+}
+
 absl::Status ResultFiles::Read(const std::vector<std::string>& paths, const OnTrial& on_trial) {
   ResultRows rows(vocabulary_);
   std::vector<fs::path> read;
   for (const std::string& path : paths) {
-    ASSIGN_OR_RETURN(const std::vector<fs::path> files, FilesOf(path));
+    ASSIGN_OR_RETURN(const std::vector<fs::path> files, FilesOf(path, notes_));
     const size_t rows_before = rows.size();
     for (const fs::path& file : files) {
       ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file, kLargestFile));

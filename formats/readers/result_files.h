@@ -28,13 +28,19 @@ class ResultFiles {
   // there is an error, `on_trial` is never called.
   absl::Status Read(const std::vector<std::string>& paths, const OnTrial& on_trial);
 
+  // What was assumed, left out or passed over in everything read so far, each as one printable
+  // line. Whoever shows the results must show these too.
+  const std::vector<std::string>& notes() const { return notes_; }
+  void PrintNotes() const;  // On standard error.
+
  private:
   absl::Status ReadText(const std::string& text, const std::filesystem::path& file, bool named,
-                        ResultRows& rows) const;
+                        ResultRows& rows);
 
   std::string decimal_;
   NcclLogOptions logs_;
   Vocabulary vocabulary_;
+  std::vector<std::string> notes_;
 };
 
 }  // namespace gpugate
