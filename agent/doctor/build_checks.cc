@@ -1,10 +1,11 @@
-// Whether CUDA extensions will build. Where nobody has set up a compiler, nobody cares.
+// Whether CUDA extensions will build. These checks apply only where a compiler is set up.
 
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "agent/doctor/check.h"
+#include "agent/doctor/cuda_choice.h"
 #include "agent/inventory/root.h"
 
 namespace gpugate {
@@ -14,9 +15,7 @@ namespace {
 bool CompilerIsSetUp(const CheckContext& context) {
   if (context.toolkit == nullptr) return false;
   if (context.toolkit->origin() != "pip") return !context.toolkit->nvcc().empty();
-  return std::ranges::count(context.inventory.toolkit_pointers(), context.toolkit->path(),
-                            &v1::ToolkitPointer::toolkit) > 0 &&
-         std::ranges::any_of(context.inventory.toolkit_pointers(),
+  return std::ranges::any_of(context.inventory.toolkit_pointers(),
                              [&](const v1::ToolkitPointer& pointer) {
                                return pointer.toolkit() == context.toolkit->path() &&
                                       pointer.name() != "LD_LIBRARY_PATH";
@@ -24,13 +23,12 @@ bool CompilerIsSetUp(const CheckContext& context) {
 }
 
 std::string HowToGetFullToolkit(const CheckContext& context) {
-  const DottedVersion cuda(context.toolkit->version().value());
   if (context.toolkit->origin() == "conda") {
     return absl::StrCat("conda install --prefix ", Quoted(context.toolkit->path()),
                         " cuda-nvcc cuda-cudart-dev cuda-cudart-static");
   }
-  const std::string package =
-      cuda.known() ? absl::StrCat("cuda-toolkit-", cuda[0], "-", cuda[1]) : "cuda-toolkit";
+  const DottedVersion cuda = ChooseCuda(context);
+  const std::string package = absl::StrCat("cuda-toolkit-", cuda[0], "-", cuda[1]);
   return context.HowToInstall(package, package);
 }
 

@@ -1,33 +1,20 @@
 #include "agent/doctor/check.h"
 
 #include <algorithm>
+#include <iterator>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
+#include "agent/inventory/cuda_tables.h"
 #include "agent/inventory/libraries.h"
 #include "agent/inventory/toolkits.h"
 
 namespace gpugate {
-namespace {
 
-v1::Finding MakeFinding(v1::Severity severity, const Diagnosis& diagnosis) {
-  v1::Finding finding;
-  finding.set_severity(severity);
-  finding.set_id(diagnosis.id);
-  finding.set_subject(diagnosis.subject);
-  finding.set_summary(diagnosis.summary);
-  for (const std::string& line : diagnosis.evidence) {
-    if (!line.empty()) finding.add_evidence(line);
-  }
-  finding.set_fix(diagnosis.fix);
-  return finding;
+bool CheckContext::Gpu::is_geforce() const {
+  return absl::StrContains(name, "GeForce") || absl::StrContainsIgnoreCase(name, "TITAN");
 }
-
-}  // namespace
 
 CheckContext::CheckContext(const v1::Inventory& node, const v1::InstalledStack& examined)
     : inventory(node),
@@ -38,6 +25,11 @@ CheckContext::CheckContext(const v1::Inventory& node, const v1::InstalledStack& 
       libcuda(PickedLibrary(examined, "libcuda")),
       module(driver.kernel_module().value()),
       newest_cuda(driver.newest_cuda().value()) {
+  // A compat libcuda that is older than the module has a finding of its own, and limits nothing.
+  if (libcuda != nullptr && libcuda->kind() == "compat" && module.known() &&
+      DottedVersion(libcuda->version().value())[0] < module[0]) {
+    newest_cuda = NewestCudaOf(module);
+  }
   for (const v1::Gpu& gpu : node.gpus()) {
     if (!gpu.hidden()) gpus.push_back({gpu.model(), DottedVersion(gpu.compute_capability())});
   }
@@ -47,7 +39,7 @@ CheckContext::CheckContext(const v1::Inventory& node, const v1::InstalledStack& 
   }
 }
 
-bool CheckContext::CudaSaid(int status) const {
+bool CheckContext::CuInitReturned(int status) const {
   const v1::Library* tried = PickedLibrary(inventory.stacks(0), "libcuda");
   const bool same =
       libcuda == nullptr || tried == nullptr || libcuda->real_path() == tried->real_path();
@@ -64,18 +56,33 @@ std::string CheckContext::Variable(const std::string& name) const {
   return environment.contains(name) ? environment.at(name) : "";
 }
 
-std::string CheckContext::HowToAvoid(const v1::Library& library) const {
-  const std::string folder = Parent(library.path());
-  const std::string& found_by = library.found_by();
-  if (found_by == "LD_PRELOAD") return "unset LD_PRELOAD";
-  if (found_by == "LD_LIBRARY_PATH") {
-    std::vector<std::string> rest = absl::StrSplit(Variable(found_by), ':', absl::SkipEmpty());
-    std::erase_if(rest,
-                  [&](const std::string& entry) { return Parent(Join(entry, "x")) == folder; });
-    return rest.empty() ? "unset LD_LIBRARY_PATH"
-                        : "export LD_LIBRARY_PATH=" + Quoted(absl::StrJoin(rest, ":"));
+const v1::Library* CheckContext::MatchingCopyBehind(const v1::Library& library) const {
+  for (const v1::Library& other : stack.libraries()) {
+    if (other.shadowed_by() == library.path() && other.kind().empty() && module.known() &&
+        DottedVersion(other.version().value()) == module) {
+      return &other;
+    }
   }
-  // A folder of its own can leave the loader's configuration; a lone file must be moved.
+  return nullptr;
+}
+
+const v1::InstalledStack* CheckContext::ActivePython() const {
+  const auto python = std::ranges::find_if(inventory.stacks(), &v1::InstalledStack::active_python);
+  return is_default() && python != inventory.stacks().end() ? &*python : nullptr;
+}
+
+Fix CheckContext::HowToAvoid(const v1::Library& library) const {
+  const std::string folder = Parent(library.path());
+  if (library.found_by() == "LD_PRELOAD") return "unset LD_PRELOAD";
+  // No ldconfig follows, because it would point the link at the newer file again.
+  if (const v1::Library* right = MatchingCopyBehind(library);
+      right != nullptr && Parent(right->path()) == folder) {
+    return absl::StrCat("sudo ln -sf ", Quoted(BaseName(right->path())), " ",
+                        Quoted(library.path()));
+  }
+  if (library.found_by() == "LD_LIBRARY_PATH") return Fix::TakeOffLibraryPath(folder);
+  // A folder that holds nothing else can leave the loader's configuration. A file in a shared
+  // folder must be moved instead.
   const bool own_folder = BaseName(folder) == "stubs" || absl::StrContains(folder, "/compat");
   if (own_folder && !library.configured_in().empty()) {
     const std::string pattern =
@@ -97,32 +104,14 @@ std::string CheckContext::Pip() const {
   return Quoted(stack.python().empty() ? "python3" : stack.python()) + " -m pip";
 }
 
-v1::Finding Error(const Diagnosis& diagnosis) { return MakeFinding(v1::SEVERITY_ERROR, diagnosis); }
-
-v1::Finding Warning(const Diagnosis& diagnosis) {
-  return MakeFinding(v1::SEVERITY_WARNING, diagnosis);
-}
-
-std::string Cite(std::string_view what, const v1::Fact& fact) {
-  if (fact.value().empty()) return "";
-  return absl::StrCat(what, " ", fact.value(), fact.path().empty() ? "" : ": ", fact.path());
-}
-
-std::string Cite(const v1::Library& library) {
-  std::string line = library.path();
-  if (library.real_path() != library.path()) absl::StrAppend(&line, " -> ", library.real_path());
-  if (!library.found_by().empty()) absl::StrAppend(&line, ", found by ", library.found_by());
-  if (!library.configured_in().empty())
-    absl::StrAppend(&line, " through ", library.configured_in());
-  return line;
-}
-
-std::string Quoted(std::string_view word) {
-  const auto plain = [](char c) {
-    return absl::ascii_isalnum(c) || absl::StrContains("/._-+:=,@%", c);
-  };
-  if (!word.empty() && std::ranges::all_of(word, plain)) return std::string(word);
-  return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
+Findings RunChecks(const std::vector<Check>& checks, const CheckContext& context) {
+  Findings findings;
+  for (const v1::InstalledStack* stack : {&context.stack, context.ActivePython()}) {
+    if (stack == nullptr) continue;
+    const CheckContext each(context.inventory, *stack);
+    for (const Check check : checks) std::ranges::move(check(each), std::back_inserter(findings));
+  }
+  return findings;
 }
 
 }  // namespace gpugate

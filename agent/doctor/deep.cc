@@ -39,7 +39,7 @@ struct Script {
   std::string_view operation;  // An expression whose value is 30, computed on the GPU.
 };
 
-// A matrix product where there is one, so that cuBLAS is tried too.
+// Each uses a matrix product if the framework has one, so that cuBLAS is tried too.
 Script ScriptFor(std::string_view framework) {
   if (framework == "PyTorch") {
     return {"import torch", "(lambda x: x @ x.T)(torch.arange(5., device='cuda')[None]).item()"};
@@ -134,14 +134,14 @@ class DeepChecks {
     if (framework.built_for().value().empty())
       return Skip(name, "it is not known to be built for CUDA");
     if (context.gpus.empty()) return Skip(name, "there is no GPU");
-    // As the user's Python would load it: without the stack's folders put first.
+    // The stack's folders are not put first, because the user's Python would not do so either.
     Environment environment = options_.environment;
     for (const auto& [key, value] : context.stack.settings()) environment[key] = value;
     ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
     environment["PYTHONDONTWRITEBYTECODE"] = "1";
     environment["CUPY_CACHE_DIR"] = environment["CUDA_CACHE_PATH"] = folder.path();
     const Script script = ScriptFor(framework.name());
-    // From a file: with -c, a torch.py in the current folder would be imported.
+    // The script is a file, because with -c Python would import a torch.py in the current folder.
     const std::string file = folder.path() / "operation.py";
 
     for (const bool after_fork : {false, true}) {
@@ -214,7 +214,8 @@ class DeepChecks {
     proof.set_message(attempt.failure);
     if (attempt.failure.empty()) return true;
     diagnosis.evidence.push_back(attempt.failure);
-    *report_.add_findings() = only_a_warning ? Warning(diagnosis) : Error(diagnosis);
+    *report_.add_findings() =
+        ToFindings({only_a_warning ? Warning(diagnosis) : Error(diagnosis)}, {}).front();
     return false;
   }
 

@@ -8,26 +8,27 @@
 namespace gpugate {
 namespace {
 
-void AddIfNew(const v1::Finding& finding, Findings& findings) {
-  const auto same = [&](const v1::Finding& other) {
-    return other.id() == finding.id() && other.subject() == finding.subject() &&
-           other.severity() == finding.severity();
-  };
-  if (std::ranges::none_of(findings, same)) findings.push_back(finding);
+Diagnosis UnexplainedCudaError(const CheckContext& context) {
+  return Error({.id = context.driver.probed() ? "cuda-cannot-start" : "driver-not-answering",
+                .summary = context.inventory.cuda_error(),
+                .evidence = {Cite("kernel module", context.driver.kernel_module()),
+                             context.libcuda == nullptr ? "" : Cite(*context.libcuda)},
+                .fix = "sudo dmesg | grep -E 'NVRM|Xid'"});
 }
 
 Findings Examine(const CheckContext& context) {
   Findings findings;
-  for (const auto family :
-       {DriverChecks, HardwareChecks, ToolkitChecks, LibraryChecks, FrameworkChecks, BuildChecks}) {
-    for (const Check check : family()) {
-      for (const v1::Finding& finding : check(context)) AddIfNew(finding, findings);
-    }
-    // The symptom is worth saying only if nothing about the driver or the hardware explains it.
-    if (family == HardwareChecks &&
-        std::ranges::count(findings, v1::SEVERITY_ERROR, &v1::Finding::severity) == 0) {
-      std::ranges::move(UnexplainedCudaError(context), std::back_inserter(findings));
-    }
+  const auto run = [&](const std::vector<Check>& checks) {
+    std::ranges::move(RunChecks(checks, context), std::back_inserter(findings));
+  };
+  for (const auto list : {DriverChecks, ModuleChecks, HardwareChecks}) run(list());
+  // CUDA's own error is reported only if no fault of the driver or the hardware explains it.
+  if (!context.inventory.cuda_error().empty() &&
+      std::ranges::count(findings, v1::SEVERITY_ERROR, &Diagnosis::severity) == 0) {
+    findings.push_back(UnexplainedCudaError(context));
+  }
+  for (const auto list : {ToolkitChecks, LibraryChecks, WheelChecks, FrameworkChecks, BuildChecks}) {
+    run(list());
   }
   return findings;
 }
@@ -35,20 +36,15 @@ Findings Examine(const CheckContext& context) {
 }  // namespace
 
 void Diagnose(v1::Inventory& inventory) {
-  std::vector<Findings> by_stack;
-  for (const v1::InstalledStack& stack : inventory.stacks()) {
-    by_stack.push_back(Examine(CheckContext(inventory, stack)));
-    if (!stack.active_python()) continue;
-    for (const v1::Finding& finding : by_stack.back()) AddIfNew(finding, by_stack.front());
-  }
-  for (int i = 0; i < inventory.stacks_size(); ++i) {
-    std::ranges::stable_sort(by_stack[i], std::greater(), &v1::Finding::severity);
-    inventory.mutable_stacks(i)->mutable_findings()->Assign(by_stack[i].begin(), by_stack[i].end());
+  for (v1::InstalledStack& stack : *inventory.mutable_stacks()) {
+    const std::vector<v1::Finding> findings =
+        ToFindings(Examine(CheckContext(inventory, stack)), inventory.host());
+    stack.mutable_findings()->Assign(findings.begin(), findings.end());
   }
 }
 
 std::vector<v1::Finding> ErrorsOf(const v1::InstalledStack& stack) {
-  Findings errors(stack.findings().begin(), stack.findings().end());
+  std::vector<v1::Finding> errors(stack.findings().begin(), stack.findings().end());
   std::erase_if(
       errors, [](const v1::Finding& finding) { return finding.severity() != v1::SEVERITY_ERROR; });
   return errors;

@@ -1,4 +1,4 @@
-// Whether the devices on the bus have what they need.
+// Whether the GPUs have what they need to talk to each other, and to other nodes.
 
 #include <algorithm>
 
@@ -6,99 +6,91 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "agent/doctor/check.h"
+#include "agent/doctor/driver_choice.h"
 
 namespace gpugate {
 namespace {
 
-std::string CiteDevice(const v1::PciDevice& device) {
-  return absl::StrFormat("/sys/bus/pci/devices/%s: NVIDIA device %s, driver %s", device.address(),
-                         device.device_id(), device.driver().empty() ? "none" : device.driver());
-}
+constexpr int kSystemNotReady = 802;
+constexpr const char* kStartFabricManager = "sudo systemctl enable --now nvidia-fabricmanager";
 
-// One that is bound to vfio-pci, say, has been given to a virtual machine on purpose.
-Findings GpuWithoutDriver(const CheckContext& context) {
-  if (context.module.known() || context.HasModule("nvidia") || context.inventory.host().has_wsl())
-    return {};
-  for (const v1::PciDevice& device : context.inventory.pci_devices()) {
-    if (device.nvswitch()) continue;
-    if (device.driver() == "nouveau" || (device.driver().empty() && context.HasModule("nouveau"))) {
-      return {Error(
-          {.id = "nouveau",
-           .summary = "the GPU is driven by nouveau, which cannot run CUDA",
-           .evidence = {CiteDevice(device)},
-           .fix = "echo 'blacklist nouveau' | sudo tee /etc/modprobe.d/blacklist-nouveau.conf && " +
-                  context.HowToInstall("nvidia-open", "nvidia-open") + " && sudo reboot"})};
-    }
-    if (!device.driver().empty()) continue;
-    return {Error({.id = "no-driver",
-                   .summary = "an NVIDIA GPU is on the bus, and no driver is loaded for it",
-                   .evidence = {CiteDevice(device)},
-                   .fix = context.libcuda != nullptr
-                              ? "sudo modprobe nvidia"
-                              : context.HowToInstall("nvidia-open", "nvidia-open")})};
+// Empty if nothing that the fabric manager needs on a Blackwell board is known to be missing.
+std::string MissingOnBlackwellBoard(const CheckContext& context) {
+  if (!IsBlackwellBoard(context)) return "";
+  if (!context.in_container() && !context.driver.has_nvlink_subnet_manager()) {
+    return "the NVLink subnet manager nvlsm, which is not installed";
   }
-  return {};
-}
-
-Findings BlackwellOnProprietaryModule(const CheckContext& context) {
-  if (context.driver.module_flavour().value() != "proprietary") return {};
-  std::vector<CheckContext::Gpu> gpus = context.gpus;
-  for (const v1::PciDevice& device : context.inventory.pci_devices()) {
-    if (!device.driver().empty() && device.driver() != "nvidia") continue;
-    gpus.push_back({"the GPU at " + device.address(), DottedVersion(device.compute_capability())});
-  }
-  const auto blackwell = std::ranges::find_if(
-      gpus, [](const CheckContext::Gpu& gpu) { return gpu.compute_capability[0] >= 10; });
-  if (blackwell == gpus.end()) return {};
-  return {Error(
-      {.id = "needs-open-module",
-       .summary = blackwell->name + " is a Blackwell GPU, which only the open kernel module drives",
-       .evidence = {Cite("the loaded module is", context.driver.module_flavour())},
-       .fix = context.HowToInstall("nvidia-open", "nvidia-open") + " && sudo reboot"})};
+  const bool lacks_module = context.HasModule("nvidia") && !context.HasModule("ib_umad");
+  return lacks_module ? "the kernel module ib_umad, which is not loaded" : "";
 }
 
 Findings FabricManager(const CheckContext& context) {
-  constexpr int kSystemNotReady = 802;
-  const auto& devices = context.inventory.pci_devices();
-  const auto nvswitch = std::ranges::find_if(devices, [](const v1::PciDevice& device) {
-    return device.nvswitch() && device.driver() != "vfio-pci";
-  });
-  const bool refused = context.CudaSaid(kSystemNotReady);
+  const std::string nvswitch = NvswitchEvidence(context);
+  const bool refused = context.CuInitReturned(kSystemNotReady);
   // A container cannot see the host's fabric manager.
-  const bool can_infer = nvswitch != devices.end() && !context.inventory.host().has_container() &&
-                         !context.CudaSaid(0);
+  const bool can_infer = !nvswitch.empty() && !context.in_container() && !context.CuInitReturned(0);
   if (!refused && !can_infer) return {};
 
   const v1::Fact& manager = context.driver.fabric_manager();
-  const std::string wanted = context.driver.kernel_module().value();
-  const std::string start = "sudo systemctl enable --now nvidia-fabricmanager";
+  const DottedVersion version(manager.value());
+  const std::string wanted = ChooseDriver(context).driver.version;
+  const std::string start =
+      absl::StrCat(IsBlackwellBoard(context)
+                       ? "echo ib_umad | sudo tee /etc/modules-load.d/ib_umad.conf && sudo modprobe "
+                         "ib_umad && "
+                       : "",
+                   kStartFabricManager);
   Diagnosis diagnosis = {
       .id = "fabric-manager",
-      .evidence = {nvswitch == devices.end() ? "" : "NVSwitch " + nvswitch->address(),
-                   Cite("fabric manager", manager),
+      .evidence = {nvswitch, Cite("fabric manager", manager),
                    Cite("kernel module", context.driver.kernel_module()),
                    context.inventory.cuda_error()},
-      .fix = absl::StrCat(
-          context.HowToInstall(
-              Quoted(absl::StrCat("nvidia-fabricmanager-", context.module[0], "=", wanted, "-*")),
-              Quoted("nvidia-fabric-manager-" + wanted)),
-          " && ", start)};
-  if (manager.path().empty() && !context.inventory.host().has_container()) {
-    diagnosis.summary =
-        "the node has NVSwitch, and no fabric manager is installed (CUDA error 802)";
-    if (!context.module.known())
-      diagnosis.fix = context.HowToInstall("nvidia-fabricmanager", "nvidia-fabric-manager");
-  } else if (DottedVersion(manager.value()).Contradicts(context.module)) {
-    diagnosis.summary = absl::StrFormat(
-        "the fabric manager is %s but the driver is %s (CUDA error 802)", manager.value(), wanted);
+      .fix = absl::StrCat(HowToInstallFabricManager(context, wanted), " && ", start)};
+  if (manager.path().empty() && !context.in_container()) {
+    diagnosis.summary = "the node has NVSwitch, and no fabric manager is installed";
+  } else if (version.Contradicts(context.module)) {
+    diagnosis.summary = absl::StrFormat("the fabric manager is %s but the driver is %s",
+                                        manager.value(), context.driver.kernel_module().value());
+    // It was upgraded together with a driver that is not loaded yet.
+    if (version == DottedVersion(wanted)) diagnosis.fix = HowToRunChosenDriver(context);
+  } else if (const std::string missing = MissingOnBlackwellBoard(context); !missing.empty()) {
+    diagnosis.summary = "on a Blackwell board, the fabric manager needs " + missing;
+    if (context.in_container() || context.driver.has_nvlink_subnet_manager()) diagnosis.fix = start;
   } else if (refused) {
-    diagnosis.summary =
-        "the host's fabric manager is not running, or is not ready (CUDA error 802)";
+    diagnosis.summary = "the host's fabric manager is not running, or is not ready";
     diagnosis.fix = start;
   } else {
     return {};
   }
+  diagnosis.summary += " (CUDA error 802)";
   return {Error(diagnosis)};
+}
+
+// An adapter reaches GPU memory through nvidia_peermem, or through DMA-BUF, which takes the open
+// module and Linux 5.12.
+Findings NoGpuDirectRdma(const CheckContext& context) {
+  constexpr int kFirstBranchWithPeermem = 470;
+  const v1::Host& host = context.inventory.host();
+  if (host.rdma_devices().empty() || !context.HasModule("nvidia") ||
+      context.HasModule("nvidia_peermem") || context.HasModule("nv_peer_mem") ||
+      std::ranges::all_of(context.gpus, &CheckContext::Gpu::is_geforce)) {
+    return {};
+  }
+  const DottedVersion kernel(host.kernel().value());
+  const bool proprietary = context.driver.module_flavour().value() == "proprietary";
+  if (!proprietary && (!kernel.known() || kernel >= DottedVersion{5, 12})) return {};
+  const std::string module = context.module.known() && context.module[0] < kFirstBranchWithPeermem
+                                 ? "nv_peer_mem"
+                                 : "nvidia_peermem";
+  return {Warning(
+      {.id = "gpudirect-rdma-off",
+       .summary = absl::StrFormat("GPUDirect RDMA is off, so traffic between nodes is copied "
+                                  "through host memory: %s is not loaded, and DMA-BUF needs %s",
+                                  module, proprietary ? "the open module" : "Linux 5.12"),
+       .evidence = {Cite("adapter", host.rdma_devices(0)),
+                    Cite("the module is", context.driver.module_flavour()),
+                    Cite("kernel", host.kernel())},
+       .fix = "sudo modprobe " + module})};
 }
 
 Findings SmallSharedMemory(const CheckContext& context) {
@@ -111,7 +103,7 @@ Findings SmallSharedMemory(const CheckContext& context) {
                    .summary = absl::StrCat("/dev/shm has ", bytes >> 20U,
                                            " MB, which NCCL soon runs out of with several GPUs"),
                    .evidence = {Cite("bytes in /dev/shm:", size)},
-                   .fix = context.inventory.host().has_container()
+                   .fix = context.in_container()
                               ? "docker run --shm-size=1g IMAGE"
                               : "sudo mount -o remount,size=1G /dev/shm"})};
 }
@@ -125,7 +117,7 @@ Findings PeerToPeerObstacles(const CheckContext& context) {
           {.id = "acs-enabled",
            .summary =
                "PCIe ACS sends peer-to-peer traffic through the CPU, which slows it or hangs it",
-           .evidence = {CiteDevice(device), Cite("redirected by the bridge", device.acs())},
+           .evidence = {Cite(device), Cite("redirected by the bridge", device.acs())},
            .fix = absl::StrCat("sudo setpci -s ", Quoted(device.acs().value()),
                                " ECAP_ACS+0x6.w=0000")}));
     }
@@ -134,7 +126,7 @@ Findings PeerToPeerObstacles(const CheckContext& context) {
         {.id = "iommu-enabled",
          .summary =
              "the IOMMU translates the GPUs' transfers, which PCIe peer-to-peer does not support",
-         .evidence = {CiteDevice(device), Cite("IOMMU:", device.iommu())},
+         .evidence = {Cite(device), Cite("IOMMU:", device.iommu())},
          .fix =
              context.inventory.host().package_manager() == "dnf"
                  ? "sudo grubby --update-kernel=ALL --args=iommu=pt && sudo reboot"
@@ -146,7 +138,7 @@ Findings PeerToPeerObstacles(const CheckContext& context) {
 }  // namespace
 
 std::vector<Check> HardwareChecks() {
-  return {GpuWithoutDriver, BlackwellOnProprietaryModule, FabricManager, SmallSharedMemory,
+  return {FabricManager, NoGpuDirectRdma, SmallSharedMemory,
           PeerToPeerObstacles};
 }
 

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "agent/doctor/check.h"
+#include "agent/doctor/cuda_choice.h"
 #include "agent/inventory/cuda_tables.h"
+#include "agent/inventory/libraries.h"
 #include "agent/inventory/root.h"
 
 namespace gpugate {
@@ -16,7 +19,7 @@ bool IsPython(const CheckContext& context) {
   return context.stack.kind() == "pip" || context.stack.kind() == "conda";
 }
 
-// A Python environment answers for its own libraries; the default stack, for the system's.
+// A Python environment is checked for its own libraries, and the default stack for the system's.
 std::vector<const v1::Library*> InUse(const CheckContext& context) {
   std::vector<const v1::Library*> libraries;
   for (const v1::Library& library : context.stack.libraries()) {
@@ -31,11 +34,18 @@ std::vector<const v1::Library*> InUse(const CheckContext& context) {
   return libraries;
 }
 
-// The command that installs cuDNN or NCCL for a CUDA, in the way that this stack gets its parts.
-std::string HowToReinstall(const CheckContext& context, const std::string& component, int cuda) {
+// The name of the wheel that installed a library, or empty.
+std::string WheelOf(const v1::Library& library) {
+  if (library.built_for().source() != "pip") return "";
+  return absl::StrCat("nvidia-", library.component(), "-cu", library.built_for().value());
+}
+
+// Installs cuDNN or NCCL for the chosen CUDA, in the way that this stack gets its parts.
+std::string HowToReinstall(const CheckContext& context, const v1::Library& library) {
+  const std::string& component = library.component();
+  const int cuda = ChooseCuda(context)[0];
   if (context.stack.kind() == "pip") {
-    return absl::StrCat(context.Pip(), " install --force-reinstall nvidia-", component, "-cu",
-                        cuda);
+    return HowToInstallWheel(context, absl::StrCat("nvidia-", component, "-cu", cuda));
   }
   if (context.stack.kind() == "conda") {
     return absl::StrCat("conda install --force-reinstall --prefix ", Quoted(context.stack.path()),
@@ -48,11 +58,6 @@ std::string HowToReinstall(const CheckContext& context, const std::string& compo
   return context.HowToInstall(
       absl::StrFormat("'libnccl2=*+cuda%d*' 'libnccl-dev=*+cuda%d*'", cuda, cuda),
       absl::StrFormat("'libnccl-*+cuda%d*' 'libnccl-devel-*+cuda%d*'", cuda, cuda));
-}
-
-int CudaMajor(const CheckContext& context) {
-  const DottedVersion toolkit(context.toolkit == nullptr ? "" : context.toolkit->version().value());
-  return std::max(toolkit.known() ? toolkit[0] : context.newest_cuda[0], 0);
 }
 
 Findings HeaderMismatch(const CheckContext& context) {
@@ -72,7 +77,7 @@ Findings HeaderMismatch(const CheckContext& context) {
                .summary = absl::StrFormat("%s's header is %s but its library is %s",
                                           library->component(), header.value(), version.Text()),
                .evidence = {Cite("header", header), Cite(*library)},
-               .fix = HowToReinstall(context, library->component(), CudaMajor(context))}));
+               .fix = HowToReinstall(context, *library)}));
   }
   return findings;
 }
@@ -90,6 +95,9 @@ Findings BuiltForAnotherCuda(const CheckContext& context) {
         built_for[0] == cuda[0] || (isolated && library->found_by() != "stack")) {
       continue;
     }
+    // An environment can hold two CUDA runtimes, and the package that asks for this build decides.
+    const v1::WheelRequirement* requirement = LeadingRequirement(context, WheelOf(*library));
+    if (requirement != nullptr && requirement->wheel() == WheelOf(*library)) continue;
     findings.push_back(
         Error({.id = "library-for-other-cuda",
                .subject = component,
@@ -97,7 +105,7 @@ Findings BuiltForAnotherCuda(const CheckContext& context) {
                                           component, built_for[0], cuda.Release().Text()),
                .evidence = {Cite(*library), Cite("built for CUDA", library->built_for()),
                             Cite("toolkit", context.toolkit->version())},
-               .fix = HowToReinstall(context, component, cuda[0])}));
+               .fix = built_for[0] == ChooseCuda(context)[0] ? HowToGetChosenCuda(context) : HowToReinstall(context, *library)}));
   }
   return findings;
 }
@@ -122,73 +130,75 @@ Findings LibraryLacksGpu(const CheckContext& context) {
                             ? absl::StrFormat("make -C %s clean src.build "
                                               "NVCC_GENCODE=-gencode=arch=compute_%d,code=sm_%d",
                                               Quoted(source), target, target)
-                            : HowToReinstall(context, library->component(),
-                                             CudaThatSuits(capability)[0])}));
+                            : HowToReinstall(context, *library)}));
     }
   }
   return findings;
 }
 
-// gpugate puts a stack's folders first. Python does not: for it, LD_LIBRARY_PATH outranks a wheel.
-Findings ShadowedWheel(const CheckContext& context) {
-  Findings findings;
-  for (const v1::Library& wheel : context.stack.libraries()) {
-    if (context.stack.kind() == "configured" ||
-        wheel.real_path().find("-packages/") == std::string::npos)
-      continue;
-    for (const v1::Library& other : context.stack.libraries()) {
-      const bool wins =
-          (other.shadowed_by() == wheel.path() && other.found_by() == "LD_LIBRARY_PATH") ||
-          (wheel.shadowed_by() == other.path() && other.found_by() == "LD_PRELOAD");
-      const DottedVersion theirs(other.version().value());
-      const bool same = theirs.known() && wheel.has_version() &&
-                        !theirs.Contradicts(DottedVersion(wheel.version().value()));
-      if (!wins || wheel.found_by() != "stack") continue;
-      if (same) break;
-      const auto version = [](const v1::Library& library) {
-        return library.has_version() ? library.version().value() : "of unknown version";
-      };
-      findings.push_back(Warning(
-          {.id = "shadowed-wheel",
-           .subject = wheel.component(),
-           .summary = absl::StrFormat("%s %s on %s shadows the wheel's %s", wheel.component(),
-                                      version(other), other.found_by(), version(wheel)),
-           .evidence = {"winner: " + other.path(), "loser: " + wheel.path()},
-           .fix = context.HowToAvoid(other)}));
-    }
+Findings MixedCudnn(const CheckContext& context) {
+  const v1::Library* cudnn = PickedLibrary(context.stack, "cudnn");
+  if (cudnn == nullptr || !cudnn->has_version() || absl::StrContains(cudnn->path(), "-packages/")) {
+    return {};
   }
-  return findings;
+  for (const v1::Library& part : cudnn->foreign_parts()) {
+    if (!part.has_version()) continue;
+    const bool beside = Parent(part.real_path()) == Parent(cudnn->real_path()) ||
+                        Parent(part.path()) == Parent(cudnn->path());
+    return {Error({.id = "cudnn-parts-differ",
+                   .summary = absl::StrFormat("cuDNN is %s, but it would load %s of version %s",
+                                              cudnn->version().value(), BaseName(part.path()),
+                                              part.version().value()),
+                   .evidence = {Cite(*cudnn), Cite(part)},
+                   .fix = beside ? Fix(HowToReinstall(context, *cudnn)) : context.HowToAvoid(part)})};
+  }
+  return {};
 }
 
-Findings WheelConflicts(const CheckContext& context) {
-  Findings findings;
-  for (const v1::WheelConflict& conflict : context.stack.wheel_conflicts()) {
-    std::vector<std::string> names;
-    std::vector<std::string> losers;
-    for (const std::string& wheel : conflict.wheels()) {
-      names.push_back(Quoted(wheel.substr(0, wheel.find("=="))));
-      if (wheel != conflict.winner()) losers.push_back(wheel);
-    }
-    const bool known = !conflict.winner().empty();
-    findings.push_back(Warning(
-        {.id = "wheel-conflict",
-         .subject = BaseName(conflict.path()),
-         .summary = known ? absl::StrCat(conflict.winner(), " has overwritten ",
-                                         absl::StrJoin(losers, " and "))
-                          : absl::StrCat(absl::StrJoin(losers, " and "), " own the same file"),
-         .evidence = {conflict.path()},
-         // Removing either one would take the file from both.
-         .fix = absl::StrCat(context.Pip(), " uninstall -y ", absl::StrJoin(names, " "), " && ",
-                             context.Pip(), " install ",
-                             Quoted(known ? conflict.winner() : losers.back()))}));
+// A build links to the NCCL in NCCL_HOME, but the loader knows nothing of that variable.
+Findings NcclHomeIsNotLoaded(const CheckContext& context) {
+  if (!context.is_default()) return {};
+  const std::string home = Parent(Join(context.Variable("NCCL_HOME"), "file"));
+  const auto is_in_home = [&](const v1::Library& library) {
+    return library.component() == "nccl" && IsInside(library.path(), home);
+  };
+  const auto meant = std::ranges::find_if(context.stack.libraries(), is_in_home);
+  if (meant == context.stack.libraries().end()) return {};
+  const v1::InstalledStack* python = context.ActivePython();
+  const v1::Library* wheel = python == nullptr ? nullptr : PickedLibrary(*python, "nccl");
+  if (wheel != nullptr && wheel->found_by() != "stack") wheel = nullptr;
+  const v1::Library* loaded = PickedLibrary(context.stack, "nccl");
+  // Python prefers its wheel to anything but LD_LIBRARY_PATH and LD_PRELOAD.
+  if (wheel != nullptr && (loaded == nullptr || !loaded->found_by().starts_with("LD_"))) {
+    if (wheel->real_path() == meant->real_path()) return {};
+    if (!meant->picked() || !IsInside(meant->path(), "/usr")) loaded = wheel;
   }
-  return findings;
+  const auto version = [](const v1::Library& library) {
+    return DottedVersion(library.version().value());
+  };
+  if (loaded != nullptr &&
+      (is_in_home(*loaded) || (meant->has_version() && version(*loaded) == version(*meant)))) {
+    return {};
+  }
+  const std::string unset = "unset NCCL_HOME";
+  Fix fix = Fix::PutOnLibraryPath(Parent(meant->path()), unset);
+  if (loaded != nullptr && loaded->found_by() == "LD_PRELOAD") fix = context.HowToAvoid(*loaded);
+  // An older NCCL in front of the wheel's would break the framework that needs the wheel.
+  if (wheel != nullptr && version(*meant) < version(*wheel)) fix = unset;
+  return {Warning({.id = "nccl-home-not-loaded",
+                   .summary = absl::StrFormat(
+                       "NCCL_HOME has NCCL %s, but %s", VersionText(*meant),
+                       loaded == nullptr ? "the loader does not find it"
+                                         : "programs load NCCL " + VersionText(*loaded)),
+                   .evidence = {"NCCL_HOME=" + context.Variable("NCCL_HOME"), Cite(*meant),
+                                loaded == nullptr ? "" : Cite(*loaded)},
+                   .fix = fix})};
 }
 
 }  // namespace
 
 std::vector<Check> LibraryChecks() {
-  return {HeaderMismatch, BuiltForAnotherCuda, LibraryLacksGpu, ShadowedWheel, WheelConflicts};
+  return {HeaderMismatch, BuiltForAnotherCuda, LibraryLacksGpu, MixedCudnn, NcclHomeIsNotLoaded};
 }
 
 }  // namespace gpugate

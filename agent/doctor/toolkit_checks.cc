@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "agent/doctor/check.h"
+#include "agent/doctor/cuda_choice.h"
 #include "agent/inventory/cuda_tables.h"
 #include "agent/inventory/root.h"
 #include "agent/inventory/toolkits.h"
@@ -17,50 +18,10 @@ std::string HowToChoose(const std::string& toolkit) {
                       ":\"$PATH\"");
 }
 
-std::string HowToGetCuda(const CheckContext& context, const DottedVersion& cuda) {
-  const std::string& origin = context.toolkit->origin();
-  if (origin == "conda") {
-    return absl::StrCat("conda install --prefix ", Quoted(context.toolkit->path()),
-                        " cuda-version=", cuda.Text());
-  }
-  if (origin == "pip") {
-    return absl::StrCat(context.Pip(), " install 'cuda-toolkit[all]==", cuda.Text(), ".*'");
-  }
-  const std::string package = absl::StrCat("cuda-toolkit-", cuda[0], "-", cuda[1]);
-  return context.HowToInstall(package, package);
-}
-
-// The one whose version sets the newest CUDA.
+// It is libcuda, and not the kernel module, that sets the newest CUDA.
 DottedVersion DriverVersion(const CheckContext& context) {
   const DottedVersion user_space(context.driver.user_space().value());
   return user_space.known() ? user_space : context.module;
-}
-
-Findings BeyondTheDriver(const CheckContext& context) {
-  if (context.toolkit == nullptr || !context.newest_cuda.known()) return {};
-  const DottedVersion cuda = DottedVersion(context.toolkit->version().value()).Release();
-  if (!IsKnownMajor(cuda) || cuda <= context.newest_cuda) return {};
-  Diagnosis diagnosis = {
-      .id = "toolkit-too-new",
-      .evidence = {Cite("toolkit", context.toolkit->version()),
-                   Cite("the driver supports CUDA", context.driver.newest_cuda())},
-      .fix = HowToGetCuda(context, context.newest_cuda)};
-  const DottedVersion driver = DriverVersion(context);
-  const DottedVersion oldest = OldestDriverFor(cuda);
-  // From CUDA 11, a release runs on any driver of its major version.
-  if (cuda[0] > context.newest_cuda[0] || cuda[0] < 11 || (driver.known() && driver < oldest)) {
-    diagnosis.summary =
-        absl::StrFormat("CUDA %s needs driver %s or later, and this driver supports up to CUDA %s",
-                        cuda.Text(), oldest.Text(), context.newest_cuda.Text());
-    return {Error(diagnosis)};
-  }
-  if (!IsKnownRelease(cuda) && !context.driver.probed()) return {};
-  diagnosis.id = "ptx-too-new";
-  diagnosis.summary = absl::StrFormat(
-      "the driver supports CUDA %s, so machine code from CUDA %s runs but its PTX will not load "
-      "(CUDA error 222)",
-      context.newest_cuda.Text(), cuda.Text());
-  return {Warning(diagnosis)};
 }
 
 Findings NoCodeForGpu(const CheckContext& context) {
@@ -79,14 +40,35 @@ Findings NoCodeForGpu(const CheckContext& context) {
                                    gpu.compute_capability.Text(),
                                    runs ? ", though code for an earlier GPU runs on it" : ""),
         .evidence = {Cite("toolkit", context.toolkit->version())},
-        .fix = HowToGetCuda(context, CudaThatSuits(gpu.compute_capability))};
+        .fix = HowToGetChosenCuda(context)};
     findings.push_back(runs ? Warning(diagnosis) : Error(diagnosis));
   }
   return findings;
 }
 
+// The toolkit for all tools to agree on, or empty if they agree already.
+std::string ToolkitToAgreeOn(const CheckContext& context) {
+  std::vector<std::string> paths;
+  for (const v1::ToolkitPointer& pointer : context.inventory.toolkit_pointers()) {
+    if (pointer.toolkit().empty() || pointer.name() == "CONDA_PREFIX") continue;
+    // The link's toolkit comes first, since choosing another one would take root to complete.
+    paths.insert(pointer.name() == "/usr/local/cuda" ? paths.begin() : paths.end(),
+                 pointer.toolkit());
+  }
+  if (context.toolkit == nullptr || std::set(paths.begin(), paths.end()).size() < 2) return "";
+  const DottedVersion chosen = ChooseCuda(context);
+  for (const std::string& path : paths) {
+    const v1::Toolkit* toolkit = FindToolkit(context.inventory, path);
+    const DottedVersion cuda(toolkit == nullptr ? "" : toolkit->version().value());
+    // Other fixes install libraries for the chosen major version.
+    if (!cuda.known() || (cuda[0] == chosen[0] && SuitsNode(context, cuda))) return path;
+  }
+  return "/usr/local/cuda-" + chosen.Text();
+}
+
 // The toolkit that a wrong CUDA_HOME most likely meant, or empty.
 std::string Intended(const CheckContext& context, const v1::ToolkitPointer& pointer) {
+  if (std::string agreed = ToolkitToAgreeOn(context); !agreed.empty()) return agreed;
   if (pointer.exists() && BaseName(pointer.value()) == "bin") return Parent(pointer.value());
   if (context.toolkit != nullptr && context.toolkit->origin() != "pip")
     return context.toolkit->path();
@@ -119,32 +101,50 @@ Findings BadCudaHome(const CheckContext& context) {
 }
 
 Findings Disagreement(const CheckContext& context) {
-  std::set<std::string> toolkits;
+  const std::string agreed = context.is_default() ? ToolkitToAgreeOn(context) : "";
+  if (agreed.empty()) return {};
   std::vector<std::string> evidence;
   for (const v1::ToolkitPointer& pointer : context.inventory.toolkit_pointers()) {
     if (pointer.toolkit().empty() || pointer.name() == "CONDA_PREFIX") continue;
-    toolkits.insert(pointer.toolkit());
     evidence.push_back(pointer.name() + " leads to " + pointer.toolkit());
-  }
-  if (!context.is_default() || toolkits.size() < 2 || context.toolkit == nullptr) return {};
-  const std::string& active = context.toolkit->path();
-  std::string fix = HowToChoose(active);
-  for (const v1::ToolkitPointer& pointer : context.inventory.toolkit_pointers()) {
-    if (pointer.name() == "/usr/local/cuda" && pointer.toolkit() != active) {
-      // Going along with the link needs no root.
-      fix = HowToChoose(pointer.toolkit().empty() ? active : pointer.toolkit());
-    }
   }
   return {Warning({.id = "toolkits-disagree",
                    .summary = "different tools will choose different CUDA toolkits",
                    .evidence = evidence,
-                   .fix = fix})};
+                   .fix = HowToChoose(agreed)})};
 }
 
 }  // namespace
 
+Findings ToolkitBeyondTheDriver(const CheckContext& context) {
+  if (context.toolkit == nullptr || !context.newest_cuda.known()) return {};
+  const DottedVersion cuda = DottedVersion(context.toolkit->version().value()).Release();
+  if (!IsKnownMajor(cuda) || cuda <= context.newest_cuda) return {};
+  Diagnosis diagnosis = {
+      .id = "toolkit-too-new",
+      .evidence = {Cite("toolkit", context.toolkit->version()),
+                   Cite("the driver supports CUDA", context.driver.newest_cuda())},
+      .fix = HowToGetChosenCuda(context)};
+  const DottedVersion driver = DriverVersion(context);
+  const DottedVersion oldest = OldestDriverFor(cuda);
+  // From CUDA 11, a release runs on any driver of its major version.
+  if (cuda[0] > context.newest_cuda[0] || cuda[0] < 11 || (driver.known() && driver < oldest)) {
+    diagnosis.summary =
+        absl::StrFormat("CUDA %s needs driver %s or later, and this driver supports up to CUDA %s",
+                        cuda.Text(), oldest.Text(), context.newest_cuda.Text());
+    return {Error(diagnosis)};
+  }
+  if (!IsKnownRelease(cuda) && !context.driver.probed()) return {};
+  diagnosis.id = "ptx-too-new";
+  diagnosis.summary = absl::StrFormat(
+      "the driver supports CUDA %s, so machine code from CUDA %s runs but its PTX will not load "
+      "(CUDA error 222)",
+      context.newest_cuda.Text(), cuda.Text());
+  return {Warning(diagnosis)};
+}
+
 std::vector<Check> ToolkitChecks() {
-  return {BeyondTheDriver, NoCodeForGpu, BadCudaHome, Disagreement};
+  return {ToolkitBeyondTheDriver, NoCodeForGpu, BadCudaHome, Disagreement};
 }
 
 }  // namespace gpugate

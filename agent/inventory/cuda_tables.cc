@@ -59,7 +59,12 @@ struct DeviceRange {
   std::string_view capability;
 };
 constexpr auto kDeviceRanges = std::to_array<DeviceRange>({
-    {0x15f0, 0x15ff, "6.0"},
+    {0x06c0, 0x06df, "2.0"}, {0x0dc0, 0x0f3f, "2.1"}, {0x0fc0, 0x0fff, "3.0"},
+    {0x1000, 0x102c, "3.5"}, {0x102d, 0x102d, "3.7"}, {0x102e, 0x103f, "3.5"},
+    {0x1040, 0x107f, "2.1"}, {0x1080, 0x109f, "2.0"}, {0x1140, 0x117f, "2.1"},
+    {0x1180, 0x11ff, "3.0"}, {0x1200, 0x127f, "2.1"}, {0x1280, 0x12bf, "3.5"},
+    {0x1340, 0x13bf, "5.0"}, {0x13c0, 0x143f, "5.2"}, {0x15f0, 0x15ff, "6.0"},
+    {0x1600, 0x167f, "5.2"}, {0x1740, 0x17bf, "5.0"}, {0x17c0, 0x17ff, "5.2"},
     {0x1b00, 0x1d7f, "6.1"},
     {0x1d80, 0x1dff, "7.0"},
     {0x1e00, 0x1fff, "7.5"},
@@ -69,11 +74,11 @@ constexpr auto kDeviceRanges = std::to_array<DeviceRange>({
     {0x2300, 0x237f, "9.0"},
     {0x2400, 0x25ff, "8.6"},
     {0x2680, 0x28ff, "8.9"},
-    {0x2900, 0x297f, "10.0"},
+    {0x2900, 0x29ff, "10.0"},
     {0x2b80, 0x2dff, "12.0"},
     {0x2e00, 0x2e7f, "12.1"},
     {0x2f00, 0x2f7f, "12.0"},
-    {0x3180, 0x31ff, "10.3"},
+    {0x3180, 0x323f, "10.3"},
 });
 
 struct Model {
@@ -81,7 +86,10 @@ struct Model {
   std::string_view capability;
 };
 constexpr auto kModels = std::to_array<Model>({
+    {"K20[cm]?|K20Xm|K40[cms]?", "3.5"},
     {"K80", "3.7"},
+    {"M10", "5.0"},
+    {"M[46]0?|GTX 9[5-8]0", "5.2"},
     {"P100", "6.0"},
     {"GTX 10[5-8]0|P40?", "6.1"},
     {"V100S?|TITAN V", "7.0"},
@@ -93,6 +101,26 @@ constexpr auto kModels = std::to_array<Model>({
     {"G?B200", "10.0"},
     {"G?B300", "10.3"},
     {"RTX 50[5-9]0|RTX PRO .* Blackwell", "12.0"},
+});
+
+// Each row holds from its compute capability up to the next row's.
+struct Generation {
+  std::string_view capability;
+  DriverRange drivers;
+};
+constexpr auto kGenerations = std::to_array<Generation>({
+    {"2.0", {.last_branch = 390, .open = false}},
+    {"3.0", {.last_branch = 470, .open = false}},
+    {"5.0", {.last_branch = 580, .open = false}},
+    {"7.0", {.first_branch = 384, .last_branch = 580, .open = false}},
+    {"7.5", {.first_branch = 410}},
+    {"8.0", {.first_branch = 450}},
+    {"8.6", {.first_branch = 455}},
+    {"8.9", {.first_branch = 520}},
+    {"10.0", {.first_branch = 570, .proprietary = false}},
+    {"10.3", {.first_branch = 580, .proprietary = false}},
+    {"12.0", {.first_branch = 570, .proprietary = false}},
+    {"12.1", {.first_branch = 580, .proprietary = false}},
 });
 
 const Architecture* FindArchitecture(const DottedVersion& capability) {
@@ -146,13 +174,11 @@ GpuSupport SupportFor(const DottedVersion& cuda, const DottedVersion& compute_ca
                                                                       : GpuSupport::kGpuTooNew;
 }
 
-DottedVersion CudaThatSuits(const DottedVersion& compute_capability) {
-  for (const DottedVersion& cuda :
-       {DottedVersion{12, 6}, DottedVersion{12, 8}, DottedVersion{13, 0}, DottedVersion{11, 8},
-        DottedVersion{10, 2}}) {
-    if (SupportFor(cuda, compute_capability) == GpuSupport::kNative) return cuda;
+DriverRange DriversFor(const DottedVersion& compute_capability) {
+  for (const Generation& generation : std::views::reverse(kGenerations)) {
+    if (DottedVersion(generation.capability) <= compute_capability) return generation.drivers;
   }
-  return DottedVersion(kReleases.back().cuda);
+  return {};
 }
 
 bool RunsOn(std::span<const std::string> architectures, const DottedVersion& compute_capability) {

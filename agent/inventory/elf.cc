@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 
 namespace gpugate {
 namespace {
@@ -87,16 +88,32 @@ std::string ElfFile::Section(std::string_view name, uint64_t limit) const {
   return Bytes(section->second.offset, std::min(section->second.size, limit));
 }
 
-std::vector<std::string> ElfFile::Needed() const {
-  const std::string table = Section(".dynamic", kLargestTable);
-  const std::string strings = Section(".dynstr", kLargestTable);
-  std::vector<std::string> needed;
+std::vector<std::string> ElfFile::DynamicStrings(int64_t tag) const {
+  constexpr uint64_t kLargestDynamicTable = uint64_t{1} << 14U;
+  constexpr uint64_t kLongestString = 4096;
+  const auto section = sections_.find(".dynstr");
+  if (section == sections_.end()) return {};
+  const Extent& strings = section->second;
+  const std::string table = Section(".dynamic", kLargestDynamicTable);
+  std::vector<std::string> found;
   for (size_t offset = 0; offset + sizeof(Elf64_Dyn) <= table.size(); offset += sizeof(Elf64_Dyn)) {
     Elf64_Dyn entry;
     std::memcpy(&entry, &table[offset], sizeof(entry));
-    if (entry.d_tag == DT_NEEDED) needed.push_back(StringAt(strings, entry.d_un.d_val));
+    // Each is read by itself, since a framework's table of strings has many megabytes.
+    if (entry.d_tag == tag && entry.d_un.d_val < strings.size) {
+      found.push_back(StringAt(Bytes(strings.offset + entry.d_un.d_val, kLongestString), 0));
+    }
   }
-  return needed;
+  return found;
+}
+
+std::vector<std::string> ElfFile::Needed() const { return DynamicStrings(DT_NEEDED); }
+
+std::vector<std::string> ElfFile::RunPath() const {
+  std::vector<std::string> lists = DynamicStrings(DT_RUNPATH);
+  if (lists.empty()) lists = DynamicStrings(DT_RPATH);
+  if (lists.empty()) return {};
+  return absl::StrSplit(lists.front(), ':', absl::SkipEmpty());
 }
 
 std::vector<std::string> ElfFile::GpuArchitectures() const {

@@ -18,7 +18,7 @@ class ElfFile {
  public:
   explicit ElfFile(UniqueFd file);
 
-  // The loader passes over these.
+  // The loader skips a 32-bit library.
   bool is_32_bit() const { return is_32_bit_; }
 
   // At most `limit` bytes of a section.
@@ -26,6 +26,9 @@ class ElfFile {
 
   // The libraries that it links to.
   std::vector<std::string> Needed() const;
+
+  // The folders in its RPATH or RUNPATH, with $ORIGIN not replaced.
+  std::vector<std::string> RunPath() const;
 
   // The GPU code inside: "sm_90" for machine code and "compute_90" for PTX.
   std::vector<std::string> GpuArchitectures() const;
@@ -37,6 +40,7 @@ class ElfFile {
   };
 
   std::string Bytes(uint64_t offset, uint64_t size) const;
+  std::vector<std::string> DynamicStrings(int64_t tag) const;
   template <typename Struct>
   std::optional<Struct> StructAt(uint64_t offset) const;
 

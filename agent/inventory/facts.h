@@ -24,9 +24,9 @@ struct Site {
   // The folders of a variable like PATH. Relative ones are left out: they depend on where a
   // program is started.
   std::vector<std::string> Folders(std::string_view variable) const;
-  // The first on PATH, or empty.
+  // The path of the first program of that name on PATH, or empty.
   std::string FindProgram(const std::string& name) const;
-  // HOME; or under --root without one, everybody's.
+  // The folder in HOME. Under --root with no HOME, every user's home folder.
   std::vector<std::string> Homes() const;
   // Paths that match any of `patterns`, which start at "/" or, with "~/", at each home.
   std::vector<std::string> Find(std::initializer_list<std::string_view> patterns) const;

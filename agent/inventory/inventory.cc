@@ -21,7 +21,7 @@ void InferDriverVersions(v1::Inventory& inventory) {
     *driver.mutable_user_space() =
         libcuda->has_version() ? libcuda->version() : MakeFact("", libcuda->real_path(), "");
   }
-  // It is libcuda that decides, which is how a compat one lifts an old module.
+  // libcuda sets the newest CUDA, which is why a compat libcuda raises it on an old module.
   const v1::Fact& version =
       driver.user_space().value().empty() ? driver.kernel_module() : driver.user_space();
   *driver.mutable_newest_cuda() = MakeFact(NewestCudaOf(DottedVersion(version.value())).Text(),
@@ -98,7 +98,7 @@ void ApplyProbe(const runner::v1::Machine& machine, v1::Inventory& inventory) {
     for (v1::Library& library : *stack.mutable_libraries())
       TakeLoadedVersion(machine.stack(), library);
   }
-  // In WSL, no file's name holds it.
+  // In WSL, no file has the driver's version in its name.
   const auto& versions = machine.stack().versions();
   if (driver.user_space().value().empty() && machine.cuda_error().empty() &&
       versions.contains("driver")) {

@@ -15,8 +15,8 @@ namespace gpugate {
 // Reads files and runs nothing. What is missing, cut short or oddly worded is left unknown.
 v1::Inventory ReadInventory(const Site& site, const std::vector<StackConfig>& configs = {});
 
-// Of this machine, in the runner's environment. A runner probes the driver meanwhile, and one that
-// hangs costs only the facts that it would have added.
+// Reads this machine, in the runner's environment, while a runner probes the driver. If the runner
+// hangs, only the facts that it would have added are missing.
 absl::StatusOr<v1::Inventory> TakeInventory(const RunnerOptions& runner,
                                             const std::vector<StackConfig>& configs);
 

@@ -100,7 +100,7 @@ std::vector<v1::Library> LibraryScanner::Scan(const std::vector<SearchFolder>& p
       if (!folder.found_by.empty()) {
         const auto [winner, is_first] = winners.try_emplace(LoadName(library), library.path());
         if (!is_first) library.set_shadowed_by(winner->second);
-        // The real driver's folder answers to the stub's name too.
+        // A real libcuda also hides a later stub, whose name is libcuda.so.
         if (library.component() == "libcuda") winners.try_emplace("libcuda.so", library.path());
       }
       libraries.push_back(std::move(library));

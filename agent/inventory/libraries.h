@@ -11,7 +11,7 @@
 
 namespace gpugate {
 
-// Finds NVIDIA's libraries and reads what each copy says of itself. Reads each folder once.
+// Finds NVIDIA's libraries and reads the facts of each copy. It reads each folder once.
 class LibraryScanner {
  public:
   // Both arguments must outlive the scanner.

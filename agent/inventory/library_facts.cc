@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -28,7 +29,8 @@ std::string KindOfDriverLibrary(const Root& root, const std::string& real_path) 
              : "";
 }
 
-// From the real file's name; or, where links became copies, from a twin with a longer one.
+// Reads the real file's name. Where links have become copies, it reads that of a copy of equal
+// size.
 v1::Fact VersionFromName(const Root& root, const Component& component, const std::string& real_path,
                          const std::string& folder, const std::vector<std::string>& files) {
   std::vector<std::string> paths = {real_path};
@@ -48,11 +50,9 @@ v1::Fact VersionFromName(const Root& root, const Component& component, const std
 }
 
 bool WheelOwns(const Root& root, const Package& wheel, const std::string& real_path) {
-  const std::string record = root.Read(Join(wheel.record, "RECORD"));
-  const std::string relative = real_path.substr(Parent(wheel.record).size() + 1);
-  const std::string size =
-      Capture(record, absl::StrCat(RE2::QuoteMeta(relative), R"(,[^,\n]*,(\d+))"));
-  return size == absl::StrCat(root.Size(real_path).value_or(0));
+  return std::ranges::any_of(RecordedLibraries(root, wheel), [&](const RecordedLibrary& library) {
+    return library.path == real_path && library.size == root.Size(real_path);
+  });
 }
 
 std::optional<Package> FindOwner(const Root& root, const Packages& system_packages,
@@ -65,12 +65,14 @@ std::optional<Package> FindOwner(const Root& root, const Packages& system_packag
 
   const RE2 name(absl::StrCat("(?:nvidia-|lib)?(?:", component.package,
                               R"()\d*(?:-cu\d+|-cuda-\d+|-\d+-\d+)?)"));
+  // No wheel describes a copy that another package, such as PyTorch, carries for itself.
+  const bool is_bundled = !site_packages.empty() &&
+                          Capture(real_path, "-packages/(nvidia|cutensor|cusparselt)/").empty();
   std::erase_if(candidates, [&](const Package& package) {
     if (!RE2::FullMatch(package.name, name)) return true;
-    // Without its list of files, a package is believed only for the system's own folders.
+    // A dpkg package counts only if it installed this file, or has no list of its files.
     if (package.manager == "dpkg") return !DpkgOwns(root, package, real_path);
-    // PyTorch once carried copies of its own, which no wheel beside it describes.
-    return package.manager == "rpm" || absl::StrContains(real_path, "/torch/lib/");
+    return package.manager == "rpm" || is_bundled;
   });
   if (candidates.size() > 1 && !site_packages.empty()) {
     std::erase_if(candidates,
@@ -164,6 +166,33 @@ v1::Library DescribeLibrary(const Root& root, const Packages& system_packages,
     }
   }
   return library;
+}
+
+void FindForeignParts(const Root& root, const std::vector<SearchFolder>& library_path,
+                      v1::Library& cudnn) {
+  const std::string major = Capture(cudnn.path(), R"(\.so\.(\d+)[\d.]*$)");
+  const std::string own_folder = Parent(cudnn.real_path());
+  const DottedVersion own_version(cudnn.version().value());
+  std::vector<SearchFolder> folders = library_path;
+  folders.push_back({.path = own_folder});
+  std::set<std::string> found;
+  for (const SearchFolder& folder : folders) {
+    for (const std::string& path : root.Glob(folder.path, "libcudnn_*.so." + major)) {
+      if (!found.insert(BaseName(path)).second) continue;
+      v1::Library part;
+      part.set_component("cudnn");
+      part.set_path(path);
+      part.set_real_path(root.Resolve(path).value_or(""));
+      part.set_found_by(folder.found_by);
+      const std::string version = Capture(part.real_path(), R"(\.so\.(\d+\.\d+\.[\d.]+)$)");
+      if (!version.empty()) *part.mutable_version() = MakeFact(version, path, "file name");
+      const bool comparable = !version.empty() && own_version.known();
+      if (comparable ? own_version.Contradicts(DottedVersion(version))
+                     : Parent(part.real_path()) != own_folder) {
+        *cudnn.add_foreign_parts() = std::move(part);
+      }
+    }
+  }
 }
 
 v1::Fact HeaderVersion(const Root& root, std::string_view component, const std::string& include) {

@@ -1,4 +1,4 @@
-// What one copy of a library says of itself, through its name, its package and its contents.
+// What can be learned about one copy of a library from its name, its package and its contents.
 
 #ifndef GPUGATE_AGENT_INVENTORY_LIBRARY_FACTS_H_
 #define GPUGATE_AGENT_INVENTORY_LIBRARY_FACTS_H_
@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "agent/inventory/facts.h"
+#include "agent/inventory/loader.h"
 #include "agent/inventory/packages.h"
 
 namespace gpugate {
@@ -39,6 +40,11 @@ inline bool IsDriverComponent(std::string_view name) { return name == "libcuda" 
 v1::Library DescribeLibrary(const Root& root, const Packages& system_packages,
                             const Component& component, const std::string& folder,
                             const std::vector<std::string>& files);
+
+// cuDNN loads its sub-libraries by name. Adds to `cudnn` those of another version that the loader
+// would find, first in `library_path` and then beside `cudnn` itself.
+void FindForeignParts(const Root& root, const std::vector<SearchFolder>& library_path,
+                      v1::Library& cudnn);
 
 // The version in cuDNN's or NCCL's header in `include`. It has no path if there is no such header.
 v1::Fact HeaderVersion(const Root& root, std::string_view component, const std::string& include);

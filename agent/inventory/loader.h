@@ -13,12 +13,12 @@ namespace gpugate {
 struct SearchFolder {
   std::string path;
   std::string found_by;  // See v1::Library. Empty for a folder that the loader does not search.
-  // If set, the only name that counts. The cache is a list of files, and knows nothing added since.
+  // If set, the loader sees only this file here, since its cache lists files and not folders.
   std::string only_file;
   std::string configured_in;
 };
 
-// In the loader's order: LD_PRELOAD, `stack_folders`, then the rest.
+// Lists folders in the loader's order: LD_PRELOAD, `stack_folders`, and then the rest.
 class Loader {
  public:
   explicit Loader(const Site& site);

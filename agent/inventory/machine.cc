@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "agent/inventory/cuda_tables.h"
+#include "agent/inventory/driver_files.h"
 
 namespace gpugate {
 namespace {
@@ -41,18 +42,6 @@ v1::Fact SharedMemory(const Root& root) {
   return {};
 }
 
-v1::Fact FabricManager(const Site& site, const Packages& system_packages) {
-  for (const Package& package : system_packages) {
-    if (!Capture(package.name, R"(^(nvidia-fabric-?manager)(?:-\d+)?$)").empty()) {
-      return MakeFact(Capture(package.version, R"(^([\d.]+))"), package.record, package.manager);
-    }
-  }
-  const std::string program = site.FindProgram("nv-fabricmanager");
-  const std::string banner = site.root.Read(program, size_t{64} << 20U);
-  return MakeFact(Capture(banner, R"((?i)Fabric Manager version is ?: ?(\d{3}\.[\d.]+))"), program,
-                  "its banner");
-}
-
 int HexFile(const Root& root, const std::string& file) {
   int value = 0;
   return absl::SimpleHexAtoi(root.Read(file), &value) ? value : -1;
@@ -80,7 +69,7 @@ v1::Fact Acs(const Root& root, const std::string& device) {
   const auto is_device = [](const std::string& path) {
     return !Capture(BaseName(path), R"(^(\w+:\w\w:\w\w\.\d)$)").empty();
   };
-  // Up to, but not including, the root port: traffic that gets that far has nothing to lose.
+  // The root port is left out, since traffic that reaches it passes through the CPU anyway.
   for (std::string bridge = Parent(root.Resolve(device).value_or("")); is_device(Parent(bridge));
        bridge = Parent(bridge)) {
     const std::string config = Join(bridge, "config");
@@ -97,13 +86,32 @@ v1::Fact Iommu(const Root& root, const std::string& device) {
   return FactFrom(root, "/proc/cmdline", R"(((?:intel|amd)_iommu=on))");
 }
 
+// Whether an adapter could carry the GPUs' traffic. Ordinary Ethernet cards have an RDMA device
+// too, so RoCE counts only at the speeds of a GPU fabric.
+bool IsFabricAdapter(const Root& root, const std::string& adapter) {
+  constexpr int kMellanox = 0x15b3;
+  constexpr int kSlowestRoceFabric = 200;  // In Gb/s.
+  const int vendor = HexFile(root, Join(adapter, "device/vendor"));
+  if (vendor >= 0 && vendor != kMellanox) return false;
+  const std::vector<std::string> ports = root.Glob(adapter, "ports/*");
+  return ports.empty() || std::ranges::any_of(ports, [&](const std::string& port) {
+           return !absl::StrContains(root.Read(Join(port, "state")), "DOWN") &&
+                  (!root.Read(Join(port, "link_layer")).starts_with("Ethernet") ||
+                   DottedVersion(root.Read(Join(port, "rate")))[0] >= kSlowestRoceFabric);
+         });
+}
+
+v1::Fact KernelRelease(const Root& root) {
+  return FirstKnown({FactFrom(root, "/proc/sys/kernel/osrelease", R"((\S+))"),
+                     FactFrom(root, "/proc/version", R"(Linux version (\S+))")});
+}
+
 }  // namespace
 
 v1::Host ReadHost(const Site& site) {
   const Root& root = site.root;
   v1::Host host;
-  *host.mutable_kernel() = FirstKnown({FactFrom(root, "/proc/sys/kernel/osrelease", R"((\S+))"),
-                                       FactFrom(root, "/proc/version", R"(Linux version (\S+))")});
+  *host.mutable_kernel() = KernelRelease(root);
   const std::string pretty_name = R"re((?m)^PRETTY_NAME=["']?([^"'\r\n]+))re";
   *host.mutable_os() = FirstKnown({FactFrom(root, "/etc/os-release", pretty_name),
                                    FactFrom(root, "/usr/lib/os-release", pretty_name)});
@@ -126,8 +134,13 @@ v1::Host ReadHost(const Site& site) {
     host.set_package_manager("dnf");
   if (root.Exists("/var/lib/dpkg/status")) host.set_package_manager("apt");
   for (const char* name : {"LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_HOME", "CUDA_PATH",
-                           "CUDA_VISIBLE_DEVICES", "CONDA_PREFIX", "VIRTUAL_ENV"}) {
+                           "CUDA_VISIBLE_DEVICES", "CONDA_PREFIX", "VIRTUAL_ENV", "NCCL_HOME"}) {
     if (site.environment.contains(name)) (*host.mutable_environment())[name] = site.Variable(name);
+  }
+  for (const std::string& adapter : root.Glob("/sys/class/infiniband", "*")) {
+    if (IsFabricAdapter(root, adapter)) {
+      *host.add_rdma_devices() = MakeFact(BaseName(adapter), adapter, "it exists");
+    }
   }
   return host;
 }
@@ -146,16 +159,19 @@ v1::Driver ReadDriver(const Site& site, const Packages& system_packages) {
         MakeFact(absl::StrContains(module, "Open") ? "open" : "proprietary", file, "file");
   }
   if (const std::string modules = root.Read("/proc/modules"); !modules.empty()) {
-    std::vector<std::string> loaded = {"nouveau", "nvidia", "nvidia_uvm"};
+    std::vector<std::string> loaded = {"ib_umad", "nouveau",        "nv_peer_mem",
+                                       "nvidia",  "nvidia_peermem", "nvidia_uvm"};
     std::erase_if(loaded, [&](const std::string& name) {
-      return !absl::StrContains("\n" + modules, "\n" + name + " ");
+      // One that is built into the kernel is not in the list, but its devices show.
+      const bool built_in = name == "ib_umad" && root.Exists("/sys/class/infiniband_mad");
+      return !built_in && !absl::StrContains("\n" + modules, "\n" + name + " ");
     });
     *driver.mutable_loaded_modules() =
         MakeFact(absl::StrJoin(loaded, " "), "/proc/modules", "file");
   }
   driver.set_has_uvm_device(root.Exists("/dev/nvidia-uvm"));
   driver.set_has_nvidia_modprobe(root.Exists("/usr/bin/nvidia-modprobe"));
-  *driver.mutable_fabric_manager() = FabricManager(site, system_packages);
+  ReadDriverFiles(site, system_packages, KernelRelease(root).value(), driver);
   return driver;
 }
 

@@ -1,4 +1,4 @@
-// The parts of an inventory that /proc, /sys, /dev and /etc tell.
+// The parts of an inventory that are read from /proc, /sys, /dev and /etc.
 
 #ifndef GPUGATE_AGENT_INVENTORY_MACHINE_H_
 #define GPUGATE_AGENT_INVENTORY_MACHINE_H_
@@ -10,12 +10,13 @@ namespace gpugate {
 
 v1::Host ReadHost(const Site& site);
 
-// All but the facts that depend on which libcuda is loaded.
+// Reads every fact of the driver except those that depend on which libcuda is loaded.
 v1::Driver ReadDriver(const Site& site, const Packages& system_packages);
 
 std::vector<v1::PciDevice> ReadPciDevices(const Root& root);
 
-// From the driver's files in /proc. On a live machine they wake each GPU, and hang with the driver.
+// Reads the driver's files in /proc. On a live machine that wakes each GPU, and hangs if the driver
+// does.
 std::vector<v1::Gpu> ReadGpus(const Root& root);
 
 // Adds what sysfs knows of a GPU and `gpu` lacks.

@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "common/model/patterns.h"
@@ -17,7 +18,7 @@ constexpr size_t kLargestDatabase = size_t{256} << 20U;
 Packages ReadDpkg(const Root& root) {
   const std::string file = "/var/lib/dpkg/status";
   const std::string status = root.Read(file, kLargestDatabase);
-  const RE2 relevant(R"(\n*Package: ((?:lib)?(?:cu|nccl|nv|ninja)\S*))", RE2::Latin1);
+  const RE2 relevant(R"(\n*Package: ((?:lib|firmware-|linux-modules-)?(?:cu|nccl|nv|ninja)\S*))", RE2::Latin1);
   Packages packages;
   for (const std::string_view stanza : absl::StrSplit(status, "\n\n")) {
     std::string name;
@@ -41,7 +42,7 @@ Packages ReadRpm(const Root& root) {
       const std::string database = root.Read(file, kLargestDatabase);
       if (database.empty()) continue;
       const RE2 archive(
-          R"(((?:cuda-(?:cudart|nvcc)-\d+-\d+|nvidia-fabric-?manager))-(\d+(?:\.\d+)+)-[\w.]+\.src\.rpm)",
+          R"(((?:cuda-(?:cudart|nvcc)-\d+-\d+|nvidia-fabric-?manager|nvlsm))-(\d+(?:\.\d+)+)-[\w.]+\.src\.rpm)",
           RE2::Latin1);
       Packages packages;
       Package package = {.record = file, .manager = "rpm"};
@@ -79,10 +80,29 @@ Packages ReadWheels(const Root& root, const std::string& site_packages) {
   for (const std::string& file : root.List(site_packages)) {
     Package package = {.record = Join(site_packages, file), .manager = "pip"};
     if (!RE2::FullMatch(file, record, &package.name, &package.version)) continue;
-    package.name = absl::StrReplaceAll(absl::AsciiStrToLower(package.name), {{"_", "-"}});
+    package.name = NormalWheelName(package.name);
     packages.push_back(package);
   }
   return packages;
+}
+
+std::string NormalWheelName(std::string_view name) {
+  return absl::StrReplaceAll(absl::AsciiStrToLower(name), {{"_", "-"}});
+}
+
+std::vector<RecordedLibrary> RecordedLibraries(const Root& root, const Package& wheel) {
+  const std::string record = root.Read(Join(wheel.record, "RECORD"), size_t{16} << 20U);
+  std::vector<RecordedLibrary> libraries;
+  // Each line is "PATH,HASH,SIZE".
+  for (const std::string_view line : absl::StrSplit(record, '\n')) {
+    const std::string_view file = line.substr(0, line.find(','));
+    if (!file.ends_with(".so") && !absl::StrContains(file, ".so.")) continue;
+    RecordedLibrary library = {.path = Join(Parent(wheel.record), std::string(file))};
+    if (!absl::SimpleAtoi(line.substr(line.rfind(',') + 1), &library.size)) library.size = 0;
+    libraries.push_back(std::move(library));
+  }
+  std::ranges::stable_sort(libraries, std::greater(), &RecordedLibrary::size);
+  return libraries;
 }
 
 const Package* FindPackage(const Packages& packages, const std::string& pattern) {

@@ -13,7 +13,7 @@ namespace gpugate {
 struct Package {
   std::string name;  // For a wheel, in lower case with dashes.
   std::string version;
-  std::string record;  // The file or folder that says so.
+  std::string record;  // The file or folder in which it is recorded.
   std::string manager;
 
   v1::Fact VersionFact() const { return MakeFact(version, record, manager); }
@@ -21,11 +21,23 @@ struct Package {
 
 using Packages = std::vector<Package>;
 
-// The installed packages that have to do with CUDA. From rpm, only toolkits and the fabric manager.
+// The installed packages that have to do with CUDA. From rpm, it reads only the toolkits, the
+// fabric manager and NVLSM.
 Packages ReadSystemPackages(const Root& root);
 
 Packages ReadCondaPackages(const Root& root, const std::string& prefix);
 Packages ReadWheels(const Root& root, const std::string& site_packages);
+
+// In lower case with dashes, as pip compares names.
+std::string NormalWheelName(std::string_view name);
+
+struct RecordedLibrary {
+  std::string path;
+  uint64_t size = 0;  // As recorded at installation.
+};
+
+// The shared libraries and extension modules that a wheel installed, largest first.
+std::vector<RecordedLibrary> RecordedLibraries(const Root& root, const Package& wheel);
 
 // The first whose name matches a shell pattern, or null.
 const Package* FindPackage(const Packages& packages, const std::string& pattern);

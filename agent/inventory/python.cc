@@ -5,7 +5,6 @@
 #include <map>
 #include <set>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 
 namespace gpugate {
@@ -122,17 +121,30 @@ Paths WheelLibraryFolders(const Root& root, const PythonEnvironment& environment
   return folders;
 }
 
+Paths BundledLibraryFolders(const Root& root, const PythonEnvironment& environment) {
+  const Paths wheel_folders = WheelLibraryFolders(root, environment);
+  Paths folders;
+  for (const std::string& site_packages : environment.site_packages) {
+    for (const std::string& name : root.List(site_packages)) {
+      if (name.ends_with("-info") || name.ends_with(".py")) continue;
+      const std::string package = Join(site_packages, name);
+      const std::string folder = name.ends_with("libs") ? package : Join(package, "lib");
+      if (std::ranges::count(wheel_folders, folder) == 0 && root.IsFolder(folder)) {
+        folders.push_back(folder);
+      }
+    }
+  }
+  return folders;
+}
+
 std::vector<v1::WheelConflict> FindWheelConflicts(const Root& root,
                                                   const PythonEnvironment& environment) {
-  std::map<std::string, std::map<std::string, std::string>> claims;  // Path, wheel, size.
+  std::map<std::string, std::map<std::string, uint64_t>> claims;  // Path, wheel, size.
   for (const Package& wheel : environment.wheels) {
     if (Capture(wheel.name, "^(nvidia-|cupy|cutensor|mxnet)").empty()) continue;
-    const std::string record = root.Read(Join(wheel.record, "RECORD"));
-    for (const std::string_view line : absl::StrSplit(record, absl::ByAnyChar("\r\n"))) {
-      const std::vector<std::string> fields = absl::StrSplit(line, ',');
-      // Namespace packages share their __init__.py on purpose.
-      if (fields.size() != 3 || BaseName(fields[0]).find(".so") == std::string::npos) continue;
-      claims[Join(Parent(wheel.record), fields[0])][wheel.name + "==" + wheel.version] = fields[2];
+    // Only libraries count, because namespace packages share their __init__.py on purpose.
+    for (const RecordedLibrary& library : RecordedLibraries(root, wheel)) {
+      claims[library.path][wheel.name + "==" + wheel.version] = library.size;
     }
   }
 
@@ -144,7 +156,7 @@ std::vector<v1::WheelConflict> FindWheelConflicts(const Root& root,
     Paths fitting;
     for (const auto& [wheel, size] : sizes) {
       wheels.push_back(wheel);
-      if (size == absl::StrCat(root.Size(path).value_or(0))) fitting.push_back(wheel);
+      if (size == root.Size(path)) fitting.push_back(wheel);
     }
     if (!reported.insert(wheels).second) continue;
     v1::WheelConflict& conflict = conflicts.emplace_back();

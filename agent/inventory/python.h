@@ -19,7 +19,7 @@ struct PythonEnvironment {
   bool active = false;      // It is what `python3` runs.
 };
 
-// In the usual places, the ones that the environment names, and `more_prefixes`.
+// Looks in the usual places, in those that environment variables name, and in `more_prefixes`.
 std::vector<PythonEnvironment> FindPythonEnvironments(
     const Site& site, const std::vector<std::string>& more_prefixes);
 
@@ -27,6 +27,11 @@ std::vector<PythonEnvironment> FindPythonEnvironments(
 std::vector<std::string> WheelLibraryFolders(const Root& root,
                                              const PythonEnvironment& environment);
 
+// Where other packages, such as PyTorch, may carry libraries for their own use.
+std::vector<std::string> BundledLibraryFolders(const Root& root,
+                                               const PythonEnvironment& environment);
+
+// The libraries that two wheels have both installed, so that one has overwritten the other.
 std::vector<v1::WheelConflict> FindWheelConflicts(const Root& root,
                                                   const PythonEnvironment& environment);
 

@@ -23,6 +23,11 @@ std::deque<std::string> Parts(const std::string& path) {
   return absl::StrSplit(path, '/', absl::SkipEmpty());
 }
 
+bool IsRegularFile(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
 }  // namespace
 
 std::optional<std::string> Root::Resolve(const std::string& path) const {
@@ -77,11 +82,13 @@ std::string Root::LinkName(const std::string& path) const {
 }
 
 std::string Root::Read(const std::string& path, size_t limit) const {
-  return Size(path) ? ReadFile(Outside(path), limit).value_or("") : "";
+  const fs::path file = Outside(path);
+  return IsRegularFile(file) ? ReadFile(file, limit).value_or("") : "";
 }
 
 UniqueFd Root::Open(const std::string& path) const {
-  return Size(path) ? UniqueFd(open(Outside(path).c_str(), O_RDONLY | O_CLOEXEC)) : UniqueFd();
+  const fs::path file = Outside(path);
+  return IsRegularFile(file) ? UniqueFd(open(file.c_str(), O_RDONLY | O_CLOEXEC)) : UniqueFd();
 }
 
 std::vector<std::string> Root::List(const std::string& folder) const {

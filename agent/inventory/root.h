@@ -23,12 +23,12 @@ class Root {
 
   bool Exists(const std::string& path) const { return Resolve(path).has_value(); }
   bool IsFolder(const std::string& path) const;
-  // Nothing unless it is a regular file.
+  // The size of a regular file, and nothing for anything else.
   std::optional<uint64_t> Size(const std::string& path) const;
   // The last part of a link's target, even if that is not there.
   std::string LinkName(const std::string& path) const;
 
-  // Regular files only, so a device or a pipe cannot block it. Empty if there is none.
+  // These open only regular files, so a device or a pipe cannot block them.
   std::string Read(const std::string& path, size_t limit = size_t{1} << 20U) const;
   UniqueFd Open(const std::string& path) const;
 
@@ -46,7 +46,7 @@ class Root {
   std::filesystem::path folder_ = "/";
 };
 
-// Path arithmetic on strings, which is what the inventory's messages hold.
+// These work on strings, because that is how the inventory's messages hold paths.
 std::string Join(const std::string& folder, const std::string& name);
 std::string Parent(const std::string& path);
 std::string BaseName(const std::string& path);

@@ -7,9 +7,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "agent/inventory/driver_files.h"
 #include "agent/inventory/frameworks.h"
 #include "agent/inventory/libraries.h"
 #include "agent/inventory/library_facts.h"
+#include "agent/inventory/python_needs.h"
 #include "agent/inventory/toolkits.h"
 #include "agent/inventory/version.h"
 #include "common/model/suites.h"
@@ -19,7 +21,7 @@ namespace {
 
 using Paths = std::vector<std::string>;
 
-// From names and folders, since nothing may be run.
+// Reads the version from file and folder names, since the inventory runs no program.
 v1::Fact GccVersion(const Root& root, const std::string& gcc) {
   const std::string real = root.Resolve(gcc).value_or("");
   const std::string suffix = Capture(real, R"(g(?:cc|\+\+)-(\d+(?:\.\d+)*)$)");
@@ -29,6 +31,11 @@ v1::Fact GccVersion(const Root& root, const std::string& gcc) {
   for (const std::string& folder : versions) names.insert(BaseName(folder));
   // With several installed, nothing says which of them this one is.
   return MakeFact(names.size() == 1 ? *names.begin() : "", gcc, "its lib folder");
+}
+
+bool UsesCuda(const v1::InstalledStack& stack) {
+  return !stack.library_path().empty() || !stack.frameworks().empty() || !stack.toolkit().empty() ||
+         !stack.bundled_libraries().empty() || !stack.missing_libraries().empty();
 }
 
 class StackFinder {
@@ -47,7 +54,7 @@ class StackFinder {
     Paths elsewhere = site_.Find(
         {"/usr/lib*/libcu*/[0-9]*", "/usr/lib/*-linux-gnu/libcu*/[0-9]*", "~/nccl*/build/lib",
          "~/*/nccl*/build/lib", "/opt/nccl*/build/lib", "/opt/nccl*/lib", "/usr/local/nccl*/lib"});
-    for (const char* folder : {"lib", "build/lib"})
+    for (const char* folder : {"lib", "lib64", "build/lib"})
       elsewhere.push_back(Join(site_.Variable("NCCL_HOME"), folder));
     elsewhere.push_back(Join(stack.toolkit(), "compat"));
     Add(std::string(kDefaultStack), std::move(stack), elsewhere);
@@ -69,7 +76,7 @@ class StackFinder {
     stack.set_path(environment.prefix);
     stack.set_python(environment.python);
     stack.set_active_python(environment.active);
-    // As Python has it: a wheel's libraries come before conda's.
+    // Python loads a wheel's libraries before conda's.
     AddFolders(WheelLibraryFolders(site_.root, environment), stack);
     if (conda) AddFolders({Join(environment.prefix, "lib")}, stack);
     for (const std::string& folder : environment.site_packages) {
@@ -88,6 +95,8 @@ class StackFinder {
     for (v1::WheelConflict& conflict : FindWheelConflicts(site_.root, environment)) {
       *stack.add_wheel_conflicts() = std::move(conflict);
     }
+    // Reading every package is slow, so an idle environment with no sign of CUDA is passed over.
+    if (environment.active || UsesCuda(stack)) ReadPackageNeeds(environment, stack);
     return stack;
   }
 
@@ -116,8 +125,8 @@ class StackFinder {
 
   void Add(const std::string& name, v1::InstalledStack stack, const Paths& elsewhere = {}) {
     stack.set_name(name);
-    for (int twin = 2; FindStack(inventory_, stack.name()).ok(); ++twin) {
-      stack.set_name(absl::StrCat(name, "-", twin));
+    for (int number = 2; FindStack(inventory_, stack.name()).ok(); ++number) {
+      stack.set_name(absl::StrCat(name, "-", number));
     }
     const v1::Toolkit* toolkit = FindToolkit(inventory_, stack.toolkit());
     if (toolkit == nullptr) toolkit = ActiveToolkit(inventory_);
@@ -127,7 +136,7 @@ class StackFinder {
   }
 
  private:
-  // Only folders that hold one of NVIDIA's libraries.
+  // Adds only the folders that hold one of NVIDIA's libraries.
   void AddFolders(const Paths& folders, v1::InstalledStack& stack) const {
     for (const std::string& folder : folders) {
       const bool useful = !site_.root.Glob(folder, "libcu*.so*").empty() ||
@@ -140,14 +149,54 @@ class StackFinder {
     }
   }
 
+  void ReadPackageNeeds(const PythonEnvironment& environment, v1::InstalledStack& stack) const {
+    Paths folders = BundledLibraryFolders(site_.root, environment);
+    for (const std::string& folder : folders) {
+      for (v1::Library library : scanner_.In(folder)) {
+        if (IsDriverComponent(library.component())) continue;
+        library.set_bundled_in(Capture(folder, R"(([^/]+?)(?:/lib|[._]libs)?$)"));
+        if (library.component() == "cudnn") FindForeignParts(site_.root, LibraryPath({}), library);
+        *stack.add_bundled_libraries() = std::move(library);
+      }
+    }
+    for (v1::WheelRequirement& requirement : FindWheelRequirements(site_.root, environment)) {
+      *stack.add_wheel_requirements() = std::move(requirement);
+    }
+    folders.insert(folders.end(), stack.library_path().begin(), stack.library_path().end());
+    std::vector<SearchFolder> path = loader_.SearchPath(folders);
+    for (const v1::Toolkit& toolkit : inventory_.toolkits()) {
+      if (toolkit.origin() == "pip" || toolkit.origin() == "conda") continue;
+      for (const std::string& folder : toolkit.library_folders()) path.push_back({.path = folder});
+    }
+    for (v1::MissingLibrary& library : FindMissingLibraries(site_.root, environment, path)) {
+      *stack.add_missing_libraries() = std::move(library);
+    }
+  }
+
+  // The folders that the loader tries before those that a library names itself.
+  std::vector<SearchFolder> LibraryPath(const Paths& stack_folders) const {
+    std::vector<SearchFolder> path = loader_.SearchPath(stack_folders);
+    std::erase_if(path, [](const SearchFolder& folder) {
+      return folder.found_by != "stack" && folder.found_by != "LD_LIBRARY_PATH";
+    });
+    return path;
+  }
+
   void ListLibraries(const v1::Toolkit* toolkit, Paths elsewhere, v1::InstalledStack& stack) {
-    std::vector<SearchFolder> path =
-        loader_.SearchPath({stack.library_path().begin(), stack.library_path().end()});
+    const Paths own_folders(stack.library_path().begin(), stack.library_path().end());
+    std::vector<SearchFolder> path = loader_.SearchPath(own_folders);
     if (toolkit != nullptr) {
       std::ranges::copy(toolkit->library_folders(), std::back_inserter(elsewhere));
     }
     for (const std::string& folder : elsewhere) path.push_back({.path = folder});
-    for (v1::Library& library : scanner_.Scan(path, toolkit)) {
+    std::vector<v1::Library> libraries = scanner_.Scan(path, toolkit);
+    RecogniseLinkedCompat(site_.root, inventory_, libraries);
+    for (v1::Library& library : libraries) {
+      if (library.component() == "cudnn" && library.picked()) {
+        // Python, unlike gpugate, does not put its environment's folders first.
+        const bool by_python = stack.kind() == "pip" || stack.kind() == "conda";
+        FindForeignParts(site_.root, LibraryPath(by_python ? Paths() : own_folders), library);
+      }
       // A header that was copied into the toolkit is found before the one beside the library.
       const bool has_header = library.component() == "cudnn" || library.component() == "nccl";
       if (has_header && library.picked() && toolkit != nullptr && stack.python().empty() &&
@@ -206,7 +255,7 @@ void FindStacks(const Site& site, const Packages& system_packages,
                 const std::vector<StackConfig>& configs, v1::Inventory& inventory) {
   StackFinder finder(site, system_packages, inventory);
   finder.AddDefault();
-  // Before the ones that are found, so that they keep the names that they were given.
+  // Configured stacks come first, so that they keep the names that they were given.
   for (const StackConfig& config : configs)
     finder.Add(config.name, finder.Describe(config, environments));
   for (const v1::Toolkit& toolkit : inventory.toolkits()) {
@@ -215,8 +264,7 @@ void FindStacks(const Site& site, const Packages& system_packages,
   }
   for (const PythonEnvironment& environment : environments) {
     v1::InstalledStack stack = finder.Describe(environment);
-    if (stack.library_path().empty() && stack.frameworks().empty() && stack.toolkit().empty())
-      continue;
+    if (!UsesCuda(stack)) continue;
     const std::string name = StackName(stack.kind(), environment.prefix);
     finder.Add(name, std::move(stack));
   }
@@ -225,7 +273,7 @@ void FindStacks(const Site& site, const Packages& system_packages,
 std::string StackName(const std::string& kind, const std::string& path) {
   std::string name = BaseName(path);
   if (path == "/usr") name = "system";
-  // These say nothing; the project that they are in does.
+  // These names are the same everywhere, so the project's folder names the stack.
   const bool anonymous = name == ".venv" || name == "venv" || name == ".local";
   if (anonymous && Parent(Parent(path)) != "/") name = BaseName(Parent(path));
   std::ranges::replace_if(

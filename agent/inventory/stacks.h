@@ -23,10 +23,10 @@ void FindStacks(const Site& site, const Packages& system_packages,
                 const std::vector<PythonEnvironment>& environments,
                 const std::vector<StackConfig>& configs, v1::Inventory& inventory);
 
-// Such as "conda-train". From the path alone, so that an upgrade in place keeps the name.
+// A name such as "conda-train". It depends only on the path, so an upgrade in place keeps it.
 std::string StackName(const std::string& kind, const std::string& path);
 
-// NotFound lists the stacks that there are.
+// If there is no such stack, the NotFound error lists those that exist.
 absl::StatusOr<const v1::InstalledStack*> FindStack(const v1::Inventory& inventory,
                                                     const std::string& name);
 

@@ -34,7 +34,7 @@ Paths LibraryFolders(const Root& root, const std::string& toolkit) {
 std::string ToolkitAt(const Root& root, const std::string& folder) {
   std::string path = root.Resolve(folder).value_or("");
   if (const std::string top = Capture(path, "^(.+)/targets/[^/]+$"); !top.empty()) path = top;
-  // Debian spreads its toolkit over /usr, and leaves these two as shells.
+  // Debian spreads its toolkit over /usr, and these two folders hold little but links.
   if (path == "/usr/lib/cuda" || path == "/usr/lib/nvidia-cuda-toolkit") path = "/usr";
   if (const std::string wheels = Capture(path, "^(.+-packages/nvidia)(?:/.*)?$"); !wheels.empty()) {
     return wheels;
@@ -53,7 +53,7 @@ std::string ToolkitAt(const Root& root, const std::string& folder) {
   return is_toolkit ? path : "";
 }
 
-// The most exact source that is there and whole. nvcc is never run.
+// Takes the version from the most exact source that is present and undamaged. nvcc is never run.
 v1::Fact ReadVersion(const Root& root, const v1::Toolkit& toolkit) {
   const std::string& path = toolkit.path();
   const Paths libraries(toolkit.library_folders().begin(), toolkit.library_folders().end());

@@ -19,7 +19,7 @@ class DottedVersion {
 
   bool known() const { return !parts_.empty(); }
   size_t size() const { return parts_.size(); }
-  // Zero past the end.
+  // A part that the version lacks is zero.
   int operator[](size_t index) const { return index < size() ? parts_[index] : 0; }
 
   // The first two parts, or as many as there are.

@@ -23,7 +23,7 @@ class Inventory final : public Command {
   }
 
  private:
-  // So that the answer comes within two seconds whatever the driver does.
+  // This time-out keeps the command within two seconds, even if the driver hangs.
   InventorySource source_{absl::Milliseconds(1700)};
   std::string format_;
 };

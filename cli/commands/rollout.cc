@@ -8,7 +8,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "agent/doctor/driver_change.h"
 #include "cli/support/command.h"
+#include "common/base/text.h"
 #include "common/base/timestamps.h"
 #include "common/model/policy_file.h"
 #include "common/model/suite_file.h"
@@ -67,6 +69,25 @@ absl::Status CheckNodes(v1::Rollout& rollout, const Fleet& fleet) {
           : absl::StrCat("every node is left out; ", first.name(), " because ", first.reason()));
 }
 
+// Asks the doctor what the new driver would break on each node that the rollout would upgrade. It
+// goes by the inventory that the node's agent last reported.
+absl::Status ExamineNodes(v1::Rollout& rollout, const Fleet& fleet) {
+  const DriverChange change = {.version = rollout.spec().driver(), .with_fabric_manager = true};
+  RETURN_IF_ERROR(CheckDriverVersion(change.version));
+  size_t broken = 0;
+  for (v1::RolloutNode* node : NodesThatAre(v1::ROLLOUT_NODE_STATE_PENDING, rollout)) {
+    const std::vector<v1::Finding> findings =
+        WhatWouldBreak(change, fleet.at(node->name()).inventory(), std::string(kDefaultStack));
+    node->mutable_findings()->Assign(findings.begin(), findings.end());
+    if (std::ranges::count(findings, v1::SEVERITY_ERROR, &v1::Finding::severity) > 0) ++broken;
+  }
+  if (broken > 0) {
+    rollout.set_outcome(v1::OUTCOME_FAIL);
+    rollout.set_reason("the driver would break " + Counted(broken, "node"));
+  }
+  return absl::OkStatus();
+}
+
 class Rollout final : public Command {
  public:
   void Declare(Flags& flags) override {
@@ -109,7 +130,7 @@ class Rollout final : public Command {
     flags.Add("--suite", suite_, "What each node is gated on");
     flags.Add("--trials", trials_, "Trials on each side", kFewestTrialsToJudge, kMostTrials);
     flags.Add("--no-pairs", no_pairs_, "Do without all-reduce across pairs of nodes");
-    flags.Add("--dry-run", dry_run_, "Check and print the plan, and change nothing");
+    flags.Add("--dry-run", dry_run_, "Print the plan and what the driver would break, and change nothing");
     DeclareLimits(flags);
     DeclareBackend(flags);
     AddEndpointFlags(flags, coordinator_);
@@ -211,7 +232,11 @@ class Rollout final : public Command {
     PlanWaves(waves, cap, chosen, rollout);
     *rollout.mutable_create_time() = ToTimestamp(absl::Now());
     rollout.set_state(dry_run_ ? v1::ROLLOUT_STATE_PLANNED : v1::ROLLOUT_STATE_RUNNING);
-    if (dry_run_) return Print(rollout);
+    if (dry_run_) {
+      RETURN_IF_ERROR(ExamineNodes(rollout, chosen));
+      Print(rollout);
+      return rollout.outcome() == v1::OUTCOME_FAIL ? kExitFail : kExitPass;
+    }
     RETURN_IF_ERROR(repository.Save(rollout, "start"));
     return DriveAndPrint(repository, *backend);
   }

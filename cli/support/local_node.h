@@ -15,10 +15,10 @@ class StackChoice {
  public:
   void Declare(Flags& flags);
 
-  // Call after the parse.
+  // Loads the config file and looks up the stack. Call it once the flags are parsed.
   absl::Status Resolve();
 
-  // The name of what the user wrote. A word with a slash in it is a folder, and becomes a stack.
+  // The name of the stack that `word` means. A word with a slash is a folder, which becomes a stack.
   absl::StatusOr<std::string> Name(const std::string& word);
 
   const std::string& name() const { return name_; }
@@ -37,7 +37,7 @@ class InventorySource {
 
   void Declare(Flags& flags);
 
-  // With its findings.
+  // Returns the inventory with the findings of each stack filled in.
   absl::StatusOr<v1::Inventory> Read();
 
   bool is_live() const { return root_.empty(); }

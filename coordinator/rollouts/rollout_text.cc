@@ -9,6 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "common/base/text.h"
 #include "coordinator/rollouts/rollout.h"
+#include "formats/reports/findings_text.h"
 #include "formats/reports/table.h"
 #include "formats/reports/values.h"
 
@@ -85,7 +86,7 @@ std::string ServiceOf(const Node& node) {
   return node.was_cordoned() ? "cordoned before" : "in";
 }
 
-// Nodes with the same story share a line.
+// Nodes that agree in every column share a line.
 std::string NodesTable(const v1::Rollout& rollout) {
   std::map<std::pair<unsigned, Table::Row>, std::set<std::string>> groups;
   for (const Node& node : rollout.nodes()) {
@@ -107,6 +108,24 @@ std::string NodesTable(const v1::Rollout& rollout) {
     table.Add(row);
   }
   return table.Text();
+}
+
+// Nodes with the same finding and fix share an entry, which leaves out each node's own evidence.
+std::string DryRunFindings(const v1::Rollout& rollout) {
+  if (rollout.state() != v1::ROLLOUT_STATE_PLANNED) return "";
+  std::map<std::string, std::set<std::string>> nodes_by_text;  // Errors sort before warnings.
+  for (const Node& node : rollout.nodes()) {
+    for (v1::Finding finding : node.findings()) {
+      finding.clear_evidence();
+      nodes_by_text[FindingText(finding)].insert(node.name());
+    }
+  }
+  if (nodes_by_text.empty()) return "\nThe doctor found nothing that this driver would break.\n";
+  std::string text = "\nWhat this driver would break:\n";
+  for (const auto& [finding, names] : nodes_by_text) {
+    absl::StrAppend(&text, "\n", finding, "  on: ", Printable(FormatSome(names, 8)), "\n");
+  }
+  return text;
 }
 
 size_t CountOut(const v1::Rollout& rollout) {
@@ -153,7 +172,7 @@ std::string RolloutText(const v1::Rollout& rollout) {
       absl::StrAppend(&text, "Baking until ", FormatTime(rollout.bake_end_time()), ".\n");
     }
   }
-  return absl::StrCat(text, "\n", NodesTable(rollout), NextSteps(rollout));
+  return absl::StrCat(text, "\n", NodesTable(rollout), DryRunFindings(rollout), NextSteps(rollout));
 }
 
 std::string RolloutsText(const std::vector<v1::Rollout>& rollouts) {

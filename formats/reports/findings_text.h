@@ -7,7 +7,10 @@
 
 namespace gpugate {
 
-// For a terminal: each finding with its evidence and fix, then a count.
+// One finding for a terminal, with its evidence and its fix.
+std::string FindingText(const v1::Finding& finding);
+
+// Every finding, and then a count.
 std::string DoctorText(const v1::DoctorReport& report);
 
 // "1 error, 2 warnings", or "ok".

@@ -42,6 +42,7 @@ Table HostTable(const v1::Host& host) {
   AddFact(table, "kernel", host.kernel());
   AddFact(table, "container", host.container());
   AddFact(table, "wsl", host.wsl());
+  for (const v1::Fact& adapter : host.rdma_devices()) AddFact(table, "rdma adapter", adapter);
   return table;
 }
 
@@ -53,6 +54,11 @@ Table DriverTable(const v1::Inventory& inventory) {
   AddFact(table, "user-space driver", driver.user_space(), /*even_if_absent=*/true);
   AddFact(table, "newest CUDA it supports", driver.newest_cuda());
   AddFact(table, "fabric manager", driver.fabric_manager());
+  AddFact(table, "nvlink subnet manager", driver.nvlink_subnet_manager());
+  for (const v1::KernelModuleFile& file : driver.module_files()) {
+    table.Add({"module on disk", ValueOf(file.version()), file.path()});
+  }
+  for (const v1::Fact& file : driver.gsp_firmware()) AddFact(table, "gsp firmware", file);
   return table;
 }
 
@@ -105,6 +111,10 @@ Table LibraryTable(const v1::InstalledStack& stack) {
     if (!library.kind().empty()) notes.push_back(library.kind());
     table.Add({library.component(), ValueOf(library.version()), library.version().source(),
                StateOf(library), library.path(), absl::StrJoin(notes, " ")});
+  }
+  for (const v1::Library& library : stack.bundled_libraries()) {
+    table.Add({library.component(), ValueOf(library.version()), library.version().source(),
+               "bundled in " + library.bundled_in(), library.path(), ""});
   }
   return table;
 }

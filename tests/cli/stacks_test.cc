@@ -7,6 +7,28 @@
 namespace gpugate {
 namespace {
 
+TEST(DoctorCommandTest, SaysWhatAnotherDriverWouldBreak) {
+  Tree tree;
+  tree.Driver("580.65.06", /*open=*/false).Gpu("Tesla V100-SXM2-16GB", "0x1db1");
+  const auto doctor = [&](const std::string& driver, const std::string& flag) {
+    return RunProgram({"gpugate", "doctor", "--root", tree.path(), "--driver", driver, flag});
+  };
+  const Finished safe = doctor("580.95.05", "--env=CUDA_HOME=/nowhere");
+  EXPECT_EQ(safe.status, 0);
+  EXPECT_THAT(safe.out, StartsWith("Stack default with driver 580.95.05: nothing found that it "
+                                   "would break.\nIt has 1 error already"));
+  const Finished dropped = doctor("590", "--format=json");
+  EXPECT_EQ(dropped.status, 1);
+  const auto report = FromJson<v1::DoctorReport>(dropped.out);
+  EXPECT_EQ(report.driver(), "590");
+  ASSERT_THAT(report.findings(), SizeIs(1));
+  EXPECT_EQ(report.findings(0).id(), "driver-dropped-gpu");
+  for (const char* mistake : {"", "12.8", "latest", "580.95.05; reboot"}) {
+    ExpectRefusal(doctor(mistake, "--format=json"), "is not a driver's version");
+  }
+  ExpectRefusal(RunProgram({"gpugate", "doctor", "--driver=580", "--deep"}), "choose one");
+}
+
 TEST(DoctorCommandTest, ExitsWithOneOnlyForErrors) {
   Tree tree;
   tree.Driver("550.90.07").Toolkit("/opt/cuda", "12.6").Toolkit("/opt/cuda-13", "13.0");

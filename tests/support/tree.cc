@@ -1,5 +1,7 @@
 #include "tests/support/tree.h"
 
+#include <elf.h>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "agent/doctor/doctor.h"
@@ -9,6 +11,34 @@
 
 namespace gpugate {
 namespace fs = std::filesystem;
+namespace {
+
+template <typename Struct>
+std::string BytesOf(const Struct& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof(value)};
+}
+
+// An ELF file with only a dynamic section, and one table for its strings and its sections' names.
+std::string SharedLibrary(const std::vector<std::string>& needed, const std::string& run_path) {
+  std::string strings(".dynstr\0.dynamic\0", 17);
+  std::string dynamic;
+  const auto add = [&](Elf64_Sxword tag, const std::string& text) {
+    dynamic += BytesOf(Elf64_Dyn{.d_tag = tag, .d_un = {.d_val = strings.size()}});
+    strings += text + '\0';
+  };
+  for (const std::string& name : needed) add(DT_NEEDED, name);
+  if (!run_path.empty()) add(DT_RUNPATH, run_path);
+  const size_t start = sizeof(Elf64_Ehdr) + (2 * sizeof(Elf64_Shdr));
+  return BytesOf(Elf64_Ehdr{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64},
+                            .e_shoff = sizeof(Elf64_Ehdr),
+                            .e_shnum = 2}) +
+         BytesOf(Elf64_Shdr{.sh_offset = start, .sh_size = strings.size()}) +
+         BytesOf(Elf64_Shdr{
+             .sh_name = 8, .sh_offset = start + strings.size(), .sh_size = dynamic.size()}) +
+         strings + dynamic;
+}
+
+}  // namespace
 
 Tree& Tree::File(const std::string& path, std::string_view contents) {
   WriteFile(folder_.path() / path.substr(1), contents);
@@ -113,6 +143,24 @@ Tree& Tree::PyTorch(const std::string& cuda) {
       major == 13 ? "nvidia_cuda_runtime" : absl::StrCat("nvidia_cuda_runtime_cu", major),
       cuda + ".77",
       absl::StrCat("nvidia/", major == 13 ? "cu13" : "cuda_runtime", "/lib/libcudart.so.", major));
+}
+
+Tree& Tree::Requires(const std::string& wheel, const std::string& requirement) {
+  return Append(Join(kSitePackages, wheel + ".dist-info/METADATA"),
+                "Requires-Dist: " + requirement);
+}
+
+Tree& Tree::Binary(const std::string& wheel, const std::string& file,
+                   const std::vector<std::string>& needed, size_t padding,
+                   const std::string& run_path) {
+  const std::string contents = SharedLibrary(needed, run_path) + std::string(padding, '\0');
+  return File(Join(kSitePackages, file), contents)
+      .Append(Join(kSitePackages, wheel + ".dist-info/RECORD"),
+              absl::StrCat(file, ",sha256=x,", contents.size()));
+}
+
+Tree& Tree::Append(const std::string& path, std::string_view line) {
+  return File(path, absl::StrCat(Root(folder_.path()).Read(path), line, "\r\n"));
 }
 
 v1::Inventory Tree::Inventory() const {

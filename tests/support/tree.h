@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/base/environment.h"
 #include "common/base/files.h"
@@ -27,7 +28,9 @@ class Tree {
   Tree& Library(const std::string& folder, const std::string& stem, const std::string& version);
   Tree& Module(const std::string& version, bool open = true);
   Tree& UserSpace(const std::string& version, const std::string& folder = kSystemLibraries);
-  Tree& Driver(const std::string& version) { return Module(version).UserSpace(version); }
+  Tree& Driver(const std::string& version, bool open = true) {
+    return Module(version, open).UserSpace(version);
+  }
   // On the bus, and unless `driver` says otherwise, known to NVIDIA's driver.
   Tree& Gpu(const std::string& model, const std::string& device_id, int slot = 1,
             const std::string& driver = "nvidia");
@@ -38,13 +41,21 @@ class Tree {
   Tree& Wheel(const std::string& name, const std::string& version, const std::string& file = "",
               std::string_view contents = "contents");
   Tree& PyTorch(const std::string& cuda);
+  // Adds a Requires-Dist line to a wheel, which is given as "NAME-VERSION".
+  Tree& Requires(const std::string& wheel, const std::string& requirement);
+  // Adds a shared library that links to `needed` to a wheel. The one with more padding is larger.
+  Tree& Binary(const std::string& wheel, const std::string& file,
+               const std::vector<std::string>& needed, size_t padding = 0,
+               const std::string& run_path = "");
 
-  // With its findings.
+  // With the findings of each stack filled in.
   v1::Inventory Inventory() const;
 
   const std::filesystem::path& path() const { return folder_.path(); }
 
  private:
+  Tree& Append(const std::string& path, std::string_view line);
+
   TemporaryFolder folder_;
   Environment environment_;
   std::string dpkg_status_;

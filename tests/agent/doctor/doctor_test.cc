@@ -1,71 +1,12 @@
 #include "agent/doctor/doctor.h"
 
-#include <functional>
-
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "agent/doctor/check.h"
 #include "agent/doctor/deep.h"
-#include "agent/inventory/inventory.h"
-#include "tests/support/testing.h"
-#include "tests/support/tree.h"
+#include "agent/doctor/diagnosis.h"
+#include "tests/agent/doctor/doctor_fixture.h"
 
 namespace gpugate {
 namespace {
-
-constexpr const char* kCuda = "/usr/local/cuda-12.4";
-
-// Starts each test on a healthy machine: an H100, driver 550 and CUDA 12.4.
-class DoctorTest : public testing::Test {
- protected:
-  DoctorTest() {
-    tree_.Driver("550.90.07").Gpu("NVIDIA H100 80GB HBM3", "0x2330").Toolkit(kCuda, "12.4");
-    tree_.Link("/usr/local/cuda", kCuda)
-        .File("/etc/ld.so.conf.d/cuda.conf", "/usr/local/cuda/lib64\n");
-  }
-
-  // As if a runner had called cuInit and got `status`.
-  void CudaSays(int status) { cuda_status_ = status; }
-
-  v1::Inventory Inventory() const {
-    v1::Inventory inventory = tree_.Inventory();
-    if (!cuda_status_) return inventory;
-    runner::v1::Machine machine;
-    *machine.mutable_gpus() = inventory.gpus();
-    machine.set_cuda_status(*cuda_status_);
-    if (*cuda_status_ != 0)
-      machine.set_cuda_error(absl::StrCat("CUDA cannot start: error ", *cuda_status_));
-    ApplyProbe(machine, inventory);
-    Diagnose(inventory);
-    return inventory;
-  }
-
-  // Each as "error ID: SUMMARY | EVIDENCE | FIX".
-  std::vector<std::string> Findings() const {
-    std::vector<std::string> lines;
-    for (const v1::Inventory inventory = Inventory();
-         const v1::Finding& finding : inventory.stacks(0).findings()) {
-      EXPECT_THAT(finding.evidence(), Not(IsEmpty()));
-      lines.push_back(absl::StrCat(finding.severity() == v1::SEVERITY_ERROR ? "error " : "warning ",
-                                   finding.id(), ": ", finding.summary(), " | ",
-                                   absl::StrJoin(finding.evidence(), "; "), " | ", finding.fix()));
-    }
-    return lines;
-  }
-
-  void UseToolkit(const std::string& version) { tree_.Remove(kCuda).Toolkit(kCuda, version); }
-  void UseGcc(const std::string& major) {
-    tree_.File("/usr/bin/x86_64-linux-gnu-gcc-" + major)
-        .Link("/usr/bin/gcc", "x86_64-linux-gnu-gcc-" + major);
-  }
-
-  Tree tree_;
-  std::optional<int> cuda_status_;
-};
-
-#define EXPECT_HEALTHY() EXPECT_THAT(Findings(), IsEmpty())
-#define EXPECT_FINDING(pattern) \
-  EXPECT_THAT(Findings(), ElementsAre(testing::ContainsRegex(pattern)))
 
 TEST_F(DoctorTest, DriverAloneWheelsAloneAndNoGpuAreAllHealthy) {
   EXPECT_HEALTHY();
@@ -123,10 +64,7 @@ TEST_F(DoctorTest, CompatLibcudaOnAGeForce) {
 TEST_F(DoctorTest, FabricManagerMattersOnlyWithNvswitch) {
   tree_.Deb("nvidia-fabricmanager-535", "535.54.03-1");
   EXPECT_HEALTHY();
-  const std::string nvswitch = "/sys/bus/pci/devices/0000:07:00.0";
-  tree_.File(nvswitch + "/vendor", "0x10de\n")
-      .File(nvswitch + "/device", "0x22a3\n")
-      .File(nvswitch + "/class", "0x068000\n");
+  AddNvswitch();
   EXPECT_FINDING(
       "^error fabric-manager: the fabric manager is 535.54.03 but the driver is 550.90.07");
   tree_.Remove("/var/lib/dpkg");
@@ -200,17 +138,17 @@ TEST_F(DoctorTest, ToolkitsMajorVersionIsBeyondTheDriver) {
 TEST_F(DoctorTest, ToolkitsMinorVersionIsBeyondTheDriver) {
   UseToolkit("12.6");
   EXPECT_FINDING("^warning ptx-too-new: .*222");
-  tree_.Gpu("Tesla V100-SXM2-16GB", "0x1db1").Driver("418.39");
+  tree_.Gpu("Tesla V100-SXM2-16GB", "0x1db1").Driver("418.39", /*open=*/false);
   UseToolkit("10.2");
   EXPECT_FINDING("^error toolkit-too-new: CUDA 10.2 needs driver 440.33");
-  tree_.Driver("450.51.05");
+  tree_.Driver("450.51.05", /*open=*/false);
   EXPECT_HEALTHY();
   UseToolkit("11.2");
   EXPECT_FINDING("^error toolkit-too-new: CUDA 11.2 needs driver 450.80.2");
 }
 
 TEST_F(DoctorTest, ToolkitHasNoCodeForTheGpu) {
-  tree_.Gpu("Tesla V100-SXM2-16GB", "0x1db1").Driver("580.65.06");
+  tree_.Gpu("Tesla V100-SXM2-16GB", "0x1db1").Driver("580.65.06", /*open=*/false);
   EXPECT_HEALTHY();
   UseToolkit("13.0");
   EXPECT_FINDING("^error no-code-for-gpu: CUDA 13.0 has no code for Tesla V100.*cuda-toolkit-12-");
@@ -290,6 +228,7 @@ TEST_F(DoctorTest, FrameworkWasBuiltForACudaThatIsNotThere) {
   tree_.Remove("/opt").Wheel("nvidia_dali_cuda110", "1.30.0");
   EXPECT_FINDING("^error framework-for-other-cuda: .*install nvidia-dali-cuda120$");
 
+  tree_.Module("550.90.07", /*open=*/false);
   tree_.Gpu("Tesla V100-SXM2-16GB", "0x1db1").Remove("/opt").Wheel("cupy_cuda100", "7.8.0");
   UseToolkit("10.1");
   EXPECT_FINDING(
