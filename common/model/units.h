@@ -12,12 +12,14 @@ namespace gpugate {
 
 // A unit as somebody wrote it.
 struct Unit {
-  std::string base;   // "B/s", "FLOP/s", "s", "B", or anything else in lower case.
+  std::string base;   // Such as "B/s", "FLOP/s", "s", "s/token" or "tokens/s".
   double factor = 1;  // From the written unit to the base.
   v1::Better better = v1::BETTER_UNSPECIFIED;  // If the unit tells.
 };
 
-// In any letter case, except that "Gb/s" and its kin are bits.
+// Times ("usec", "ms/token") and sizes are better when lower, and rates ("it/s", "tokens per
+// minute", "TFLOPS") when higher. Letter case does not matter, except that "Mb/s", "Gb/s" and
+// "Tb/s" are bits and "GBps" is bytes.
 Unit ParseUnit(std::string_view text);
 
 // "3%" is 0.03. The error starts with the text, so that a caller can put a name before it.
