@@ -32,7 +32,7 @@ find_package(pugixml CONFIG REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc)
 find_package(re2 CONFIG REQUIRED)
 find_package(SQLite3 REQUIRED)
-find_package(Boost 1.88 CONFIG REQUIRED)
+find_package(Boost 1.88 CONFIG REQUIRED COMPONENTS json)
 find_package(CUDAToolkit REQUIRED)
 # Only the header: the package's own target turns on TLS, zstd and a resolver that needs libanl.
 find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)

@@ -1,4 +1,4 @@
-gpugate_folder(readers LINKS gpugate_common_model ICU::uc re2::re2)
+gpugate_folder(readers LINKS gpugate_common_model Boost::json ICU::uc re2::re2)
 gpugate_folder(reports ALONE plots.cc verdict_html.cc verdict_junit.cc
   LINKS gpugate_common_model pantor::inja pugixml::pugixml)
 file(GLOB templates CONFIGURE_DEPENDS reports/templates/*)

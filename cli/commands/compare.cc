@@ -174,6 +174,7 @@ class Compare final : public Command {
 
   absl::StatusOr<ExitStatus> Run() override {
     ASSIGN_OR_RETURN(const v1::Policy rules, policy_.Load());
+    RETURN_IF_ERROR(files_.LoadBothSides(baseline_, candidate_));
     SideReader reader(files_);
     ASSIGN_OR_RETURN(SidesByStack baseline, reader.Read(baseline_));
     ASSIGN_OR_RETURN(SidesByStack candidate, reader.Read(candidate_));

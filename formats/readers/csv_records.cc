@@ -4,7 +4,9 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "formats/readers/limits.h"
 
 namespace gpugate {
 namespace {
@@ -25,6 +27,9 @@ absl::StatusOr<bool> CsvRecords::Next() {
     line_ = next_line_++;
     size_t count = 0;
     do {
+      if (count == kMostColumns)
+        return absl::ResourceExhaustedError(
+            absl::StrCat("the limit is ", kMostColumns, " columns"));
       // The strings are reused, which spares a million rows their allocations.
       if (count == cells_.size()) cells_.emplace_back();
       RETURN_IF_ERROR(ReadCell(cells_[count++]));

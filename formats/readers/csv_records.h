@@ -16,7 +16,8 @@ class CsvRecords {
   // `text` must outlive this.
   CsvRecords(std::string_view text, char delimiter) : rest_(text), delimiter_(delimiter) {}
 
-  // Moves to the next record that is not blank. False at the end.
+  // Moves to the next record that is not blank. False at the end, and ResourceExhausted for a
+  // record with too many cells.
   absl::StatusOr<bool> Next();
 
   const std::vector<std::string>& cells() const { return cells_; }

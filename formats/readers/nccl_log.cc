@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
@@ -11,31 +10,39 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "common/base/text.h"
 #include "common/model/collective_names.h"
 #include "formats/readers/invalid.h"
+#include "formats/readers/log_lines.h"
 #include "re2/re2.h"
 
 namespace gpugate {
 namespace {
 
-// No pattern is tied to the start of a line, which is where launchers put their labels.
-constexpr LazyRE2 kVersions = {R"(# nccl-tests version(?:.*nccl-library=(\d{5,9}))?)"};
-constexpr LazyRE2 kProgram = {R"(# Collective test starting: *(\S*))"};
+// No pattern is tied to the start of a line, which is where launchers put their labels, and none
+// needs the line's "#", which Markdown takes for a heading.
+constexpr LazyRE2 kVersions = {
+    R"((?:# nccl-tests version|nccl-tests version \S+ nccl-headers)(?:.*nccl-library=(\d{5,9}))?)"};
+constexpr LazyRE2 kProgram = {R"(Collective test starting: *(\S*))"};
 constexpr LazyRE2 kSettings = {
     R"(nThread (\d{1,4}) nGpus (\d{1,4}) minBytes (\d{1,15}) maxBytes \d+ step: (\d{1,15})\((\w+))"};
-constexpr LazyRE2 kRank = {R"(#\s+Rank\s+(\d{1,9})(?:\s+Group\s+(\d+))?(?:\s+Pid\s+\d+)?)"
-                           R"(\s+on\s+(\S+)\s+device\s+(\d{1,9})\s+\[\S*\]\s*(.*))"};
+constexpr LazyRE2 kDevices = {R"(# Using devices|^\W*Using devices\s*$)"};
+constexpr LazyRE2 kRank = {
+    R"(\bRank\s+(\d{1,9})(?:\s+Group\s+(\d+))?(?:\s+Pid\s+\d+)?)"
+    R"(\s+on\s+(\S+)\s+device\s+(\d{1,9})\s+(?:\[\S*\]|0x\w+|\w+:\w+:\w+)\s*(.*))"};
+constexpr LazyRE2 kDots = {R"(^[\W\d]*(?:\.\.\.|…|⋮|\. \. \.)|[<\[(](?i:snip|truncated|omitted))"};
 constexpr LazyRE2 kHeader = {R"((?:size\s+count|bytes\s+N)\s+type\s+(.*algbw.*))"};
-constexpr LazyRE2 kRowStart = {R"((?:^|[^\d.])(\d{1,15})\s+(\d{1,15})\s+([a-z][a-z0-9]*)(.*))"};
+constexpr LazyRE2 kRowStart = {R"((?:^|[^\d.])(\d{1,15})\s+(\d{1,15})\s+([a-z][a-z0-9]*))"};
 constexpr LazyRE2 kRestOfRow = {R"((?:^|\s)(\d[\d.e+]*\s+\d+\.\d+\s+\d+\.\d+\s+[\dNn].*))"};
+// With its operator, its root and its first check, for a table that has lost its header.
+constexpr LazyRE2 kWholeRow = {
+    R"(\d +\d+ +(?:u?int\d*|half|float|double|bfloat16|f8e\dm\d) +([a-z]+ +)?(-?\d+ +)?)"
+    R"([\d.e+]+ +\d+\.\d+ +\d+\.\d+ +(N/A|[\d.e+-]+) +[\d.e+]+ +\d+\.\d+ +\d+\.\d+)"};
 constexpr LazyRE2 kFooter = {R"(Out of bounds values\s*:\s*(\d+))"};
+constexpr LazyRE2 kLaunch = {
+    R"(# nccl-tests version \d|Collective test starting: *\w|nThread \d+ nGpus|Test (NCCL|CUDA) failure \w)"};
 
-constexpr LazyRE2 kColour = {R"(\x1b\[[0-9;]*[A-Za-z])"};
-constexpr LazyRE2 kOpenMpiTag = {R"(<std(?:out|err)>:)"};
-constexpr LazyRE2 kInnerOpenMpiTag = {R"((?:\[[^\s\[\]]*\])*<std(?:out|err)>:)"};
 constexpr LazyRE2 kDebugLine = {R"(^(.*?):\d+:\d+ \[-?\d+\] (?:\S+ )*?NCCL [A-Z]{4})"};
 constexpr LazyRE2 kNcclVersion = {R"(NCCL version (\d+\.\d+\.\d+))"};
 constexpr LazyRE2 kComplaint = {
@@ -46,57 +53,73 @@ constexpr LazyRE2 kOpCell = {R"(\s+(sum|prod|max|min|avg|mulsum|none))"};
 constexpr LazyRE2 kRootCell = {R"(\s+(-?\d{1,9}))"};
 constexpr LazyRE2 kNumberCell = {R"(\s+(N/A|-?nan|-?inf|-?\d+(?:\.\d+)?(?:e[-+]\d+)?))"};
 
-// With the names of NCCL 1.
-std::optional<Collective::Element> ElementOf(std::string_view word) {
-  if (word == "char") return Collective::Element::kInt8;
-  if (word == "int") return Collective::Element::kInt32;
-  for (const std::string_view name : kElementNames) {
-    if (word.starts_with(name) && word.find_first_of("0123456789", name.size()) != name.size())
-      return ParseElement(name);
+// Without MPI, every process that a launcher starts is a whole test of its own. Their lines mix, so
+// that rank 0 is claimed again before a table ends. That also happens after a crash, but then a
+// launch's settings come between the claims, and a table is missing.
+absl::Status CheckBuiltWithMpi(std::string_view text, const std::string& file) {
+  int line_number = 0;
+  int claims = 0;
+  int footers = 0;
+  int second_claim = 0;  // Its line.
+  bool claimed_since_footer = false;
+  bool claimed_since_settings = false;
+  bool certain = false;
+  for (const std::string_view line : LinesOfLog(text)) {
+    ++line_number;
+    if (int rank = 0; RE2::PartialMatch(line, *kRank, &rank) && rank == 0) {
+      ++claims;
+      if (std::exchange(claimed_since_footer, true) && second_claim == 0)
+        second_claim = line_number;
+      certain |= std::exchange(claimed_since_settings, true);
+    } else if (RE2::PartialMatch(line, *kSettings)) {
+      claimed_since_settings = false;
+    } else if (RE2::PartialMatch(line, *kFooter)) {
+      ++footers;
+      claimed_since_footer = claimed_since_settings = false;
+    }
   }
-  return std::nullopt;
+  if (second_claim == 0 || (!certain && footers < claims)) return absl::OkStatus();
+  return Invalid(
+      file, ":", second_claim,
+      ": several processes each claim rank 0, so nccl-tests was built without MPI and each "
+      "process measured only its own GPUs; build it with MPI=1, or if these were separate "
+      "launches, give each its own log");
 }
 
 // Reads a log line by line. A row is printed in three parts, with the measuring in between, so
 // that other output can split it over several lines.
 class Parser {
  public:
-  explicit Parser(const std::string& file) : file_(file) {}
+  Parser(const std::string& file, bool has_header) : file_(file), has_header_(has_header) {}
 
   absl::Status ReadLine(std::string_view text) {
     ++line_;
-    std::string line = WithoutLauncher(text);
+    std::string line = WithoutDecoration(text);
     if (complaint_.empty()) RE2::PartialMatch(line, *kComplaint, &complaint_);
     RE2::PartialMatch(line, *kNcclVersion, &test_.nccl_version);
     DropDebugOutput(line);
     RETURN_IF_ERROR(ReadPreamble(line));
+    if (stage_ != kTable && !has_header_) {
+      RETURN_IF_ERROR(InferHeader(line));
+    }
     if (stage_ != kTable) return absl::OkStatus();
     if (std::string wrong; RE2::PartialMatch(line, *kFooter, &wrong)) return EndTest(wrong != "0");
-    return ReadRow(line);
+    // Markdown joins the lines of a paragraph, so one line may hold several rows.
+    for (std::string_view rest = line; !rest.empty();) RETURN_IF_ERROR(ReadRow(rest));
+    return absl::OkStatus();
   }
 
   absl::StatusOr<std::vector<NcclTest>> Finish() && {
+    RETURN_IF_ERROR(EndPastedTable());
     if (stage_ != kBetweenTests || tests_.empty()) return Unfinished();
     return std::move(tests_);
   }
 
  private:
   // In the order in which a test prints them.
-  enum Stage { kBetweenTests, kVersionLine, kProgramLine, kSettingsLine, kDevices, kTable };
+  enum Stage { kBetweenTests, kVersionLine, kProgramLine, kSettingsLine, kRankList, kTable };
 
-  static std::string WithoutLauncher(std::string_view text) {
-    std::string line(text);
-    if (absl::StrContains(line, '\x1b')) RE2::GlobalReplace(&line, *kColour, "");
-    if (absl::StrContains(line, "\u00a0")) absl::StrReplaceAll({{"\u00a0", " "}}, &line);
-    // Open MPI tags every part of a line that reaches it separately.
-    if (std::string_view rest = line; RE2::FindAndConsume(&rest, *kOpenMpiTag)) {
-      line = std::string(rest);
-      RE2::GlobalReplace(&line, *kInnerOpenMpiTag, " ");
-    }
-    return line;
-  }
-
-  // It starts with the name of a host, which may itself start with a digit.
+  // NCCL's debug output starts with the name of a host, which may itself start with a digit.
   void DropDebugOutput(std::string& line) const {
     std::string_view before;
     if (!absl::StrContains(line, " NCCL ") || !RE2::PartialMatch(line, *kDebugLine, &before))
@@ -108,22 +131,33 @@ class Parser {
   }
 
   absl::Status Enter(Stage stage) {
+    RETURN_IF_ERROR(EndPastedTable());
     if (stage <= stage_) return Unfinished();
     if (stage_ == kBetweenTests) complaint_.clear();
+    saw_launch_ |= stage <= kSettingsLine;
     stage_ = stage;
     return absl::OkStatus();
   }
 
+  // A log that has a launch's first lines and not its last is of a crash or a hang. One that has
+  // neither is a paste of the table.
+  absl::Status EndPastedTable() {
+    if (stage_ != kTable || saw_launch_ || !complaint_.empty()) return absl::OkStatus();
+    test_.has_footer = false;
+    return EndTest(/*failed=*/false);
+  }
+
   absl::Status ReadPreamble(std::string_view line) {
     if (std::string code; RE2::PartialMatch(line, *kVersions, &code)) {
+      RETURN_IF_ERROR(Enter(kVersionLine));
       if (int number = 0; absl::SimpleAtoi(code, &number))
-        test_.nccl_version =
-            absl::StrCat(number / 10000, ".", number / 100 % 100, ".", number % 100);
-      return Enter(kVersionLine);
+        test_.nccl_version = NcclVersionOfCode(number);
+      return absl::OkStatus();
     }
     if (std::string program; RE2::PartialMatch(line, *kProgram, &program)) {
+      RETURN_IF_ERROR(Enter(kProgramLine));
       test_.program = program;
-      return Enter(kProgramLine);
+      return absl::OkStatus();
     }
     int threads = 0;
     int gpus = 0;
@@ -131,22 +165,44 @@ class Parser {
     uint64_t step = 0;
     if (std::string kind;
         RE2::PartialMatch(line, *kSettings, &threads, &gpus, &first, &step, &kind)) {
+      RETURN_IF_ERROR(Enter(kSettingsLine));
       test_.sweep = kind == "factor" ? NcclTest::Sweep{.first = first, .factor = step}
                                      : NcclTest::Sweep{.first = first, .step = step};
-      ranks_per_process_ = std::max(threads * gpus, 1);
-      return Enter(kSettingsLine);
-    }
-    if (absl::StrContains(line, "# Using devices")) return Enter(kDevices);
-    int rank = 0;
-    if (Listed listed; RE2::PartialMatch(line, *kRank, &rank, &listed.group, &listed.rank.host,
-                                         &listed.rank.device, &listed.rank.model)) {
-      absl::StripTrailingAsciiWhitespace(&listed.rank.model);
-      hosts_.insert(listed.rank.host);
-      listed_[rank] = std::move(listed);
+      test_.ranks_per_process = std::max(threads * gpus, 1);
       return absl::OkStatus();
     }
+    if (RE2::PartialMatch(line, *kDevices)) return Enter(kRankList);
+    int number = 0;
+    if (NcclTest::Rank rank; RE2::PartialMatch(line, *kRank, &number, &rank.group, &rank.host,
+                                               &rank.device, &rank.model))
+      return AddRank(number, std::move(rank));
+    if (stage_ != kTable && !test_.ranks.empty() && RE2::PartialMatch(line, *kDots))
+      test_.list_ends_in_dots = true;
     std::string_view columns;
     return RE2::PartialMatch(line, *kHeader, &columns) ? ReadHeader(columns) : absl::OkStatus();
+  }
+
+  absl::Status AddRank(int number, NcclTest::Rank rank) {
+    RETURN_IF_ERROR(EndPastedTable());
+    absl::StripTrailingAsciiWhitespace(&rank.model);
+    hosts_.insert(rank.host);
+    test_.list_ends_in_dots = false;
+    const NcclTest::Rank& first = test_.ranks.try_emplace(number, rank).first->second;
+    if (first.host == rank.host && first.device == rank.device) return absl::OkStatus();
+    return Error("rank ", number, " is listed twice, on different GPUs");
+  }
+
+  // Only the releases from 2022 on always print a root, and they never print an error as "5e-07".
+  absl::Status InferHeader(std::string_view line) {
+    std::string op;
+    std::string root;
+    std::string check;
+    if (!RE2::PartialMatch(line, *kWholeRow, &op, &root, &check)) return absl::OkStatus();
+    const bool modern =
+        !op.empty() && !root.empty() && !absl::StrContains(check, "e-") && check != "0e+00";
+    const std::string half = absl::StrCat(" time algbw busbw ", modern ? "#wrong" : "error");
+    return ReadHeader(
+        absl::StrCat(op.empty() ? "" : "redop", root.empty() ? "" : " root", half, half));
   }
 
   // `text` is what follows "type".
@@ -160,7 +216,7 @@ class Parser {
       return Error("this table has CPU times (-C 1), and not the times of the collective");
     test_.has_op_column = has("redop") || has("op");
     has_root_column_ = has("root");
-    std::string_view check = "#wrong";
+    std::string_view check = has("wrong") ? "wrong" : "#wrong";
     if (has("res")) {
       test_.layout = NcclTest::Layout::kRes;
       check = "res";
@@ -181,16 +237,20 @@ class Parser {
     return absl::OkStatus();
   }
 
-  absl::Status ReadRow(std::string_view line) {
+  // Leaves in `text` what follows the row's last cell.
+  absl::Status ReadRow(std::string_view& text) {
+    const std::string_view line = std::exchange(text, {});
     NcclTest::Row row = {.line = line_};
     std::string_view type;
-    std::string_view rest;
-    if (!RE2::PartialMatch(line, *kRowStart, &row.bytes, &row.count, &type, &rest)) {
+    std::string_view rest = line;
+    if (!RE2::FindAndConsume(&rest, *kRowStart, &row.bytes, &row.count, &type)) {
       if (!RE2::PartialMatch(line, *kRestOfRow, &rest)) return absl::OkStatus();
       if (!row_is_open_) return Error("this row is cut short or garbled");
-      return ReadCells(absl::StrCat(" ", rest));
+      const std::string spaced = absl::StrCat(" ", rest);
+      rest = spaced;
+      return ReadCells(rest);
     }
-    const std::optional<Collective::Element> element = ElementOf(type);
+    const std::optional<Collective::Element> element = ElementOfNcclType(type);
     if (!element) {
       if (!RE2::PartialMatch(rest, *kRestOfRow)) return absl::OkStatus();
       return Error("the type \"", type, "\" is not one that gpugate knows");
@@ -202,10 +262,12 @@ class Parser {
       return Error("this row is cut short or garbled");
     test_.rows.push_back(std::move(row));
     row_is_open_ = true;
-    return ReadCells(rest);
+    RETURN_IF_ERROR(ReadCells(rest));
+    if (!row_is_open_ && RE2::PartialMatch(rest, *kWholeRow)) text = rest;
+    return absl::OkStatus();
   }
 
-  absl::Status ReadCells(std::string_view text) {
+  absl::Status ReadCells(std::string_view& text) {
     const size_t wanted = halves_ * cells_per_half_;
     for (std::string cell; cells_.size() < wanted && RE2::Consume(&text, *kNumberCell, &cell);)
       cells_.push_back(cell);
@@ -227,6 +289,12 @@ class Parser {
         !absl::SimpleAtod(cells_[start + 2], &timing.bus_bandwidth)) {
       return Error("this row has no time or no bandwidth");
     }
+    // Large bandwidths are printed with fewer decimals.
+    for (const std::string& cell : {cells_[start + 1], cells_[start + 2]}) {
+      const size_t point = cell.find('.');
+      if (point + 2 == cell.size()) timing.rounding = std::max(timing.rounding, 0.05);
+      if (point == std::string::npos) timing.rounding = 0.5;
+    }
     // By way of whole nanoseconds, or 9.85 us would become 9.849999999999999e-06 s.
     const double nanoseconds = test_.layout == NcclTest::Layout::kRes ? 1e6 : 1e3;
     timing.seconds = std::round(timing.seconds * nanoseconds) / 1e9;
@@ -243,23 +311,10 @@ class Parser {
   absl::Status EndTest(bool failed) {
     if (row_is_open_) return RowIsIncomplete();
     if (test_.rows.empty()) return Error("the table has no rows");
-    if (listed_.empty()) {
-      return ErrorAt(test_.line,
-                     "no \"# Rank\" lines come before this table, so nothing says how many GPUs it "
-                     "ran on; keep the whole output");
-    }
-    if (std::cmp_not_equal(listed_.rbegin()->first + 1, listed_.size()) ||
-        listed_.size() % ranks_per_process_ != 0) {
-      return ErrorAt(test_.line, "the list of ranks before this table has gaps");
-    }
-    for (const auto& [number, listed] : listed_) {
-      if (listed.group == listed_.begin()->second.group) test_.ranks.push_back(listed.rank);
-    }
     test_.failed = failed;
     tests_.push_back(std::exchange(test_, {}));
     stage_ = kBetweenTests;
-    listed_.clear();
-    ranks_per_process_ = 1;
+    saw_launch_ = false;
     return absl::OkStatus();
   }
 
@@ -284,12 +339,8 @@ class Parser {
     return Invalid(file_, ":", line, ": ", parts...);
   }
 
-  struct Listed {
-    std::string group;
-    NcclTest::Rank rank;
-  };
-
   const std::string& file_;
+  bool has_header_;  // Anywhere in the log.
   int line_ = 0;
   std::vector<NcclTest> tests_;
   absl::flat_hash_set<std::string> hosts_;
@@ -297,9 +348,8 @@ class Parser {
   // Of the test that is being read.
   NcclTest test_;
   Stage stage_ = kBetweenTests;
-  std::string complaint_;  // The first.
-  std::map<int, Listed> listed_;
-  int ranks_per_process_ = 1;
+  std::string complaint_;    // The first.
+  bool saw_launch_ = false;  // One of the lines with which a launch begins.
   bool has_root_column_ = false;
   int64_t halves_ = 0;  // Out of place, and perhaps in place.
   int64_t cells_per_half_ = 0;
@@ -310,19 +360,46 @@ class Parser {
 
 }  // namespace
 
+std::optional<Collective::Element> ElementOfNcclType(std::string_view name) {
+  if (name == "char") return Collective::Element::kInt8;
+  if (name == "int") return Collective::Element::kInt32;
+  for (const std::string_view known : kElementNames) {
+    if (name.starts_with(known) && name.find_first_of("0123456789", known.size()) != known.size())
+      return ParseElement(known);
+  }
+  return std::nullopt;
+}
+
+std::string NcclVersionOfCode(uint64_t code) {
+  return absl::StrCat(code / 10000, ".", code / 100 % 100, ".", code % 100);
+}
+
 bool MentionsNcclTests(std::string_view text) {
-  static constexpr LazyRE2 kOwnLine = {
-      R"(# nccl-tests version|# Collective test|# Using devices|nThread \d+ nGpus)"
-      R"(|time\s+algbw\s+busbw|Out of bounds values|Test (NCCL|CUDA) failure|NCCL (INFO|WARN))"};
-  return RE2::PartialMatch(text, *kOwnLine);
+  static constexpr LazyRE2 kColumnsOfTable = {R"(time[\s|*]+algbw[\s|*]+busbw)"};
+  return RE2::PartialMatch(text, *kLaunch) || RE2::PartialMatch(text, *kColumnsOfTable) ||
+         RE2::PartialMatch(text, *kWholeRow);
+}
+
+bool IsNcclExtract(std::string_view text) {
+  return !RE2::PartialMatch(text, *kLaunch) && !RE2::PartialMatch(text, *kRank) &&
+         MentionsNcclTests(text);
+}
+
+std::vector<std::string> JsonCopiesOfNcclLog(std::string_view text) {
+  static constexpr LazyRE2 kCopy = {R"(# Writing JSON output to (?:\S*/)?(\S+))"};
+  std::vector<std::string> names;
+  for (std::string name; RE2::FindAndConsume(&text, *kCopy, &name);) names.push_back(name);
+  return names;
 }
 
 absl::StatusOr<std::vector<NcclTest>> ParseNcclLog(std::string_view text, const std::string& file) {
-  Parser parser(file);
-  const char newline = absl::StrContains(text, '\n') ? '\n' : '\r';
-  for (const std::string_view line :
-       absl::StrSplit(absl::StripSuffix(text, {&newline, 1}), newline))
-    RETURN_IF_ERROR(parser.ReadLine(line));
+  Parser parser(file, /*has_header=*/RE2::PartialMatch(text, *kHeader));
+  for (const std::string_view line : LinesOfLog(text)) {
+    if (absl::Status status = parser.ReadLine(line); !status.ok()) {
+      RETURN_IF_ERROR(CheckBuiltWithMpi(text, file));
+      return status;
+    }
+  }
   return std::move(parser).Finish();
 }
 

@@ -1,9 +1,10 @@
-// Finds the tables of nccl-tests in a log, and does not yet ask what they mean.
+// Finds the tables of nccl-tests in a log. nccl_results.h turns them into results.
 
 #ifndef GPUGATE_FORMATS_READERS_NCCL_LOG_H_
 #define GPUGATE_FORMATS_READERS_NCCL_LOG_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -26,11 +27,13 @@ struct NcclTest {
     std::string host;
     int device = 0;
     std::string model;
+    std::string group;  // Under NCCL_TESTS_SPLIT, each group is a communicator.
   };
   struct Timing {
     double seconds = 0;
     double algorithm_bandwidth = 0;  // Both in GB/s.
     double bus_bandwidth = 0;
+    double rounding = 0.005;      // How far the printing may have moved either of them.
     std::optional<double> check;  // Absent for "N/A".
   };
   struct Row {
@@ -53,17 +56,32 @@ struct NcclTest {
   std::string program;       // Such as "all_reduce_perf". Empty before 2025.
   std::string nccl_version;  // If the log tells.
   std::optional<Sweep> sweep;
-  std::vector<Rank> ranks;  // Of rank 0's communicator. Never empty.
+  std::map<int, Rank> ranks;  // Those that are listed, by number. A paste may lack any or all.
+  bool list_ends_in_dots = false;
+  int ranks_per_process = 1;
   Layout layout = Layout::kWrong;
   bool has_op_column = false;
-  std::vector<Row> rows;  // Never empty.
-  bool failed = false;    // Its last lines report wrong values.
+  std::vector<Row> rows;   // Never empty.
+  bool failed = false;     // Its last lines report wrong values.
+  bool has_footer = true;  // Only a pasted table may lack it.
 };
+
+// Of a name under "type", including those of NCCL 1.
+std::optional<Collective::Element> ElementOfNcclType(std::string_view name);
+
+// 22803 is "2.28.3".
+std::string NcclVersionOfCode(uint64_t code);
 
 // Whether the text has a line that only nccl-tests prints.
 bool MentionsNcclTests(std::string_view text);
 
-// Every test in the log, each of them complete. Every error starts "FILE:LINE: " or "FILE: ".
+// Whether it has such lines, but none of those with which a launch begins.
+bool IsNcclExtract(std::string_view text);
+
+// The names, without folders, of the files to which the log says that -J wrote the same results.
+std::vector<std::string> JsonCopiesOfNcclLog(std::string_view text);
+
+// Every test in the log, each with whole rows. Every error starts "FILE:LINE: " or "FILE: ".
 absl::StatusOr<std::vector<NcclTest>> ParseNcclLog(std::string_view text, const std::string& file);
 
 }  // namespace gpugate

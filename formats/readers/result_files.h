@@ -3,19 +3,23 @@
 
 #include <filesystem>
 #include <functional>
+#include <list>
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "common/base/flags.h"
 #include "formats/readers/nccl_results.h"
+#include "formats/readers/read_options.h"
 #include "formats/readers/result_rows.h"
 #include "gpugate/v1/trial.pb.h"
 
 namespace gpugate {
 
-// Reads results from CSV, from gpugate's own JSON and from logs of nccl-tests. Names that differ
-// only in letter case are one name, across everything that one reader reads.
+// Reads files of results in any of the formats of docs/results.md. Names that differ only in letter
+// case or Unicode form are one name, across everything that one ResultFiles reads.
 class ResultFiles {
  public:
   // A trial lives only for the call, so that a million rows need little memory. `run` numbers are
@@ -24,9 +28,13 @@ class ResultFiles {
 
   void Declare(Flags& flags);
 
-  // A path may be a folder, of which the .csv, .tsv, .txt, .json, .log and .out files are read. If
-  // there is an error, `on_trial` is never called.
+  // A path may be a folder, whose files are told by their contents. If there is an error,
+  // `on_trial` is never called.
   absl::Status Read(const std::vector<std::string>& paths, const OnTrial& on_trial);
+
+  // Loads both sides of a comparison, so that an extra column splits their benchmarks alike.
+  // Read({baseline}) and Read({candidate}) then give what was loaded.
+  absl::Status LoadBothSides(const std::string& baseline, const std::string& candidate);
 
   // What was assumed, left out or passed over in everything read so far, each as one printable
   // line. Whoever shows the results must show these too.
@@ -34,12 +42,25 @@ class ResultFiles {
   void PrintNotes() const;  // On standard error.
 
  private:
-  absl::Status ReadText(const std::string& text, const std::filesystem::path& file, bool named,
-                        ResultRows& rows);
+  struct LoadedSide {
+    std::vector<std::string> paths;
+    ResultRows rows;
+    std::vector<std::filesystem::path> files;  // By the index that `rows` gives them.
+  };
 
-  std::string decimal_;
-  NcclLogOptions logs_;
+  absl::Status Load(const std::vector<std::vector<std::string>>& sides);
+  absl::Status LoadFolder(const std::filesystem::path& folder, LoadedSide& side);
+  absl::Status LoadText(std::string_view text, const std::filesystem::path& file,
+                        LoadedSide& side) const;
+  absl::Status LoadExtract(const std::filesystem::path& file, const std::set<std::string>& measured,
+                           LoadedSide& side);
+  void PassOver(const std::filesystem::path& file, std::string_view reason);
+  void KeepNotes(const LoadedSide& side);
+
+  ReadOptions options_;
+  std::vector<std::string> split_by_;
   Vocabulary vocabulary_;
+  std::list<LoadedSide> loaded_;  // And not yet read.
   std::vector<std::string> notes_;
 };
 

@@ -3,47 +3,36 @@
 #include <algorithm>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "common/model/results.h"
 #include "common/model/suites.h"
+#include "common/model/units.h"
+#include "formats/readers/limits.h"
 
 namespace gpugate {
 namespace {
 
-// A collective's model is written "8 x MODEL". Empty if its GPUs are of several.
+// A collective's model is written "8 x MODEL". The result is empty if its GPUs are of several
+// models.
 std::string_view ModelOfEach(const ResultRows::Row& row) {
   if (row.gpus.size() == 1) return row.model;
   if (absl::StrContains(row.model, " + ")) return "";
   return absl::StripPrefix(row.model, absl::StrCat(row.gpus.size(), " x "));
 }
 
-}  // namespace
-
-const std::string& Vocabulary::Spelling(std::string_view name) {
-  if (const auto known = spellings_.find(name); known != spellings_.end()) return known->second;
-  const std::string spaced = absl::StrReplaceAll(name, {{"\u00a0", " "}});
-  const std::string_view tidy = absl::StripAsciiWhitespace(spaced);
-  return spellings_.try_emplace(absl::AsciiStrToLower(tidy), tidy).first->second;
+absl::Status OverLimit(size_t limit, std::string_view what) {
+  return absl::ResourceExhaustedError(absl::StrCat("the limit is ", limit, " ", what));
 }
 
-absl::Status Vocabulary::CheckUnit(const v1::Benchmark& benchmark) {
-  const auto& [unit, better] = units_
-                                   .try_emplace({benchmark.name(), benchmark.revision()},
-                                                benchmark.unit(), benchmark.better())
-                                   .first->second;
-  if (unit != benchmark.unit()) {
-    return absl::InvalidArgumentError(absl::StrFormat("\"%s\" is in %s here, and in %s elsewhere",
-                                                      benchmark.name(), benchmark.unit(), unit));
-  }
-  if (better == benchmark.better()) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrFormat(
-      "\"%s\" is better when higher in one place, and when lower in another", benchmark.name()));
+}  // namespace
+
+void SetDefaultTolerance(v1::Benchmark& benchmark) {
+  const bool is_rate = ParseUnit(benchmark.unit()).better == v1::BETTER_HIGHER;
+  const double if_gpu_bound = is_rate ? 0.03 : 0.10;
+  benchmark.set_tolerance(benchmark.bound() == v1::BOUND_HOST ? 0.50 : if_gpu_bound);
 }
 
 void ResultRows::StartFile() {
@@ -52,15 +41,34 @@ void ResultRows::StartFile() {
   trial_ids_.clear();
   rows_without_a_trial_.clear();
   trial_counts_.clear();
+  noted_.clear();
 }
 
 absl::Status ResultRows::Add(const Row& row) {
-  if (samples_.size() == kMostRows)
-    return absl::ResourceExhaustedError(absl::StrCat("the limit is ", kMostRows, " rows a side"));
+  RETURN_IF_ERROR(CheckLimits(row));
   const Name node = &vocabulary_.Spelling(row.node);
-  ASSIGN_OR_RETURN(const uint32_t series, SeriesOf(row, node));
+  std::vector<Name> gpus(row.gpus.size());
+  std::ranges::transform(row.gpus, gpus.begin(),
+                         [this](std::string_view gpu) { return &vocabulary_.Spelling(gpu); });
+  const size_t known_series = series_.size();
+  ASSIGN_OR_RETURN(const uint32_t series, SeriesOf(node, std::move(gpus), *row.benchmark));
+  if (series == known_series) {
+    const std::string& each = vocabulary_.Spelling(ModelOfEach(row));
+    for (const Name gpu : series_[series].gpus) {
+      std::string& model = models_by_node_and_gpu_[node][*gpu];
+      if (model.empty()) model = each;
+    }
+  }
   const uint32_t trial = TrialOf(row, node, series);
+  RETURN_IF_ERROR(other_columns_.Add(samples_.size(), row.other_cells));
   if (row.context != nullptr) contexts_.try_emplace(trial, *row.context);
+  if (row.versions != nullptr && versions_.try_emplace(trial, *row.versions).second &&
+      versions_[first_trial_with_versions_.try_emplace(node, trial).first->second] !=
+          *row.versions) {
+    Note(
+        "these results have other versions than earlier ones from the same node, and a comparison "
+        "takes only one stack; keep one version on each side");
+  }
   if (row.conditions != nullptr) conditions_.try_emplace({trial, series}, *row.conditions);
   samples_.push_back(
       {.trial = trial,
@@ -71,34 +79,92 @@ absl::Status ResultRows::Add(const Row& row) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<uint32_t> ResultRows::SeriesOf(const Row& row, Name node) {
-  std::vector<Name> gpus(row.gpus.size());
-  std::ranges::transform(row.gpus, gpus.begin(),
-                         [this](std::string_view gpu) { return &vocabulary_.Spelling(gpu); });
-  const Name name = &vocabulary_.Spelling(row.benchmark->name());
+void ResultRows::Note(std::string text) {
+  if (noted_.insert(text).second) notes_.push_back({.file = files_ - 1, .text = std::move(text)});
+}
+
+absl::Status ResultRows::AllowUnlistedRanks(size_t count) {
+  unlisted_ranks_ += count;
+  if (unlisted_ranks_ <= kMostUnlistedRanks) return absl::OkStatus();
+  return OverLimit(kMostUnlistedRanks, "ranks a side that the logs do not list");
+}
+
+absl::Status ResultRows::CheckLimits(const Row& row) {
+  if (samples_.size() == kMostRows) return OverLimit(kMostRows, "rows a side");
+  gpus_of_rows_ += row.gpus.size();
+  if (gpus_of_rows_ > kMostGpusOfRows)
+    return OverLimit(kMostGpusOfRows, "GPUs, added up over the rows of a side");
+  // A file may give a name once, and it is then copied for many rows.
+  size_t longest = std::max({row.node.size(), row.model.size(), row.stack.size(),
+                             row.benchmark->name().size(), row.benchmark->unit().size()});
+  for (const std::string_view gpu : row.gpus) longest = std::max(longest, gpu.size());
+  if (longest > kLongestName) return OverLimit(kLongestName, "bytes in a name");
+  if (!vocabulary_.Spelling(row.benchmark->name()).empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError("a benchmark has no name");
+}
+
+absl::StatusOr<uint32_t> ResultRows::SeriesOf(Name node, std::vector<Name> gpus,
+                                              const v1::Benchmark& benchmark) {
+  const Name name = &vocabulary_.Spelling(benchmark.name());
   const auto [entry, is_new] =
-      series_ids_.try_emplace({node, gpus, name, row.benchmark->revision()}, series_.size());
+      series_ids_.try_emplace({node, gpus, name, benchmark.revision()}, series_.size());
   if (is_new) {
-    if (series_.size() == kMostSeries) {
-      return absl::ResourceExhaustedError(
-          absl::StrCat("the limit is ", kMostSeries, " pairs of a benchmark and a GPU a side"));
-    }
-    series_.push_back({.node = node, .gpus = gpus, .benchmark = *row.benchmark});
+    if (series_.size() == kMostSeries)
+      return OverLimit(kMostSeries, "pairs of a benchmark and a GPU a side");
+    series_.push_back({.node = node, .gpus = std::move(gpus), .benchmark = benchmark});
     series_.back().benchmark.set_name(*name);
-    const std::string& each = vocabulary_.Spelling(ModelOfEach(row));
-    for (const Name gpu : gpus) {
-      std::string& model = models_by_node_and_gpu_[node][*gpu];
-      if (model.empty()) model = each;
-    }
   }
   const v1::Benchmark& first = series_[entry->second].benchmark;
-  if (is_new || first.unit() != row.benchmark->unit() ||
-      first.better() != row.benchmark->better()) {
-    v1::Benchmark spelt = *row.benchmark;
+  if (is_new || first.unit() != benchmark.unit() || first.better() != benchmark.better()) {
+    v1::Benchmark spelt = benchmark;
     spelt.set_name(*name);
     RETURN_IF_ERROR(vocabulary_.CheckUnit(spelt));
   }
   return entry->second;
+}
+
+std::set<std::string> ResultRows::BenchmarkNames() const {
+  std::set<std::string> names;
+  for (const Series& series : series_) names.insert(series.benchmark.name());
+  return names;
+}
+
+bool ResultRows::HasFailure() const {
+  return std::ranges::any_of(samples_, IsFailure, &Sample::status);
+}
+
+std::map<std::string_view, std::vector<ResultRows::Measured>> ResultRows::MeasuredByBenchmark()
+    const {
+  std::map<std::string_view, std::vector<Measured>> measured;
+  for (uint32_t row = 0; row < samples_.size(); ++row) {
+    const Sample& sample = samples_[row];
+    if (sample.status != v1::STATUS_OK) continue;
+    const std::string& name = vocabulary_.Spelling(series_[sample.series].benchmark.name());
+    measured[name].push_back({.row = row,
+                              .trial = sample.trial,
+                              .series = sample.series,
+                              .stack = trials_[sample.trial].stack,
+                              .value = sample.value});
+  }
+  return measured;
+}
+
+absl::Status ResultRows::Split(
+    const std::map<std::string, std::vector<std::string>>& columns_by_benchmark) {
+  for (uint32_t row = 0; row < samples_.size(); ++row) {
+    Sample& sample = samples_[row];
+    const auto columns = columns_by_benchmark.find(series_[sample.series].benchmark.name());
+    if (columns == columns_by_benchmark.end()) continue;
+    Series part = series_[sample.series];
+    for (const std::string& column : columns->second) {
+      if (const std::string_view value = other_columns_.Find(row, column); !value.empty())
+        absl::StrAppend(part.benchmark.mutable_name(), "/", column, "=", value);
+    }
+    auto conditions = conditions_.extract({sample.trial, sample.series});
+    ASSIGN_OR_RETURN(sample.series, SeriesOf(part.node, std::move(part.gpus), part.benchmark));
+    if (conditions) conditions_.try_emplace({sample.trial, sample.series}, conditions.mapped());
+  }
+  return absl::OkStatus();
 }
 
 // A run keeps its number if it has one that is free.
@@ -116,7 +182,8 @@ int ResultRows::RunOf(std::string_view id) {
 uint32_t ResultRows::TrialOf(const Row& row, Name node, uint32_t series) {
   const int run = RunOf(row.run);
   const Name stack = &vocabulary_.Spelling(row.stack.empty() ? kDefaultStack : row.stack);
-  // The gate judges each series alone, so the n-th lone rows of all of them may share a trial.
+  // A row with no trial is a trial of its own. The gate judges each series alone, so the n-th such
+  // rows of all series can share one, which saves memory.
   std::string id = row.trial.empty()
                        ? absl::StrCat("\n", ++rows_without_a_trial_[{run, stack, series}])
                        : std::string(row.trial);
@@ -137,6 +204,9 @@ void ResultRows::Describe(uint32_t index, v1::Trial& trial) const {
   trial.set_number(entry.number);
   trial.set_node(*entry.node);
   trial.mutable_stack()->set_name(*entry.stack);
+  if (const auto versions = versions_.find(index); versions != versions_.end())
+    trial.mutable_stack()->mutable_versions()->insert(versions->second.begin(),
+                                                      versions->second.end());
   for (v1::Gpu& gpu : *trial.mutable_gpus()) {
     gpu.set_uuid(vocabulary_.Spelling(gpu.uuid()));
     gpu.set_model(vocabulary_.Spelling(gpu.model()));

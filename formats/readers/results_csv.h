@@ -5,17 +5,18 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "formats/readers/read_options.h"
 #include "formats/readers/result_rows.h"
 
 namespace gpugate {
 
-// Whether the text has a header with the required columns, at or near its top.
-bool HasResultsHeader(std::string_view text);
+// OK if the text has a header with the required columns at or near its top, and NotFound if nothing
+// there resembles one. FailedPrecondition says what is wrong with the header.
+absl::Status CheckResultsHeader(std::string_view text, const std::string& file);
 
-// Reads the CSV of docs/results.md, as people really save it. `decimal_mark` is '.', ',' or 0 to go
-// by the file. Every error starts "FILE:LINE: ".
-absl::Status ReadResultsCsv(std::string_view text, const std::string& file, char decimal_mark,
-                            ResultRows& rows);
+// Reads the CSV of docs/results.md, as people really save it. Every error starts "FILE:LINE: ".
+absl::Status ReadResultsCsv(std::string_view text, const std::string& file,
+                            const ReadOptions& options, ResultRows& rows);
 
 }  // namespace gpugate
 

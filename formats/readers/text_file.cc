@@ -43,7 +43,7 @@ std::string Decode(std::string_view bytes, UErrorCode& error) {
 }  // namespace
 
 absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& file, size_t limit) {
-  const absl::Status too_large = absl::ResourceExhaustedError(
+  absl::Status too_large = absl::ResourceExhaustedError(
       absl::StrCat(file.string(), " is over the limit of ", limit >> 20U, " MiB"));
   // A pipe has no size until it has been read.
   if (std::error_code no_size; std::filesystem::file_size(file, no_size) > limit && !no_size)

@@ -25,7 +25,8 @@ std::string Exactly(double value) {
 // What the gate needs of a trial beyond its measurements: versions, settings, slots, hidden GPUs
 // and doctor errors. A trial that came from somebody's own file has none of that.
 std::string ContextOf(v1::Trial trial) {
-  if (!trial.has_start_time() && trial.ranks().empty()) return "";
+  if (!trial.has_start_time() && trial.ranks().empty() && trial.stack().versions().empty())
+    return "";
   trial.clear_measurements();
   trial.clear_run();
   trial.clear_node();

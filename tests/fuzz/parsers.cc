@@ -16,7 +16,9 @@
 #include "common/model/suite_file.h"
 #include "common/model/suites.h"
 #include "coordinator/schedules/cron.h"
+#include "formats/readers/benchmark_split.h"
 #include "formats/readers/nccl_results.h"
+#include "formats/readers/result_formats.h"
 #include "formats/readers/results_csv.h"
 #include "gpugate/v1/fleet.pb.h"
 #include "utf8_validity.h"
@@ -55,6 +57,7 @@ bool ParseResults(const std::string& input, const auto& read) {
     return false;
   }
   CHECK_GT(rows.size(), 0U);
+  if (!SplitBenchmarks(std::array{&rows}, {}).ok()) return false;
   rows.ForEachTrial([](const v1::Trial& trial, size_t /*file*/) {
     CheckSendable(trial);
     for (const v1::Measurement& measurement : trial.measurements())
@@ -65,12 +68,18 @@ bool ParseResults(const std::string& input, const auto& read) {
 
 bool ParseCsv(const std::string& input) {
   return ParseResults(input,
-                      [&](ResultRows& rows) { return ReadResultsCsv(input, "input", 0, rows); });
+                      [&](ResultRows& rows) { return ReadResultsCsv(input, "input", {}, rows); });
 }
 
 bool ParseLog(const std::string& input) {
   return ParseResults(input,
                       [&](ResultRows& rows) { return ReadNcclLog(input, "input", {}, rows); });
+}
+
+// The format is told from the text, so each of these parsers differs only in its corpus.
+bool ParseAnyResults(const std::string& input) {
+  return ParseResults(input,
+                      [&](ResultRows& rows) { return ReadResultsText(input, "input", {}, rows); });
 }
 
 // A machine on which every file that the inventory reads is the input.
@@ -175,7 +184,9 @@ constexpr auto kParsers = std::to_array<FuzzedParser>({
     {"collective_name", ParseCollectiveName},
     {"cron", ParseCron},
     {"csv", ParseCsv},
+    {"json_results", ParseAnyResults},
     {"nccl_log", ParseLog},
+    {"nvbandwidth_log", ParseAnyResults},
     {"policy", ParsePolicy},
     {"selectors", ParseSelectors},
     {"suite", ParseSuite},

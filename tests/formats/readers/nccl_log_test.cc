@@ -23,6 +23,14 @@ constexpr std::string_view kLargeRow =
     "  1073741824  268435456  float  sum  -1  8000.0  134.22  201.33  0  8000.0  134.22  201.33  "
     "0\n";
 
+constexpr std::string_view kRowOfTwoRanks =
+    "  1073741824  268435456  float  sum  -1  8000.0  134.22  134.22  0  8000.0  134.22  134.22  "
+    "0\n";
+// 2 * 31 / 32 times 134.218.
+constexpr std::string_view kRowOf32Ranks =
+    "  1073741824  268435456  float  sum  -1  8000.0  134.22  260.05  0  8000.0  134.22  260.05  "
+    "0\n";
+
 struct Log {
   std::string program;
   int ranks = 4;
@@ -44,7 +52,7 @@ struct Log {
   }
 };
 
-absl::StatusOr<std::vector<v1::Trial>> Read(std::string_view text, const NcclLogOptions& options) {
+absl::StatusOr<std::vector<v1::Trial>> Read(std::string_view text, const ReadOptions& options) {
   Vocabulary vocabulary;
   ResultRows rows(vocabulary);
   rows.StartFile();
@@ -55,7 +63,7 @@ absl::StatusOr<std::vector<v1::Trial>> Read(std::string_view text, const NcclLog
 }
 
 // Each result as "NAME MICROSECONDS..." or "NAME STATUS"; or else the error.
-std::vector<std::string> Results(std::string_view text, const NcclLogOptions& options = {}) {
+std::vector<std::string> Results(std::string_view text, const ReadOptions& options = {}) {
   const absl::StatusOr<std::vector<v1::Trial>> trials = Read(text, options);
   if (!trials.ok()) return {ErrorOf(trials)};
   std::vector<std::string> results;
@@ -69,7 +77,7 @@ std::vector<std::string> Results(std::string_view text, const NcclLogOptions& op
   return results;
 }
 
-std::string First(const Log& log, const NcclLogOptions& options = {}) {
+std::string First(const Log& log, const ReadOptions& options = {}) {
   return Results(log.Text(), options).front();
 }
 
@@ -226,7 +234,7 @@ TEST(NcclLogTest, LaunchesAreTrialsAndCyclesAreSamples) {
 
 TEST(NcclLogTest, RanksAreThoseOfOneCommunicatorEvenIfAllAreDeviceZero) {
   const std::string text = absl::StrReplaceAll(
-      Log{.program = "all_reduce_perf"}.Text(),
+      Log{.program = "all_reduce_perf", .rows = std::string(kRowOfTwoRanks)}.Text(),
       {{"1 Group  0", "1 Group  1"}, {"3 Group  0", "3 Group  1"}, {"device  2", "device  0"}});
   EXPECT_THAT(Read(text, {}).value().at(0).measurements(0).gpus(), ElementsAre("7a:0", "7a:1"));
 }
@@ -240,6 +248,7 @@ TEST(NcclLogTest, WrongValuesMarkTheirRowOrElseEveryRow) {
              .footer = failed};
   EXPECT_THAT(Results(old.Text()),
               ElementsAre("nccl/all_reduce/4KiB wrong", "nccl/all_reduce/4KiB/in_place 2"));
+  EXPECT_THAT(Results(old.columns + old.rows).front(), HasSubstr("4KiB wrong"));
   old.rows = Replace(old.rows, "3e-01", "5e-07");
   EXPECT_THAT(Results(old.Text()), AllOf(SizeIs(2), Each(HasSubstr(" wrong"))));
 }
@@ -262,8 +271,83 @@ TEST(NcclLogTest, UnusableLogGetsItsLineAndCause) {
   EXPECT_THAT(error(Replace(text, " time", " cputime")), HasSubstr("CPU times"));
   EXPECT_THAT(error(Replace(text, "busbw", "rate")), HasSubstr("columns are not those"));
   EXPECT_THAT(error(Replace(text, "Rank  2", "Rank  7")), HasSubstr("ranks before this table"));
-  EXPECT_THAT(First({.ranks = 0}), HasSubstr("no \"# Rank\" lines"));
+  EXPECT_THAT(First({.program = "all_reduce_perf", .ranks = 8}),
+              HasSubstr("not those of all_reduce over the 8 ranks"));
   EXPECT_THAT(First({.rows = ""}), HasSubstr("the table has no rows"));
+}
+
+// Such as "4 x H100", or else the error.
+std::string ModelIn(std::string_view text, const ReadOptions& options = {}) {
+  const absl::StatusOr<std::vector<v1::Trial>> trials = Read(text, options);
+  return trials.ok() ? ModelOf(trials->at(0).measurements(0), trials->at(0)) : ErrorOf(trials);
+}
+
+TEST(NcclLogTest, PastedTableReadsAsTheWholeLogDoes) {
+  const std::string rows = absl::StrCat(kSmallRow, kLargeRow);
+  const std::string table = absl::StrCat(kColumns, rows);
+  const std::string whole = Log{.program = "all_reduce_perf"}.Text();
+  for (const std::string& paste : {
+           table,
+           rows,
+           "Here it is:\n```\n" + table + "```\nThanks\n",
+           Prefixed("> ", table),
+           absl::StrCat(kColumns, Replace(rows, "\n", " ")),
+           Replace(table, "  ", " | "),
+           Replace(whole, "#", ""),
+           absl::StrReplaceAll(whole, {{"#", "\\#"}, {"_", "\\_"}, {"[", "\\["}, {"]", "\\]"}}),
+           Replace(whole, "201.33", "**201.33**"),
+           Replace(whole, "  ", "&nbsp; "),
+       }) {
+    EXPECT_THAT(Results(paste), IsThePlainLog()) << paste;
+    EXPECT_THAT(ModelIn(paste), StartsWith("4 x ")) << paste;
+  }
+  EXPECT_THAT(Read(table + table + whole, {}).value(), SizeIs(3));
+  EXPECT_THAT(Results(table + "7a: Test NCCL failure common.cu:1\n").front(),
+              HasSubstr("cut short"));
+}
+
+TEST(NcclLogTest, ShortenedListOfRanksIsCompletedFromTheTable) {
+  const std::string last = "...\n#  Rank 31 Group  0 Pid 9 on 7d device  7 [0x1b] H100\n";
+  for (const std::string program : {"all_reduce_perf", ""}) {
+    for (const auto& [listed, rest] :
+         {std::pair<int, std::string>{8, ""}, {8, "...\n"}, {3, last}, {0, last}}) {
+      const Log log = {.program = program,
+                       .ranks = listed,
+                       .columns = absl::StrCat(rest, kColumns),
+                       .rows = std::string(kRowOf32Ranks)};
+      EXPECT_EQ(ModelIn(log.Text()), "32 x H100 on 4 nodes") << log.Text();
+    }
+  }
+  // The count of a sharded collective is one rank's share.
+  EXPECT_EQ(
+      ModelIn(Log{.rows = "4096 64 float none -1 2.00 2.05 1.92 0 2.00 2.05 1.92 0\n"}.Text()),
+      "16 x H100 on 2 nodes");
+}
+
+TEST(NcclLogTest, TableThatDoesNotShowItsRanksNeedsTheFlag) {
+  const std::string broadcast =
+      absl::StrCat(kColumns, "4096 1024 float none 0 2.00 2.05 2.05 0 2.00 2.05 2.05 0\n");
+  EXPECT_THAT(ModelIn(broadcast), HasSubstr("1 or more ranks; say how many with --ranks"));
+  EXPECT_THAT(ModelIn(broadcast, {.ranks = 6}), StartsWith("6 x unknown GPU"));
+  EXPECT_THAT(ModelIn(Log{.columns = "...\n" + broadcast, .rows = ""}.Text()),
+              HasSubstr("--ranks"));
+
+  const std::string coarse =
+      absl::StrCat(kColumns, "4096 1024 float sum -1 4.10 1.00 1.97 0 4.10 1.00 1.97 0\n");
+  EXPECT_THAT(ModelIn(coarse), HasSubstr("say how many with --ranks"));
+  EXPECT_THAT(ModelIn(coarse, {.ranks = 64}), StartsWith("64 x "));
+  EXPECT_THAT(ModelIn(absl::StrCat(kColumns, kRowOf32Ranks), {.ranks = 16}),
+              HasSubstr("--ranks says 16, but this table is of 32 ranks"));
+}
+
+TEST(NcclLogTest, BuildWithoutMpiIsToldFromACrash) {
+  const std::string start = Log{.columns = "", .rows = "", .footer = ""}.Text();
+  const std::string other = Replace(start, "7a", "7b");
+  const Log log;
+  const std::string table = log.columns + log.rows + log.footer;
+  EXPECT_THAT(Results(start + other + table + table).front(), HasSubstr("built without MPI"));
+  EXPECT_THAT(Results(start + other + table).front(),
+              HasSubstr("a test started and printed no table"));
 }
 
 class CompareLogsTest : public testing::Test {
@@ -299,10 +383,30 @@ TEST_F(CompareLogsTest, FoldersOfLogsPassOrFail) {
   const Finished slower = Compare({before, SaveFolder("slower", 10000)});
   EXPECT_EQ(slower.status, 1) << slower;
   EXPECT_THAT(slower.out, testing::ContainsRegex(R"(nccl/all_reduce/1GiB +\+25.0%)"));
-  ExpectRefusal(Compare({Path("same"), Path("before/build.log")}), "has no table of nccl-tests");
+  ExpectRefusal(Compare({Path("same"), Path("before/build.log")}),
+                "build.log: the format is unknown");
 
   WriteFile(Path("before.csv"), RunProgram({"gpugate", "convert", before}).out);
   EXPECT_EQ(Compare({Path("before.csv"), SaveFolder("elsewhere", 12000, {.host = "b"})}).status, 1);
+}
+
+TEST_F(CompareLogsTest, CopiesInAFolderNeitherRefuseItNorCountTwice) {
+  const std::string before = SaveFolder("before", 8000);
+  WriteFile(Path("before/0-table.txt"), absl::StrCat(kColumns, kLargeRow));
+  WriteFile(Path("before/0-torn.txt"), absl::StrCat(kColumns, kLargeRow.substr(0, 60)));
+  WriteFile(Path("before/1.log~"), Log().Text());
+  WriteFile(Path("before/job.o17"), "# Writing JSON output to /scratch/copy.json\n" + Log().Text());
+  WriteFile(Path("before/copy.json"), R"({"nccl_version": 22803, "args": []})");
+  const Finished converted = RunProgram({"gpugate", "convert", before, "--format", "json"});
+  EXPECT_THAT(FromJson<v1::Results>(converted.out).trials(), SizeIs(4));
+  EXPECT_THAT(converted.err,
+              AllOf(HasSubstr("0-table.txt, which is an extract"), HasSubstr("0-torn.txt"),
+                    HasSubstr("copy.json"), HasSubstr("1.log~")));
+
+  const std::string after = SaveFolder("after", 8000);
+  EXPECT_EQ(Compare({before, after}).status, 0);
+  WriteFile(Path("after/table.txt"), absl::StrCat(kColumns, Replace(kLargeRow, " 0\n", " 3\n")));
+  EXPECT_EQ(Compare({before, after}).status, 1);
 }
 
 TEST_F(CompareLogsTest, OneLogASideIsInconclusiveButShowsWhatLooksSlower) {
@@ -319,8 +423,10 @@ TEST_F(CompareLogsTest, OneLogASideIsInconclusiveButShowsWhatLooksSlower) {
 }
 
 TEST_F(CompareLogsTest, DifferentRankCountsAreNeverCompared) {
-  const Finished finished = Compare(
-      {SaveFolder("four", 8000), SaveFolder("two", 20000, {.ranks = 2}), "--format", "json"});
+  const Finished finished =
+      Compare({SaveFolder("four", 8000),
+               SaveFolder("two", 20000, {.ranks = 2, .rows = std::string(kRowOfTwoRanks)}),
+               "--format", "json"});
   EXPECT_EQ(finished.status, 3) << finished;
   EXPECT_THAT(FromJson<v1::Verdict>(finished.out).comparisons(), IsEmpty());
 }
