@@ -5,13 +5,14 @@ gpugate_folder(runs LINKS gpugate_coordinator_fleet)
 gpugate_folder(verdicts LINKS gpugate_coordinator_fleet)
 gpugate_folder(schedules LINKS gpugate_coordinator_runs gpugate_coordinator_verdicts)
 gpugate_folder(metrics LINKS gpugate_coordinator_verdicts prometheus-cpp::core)
-gpugate_folder(webhooks LINKS gpugate_coordinator_store re2::re2)
+gpugate_folder(http LINKS gpugate_common_base CURL::libcurl)
+gpugate_folder(webhooks LINKS gpugate_coordinator_http gpugate_coordinator_store re2::re2)
 gpugate_folder(api
   LINKS gpugate_coordinator_access gpugate_coordinator_metrics gpugate_coordinator_schedules
         gpugate_coordinator_webhooks gRPC::grpc++_reflection prometheus-cpp::pull)
 
-gpugate_folder(rollouts/kubernetes ALONE in_cluster_api.cc
-  LINKS gpugate_common_rpc gpugate_formats_reports CURL::libcurl)
+gpugate_folder(rollouts/kubernetes
+  LINKS gpugate_common_rpc gpugate_coordinator_http gpugate_formats_reports)
 gpugate_folder(rollouts LINKS gpugate_coordinator_rollouts_kubernetes gpugate_rollout_proto)
 
 gpugate_program(gpugate-coordinator SOURCES main.cc LINKS gpugate_coordinator_api)

@@ -42,7 +42,8 @@ class Kubernetes final : public Command {
     Flags own = flags.AddCommand(name, help, [this, action] { action_ = action; });
     own.Add("--node", node_, "The node's name in Kubernetes",
             {.required = true, .environment = "NODE_NAME"});
-    own.Add("--service-account", service_account_, "The folder with the pod's token and ca.crt");
+    own.Add("--service-account", service_account_, "The folder with the pod's token and ca.crt",
+            {.environment = kubernetes::kServiceAccountVariable});
     AddFormatFlag(own, format_);
     return own;
   }
@@ -89,7 +90,7 @@ class Kubernetes final : public Command {
                      kubernetes::GetInCluster(
                          service_account_,
                          "/api/v1/pods?resourceVersion=0&fieldSelector=spec.nodeName%3D" + node_));
-    const std::string use = kubernetes::DescribeGpuUse(pods);
+    const std::string use = kubernetes::DescribeGpuUse(kubernetes::ObjectsIn(pods));
     if (format_ == "json") {
       Object answer;
       kubernetes::MutableField(answer, {"free"}).set_bool_value(use.empty());
@@ -103,7 +104,7 @@ class Kubernetes final : public Command {
 
   Action action_;
   std::string node_;
-  std::string service_account_ = "/var/run/secrets/kubernetes.io/serviceaccount";
+  std::string service_account_ = kubernetes::kUsualServiceAccount;
   std::string file_;
   absl::Duration interval_ = absl::Seconds(30);
   std::string format_;

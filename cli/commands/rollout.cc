@@ -183,8 +183,8 @@ class Rollout final : public Command {
 
   absl::StatusOr<std::unique_ptr<Backend>> OpenBackend() const {
     if (commands_.empty()) {
-      ASSIGN_OR_RETURN(auto kubectl, kubernetes::Kubectl::Find(kubeconfig_, context_));
-      return GpuOperatorBackend(std::move(kubectl));
+      ASSIGN_OR_RETURN(auto api, kubernetes::Connect(kubeconfig_, context_));
+      return GpuOperatorBackend(std::move(api));
     }
     if (!kubeconfig_.empty() || !context_.empty()) {
       return absl::InvalidArgumentError("--commands goes with neither --kubeconfig nor --context");

@@ -8,6 +8,8 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "coordinator/rollouts/kubernetes/upgrade_slots.h"
 #include "formats/reports/values.h"
 #include "re2/re2.h"
 
@@ -22,14 +24,19 @@ using kubernetes::LabelsOf;
 using kubernetes::MutableField;
 using kubernetes::NameOf;
 using kubernetes::Object;
+using kubernetes::Objects;
 using kubernetes::Text;
-using Objects = std::vector<Object>;
 using Node = v1::RolloutNode;
 
-constexpr const char* kPolicies = "clusterpolicies.nvidia.com";
-constexpr const char* kDrivers = "nvidiadrivers.nvidia.com";
-constexpr const char* kGpuNodes = "--selector=nvidia.com/gpu.present=true";
-constexpr std::string_view kStateLabel = "nvidia.com/gpu-driver-upgrade-state";
+constexpr kubernetes::Resource kPolicies = {.path = "/apis/nvidia.com/v1/clusterpolicies",
+                                            .name = "clusterpolicies.nvidia.com"};
+constexpr kubernetes::Resource kDrivers = {.path = "/apis/nvidia.com/v1alpha1/nvidiadrivers",
+                                           .name = "nvidiadrivers.nvidia.com"};
+constexpr kubernetes::Resource kGpuClusters = {.path = "/apis/nvidia.com/v1alpha1/gpuclusters",
+                                               .name = "gpuclusters.nvidia.com"};
+constexpr std::string_view kStateLabel = kubernetes::kUpgradeStateLabel;
+// Names the NVIDIADriver whose pod a node runs.
+constexpr std::string_view kOwnerLabel = "nvidia.com/gpu-operator.driver.owner";
 constexpr std::string_view kSkipLabel = "nvidia.com/gpu-driver-upgrade.skip";
 
 // A cordon would not do: the operator lifts its own before any verdict.
@@ -47,6 +54,8 @@ void SetLabel(Object& node, std::string_view key, std::string_view value) {
 }
 
 bool IsSkipped(const Object& node) { return Label(node, kSkipLabel) == "true"; }
+
+bool IsCordoned(const Object& node) { return Field(node, {"spec", "unschedulable"}).bool_value(); }
 
 bool IsHeld(const Object& node) {
   return IsSkipped(node) && !Text(node, {"metadata", "annotations", kHeldAnnotation}).empty();
@@ -158,6 +167,34 @@ absl::StatusOr<v1::DriverLabel> PlanMove(const Object& node, const Objects& driv
   return ways.front();
 }
 
+// The operator looks at a node again only when this label changes, or one that its present owner
+// selects by; and the default NVIDIADriver selects by none.
+void NameOwner(Object& node, const Objects& drivers) {
+  if (Label(node, kOwnerLabel).empty()) return;
+  const std::vector<const Object*> owners = OwnersOf(LabelsOf(node), drivers);
+  if (owners.size() == 1) SetLabel(node, kOwnerLabel, NameOf(*owners.front()));
+}
+
+// OLM's ClusterPolicy names no image, and takes one from the operator's environment. A version
+// alone is then invalid, and no version would bring that image back.
+absl::Status CheckPolicyNamesImage(const Object& policy) {
+  for (const char* part : {"repository", "image", "version"}) {
+    if (!Text(policy, {"spec", "driver", part}).empty()) continue;
+    return absl::FailedPreconditionError(
+        absl::StrCat("the ClusterPolicy ", NameOf(policy), " has no spec.driver.", part,
+                     "; set repository, image and version to the driver that the nodes have now"));
+  }
+  return absl::OkStatus();
+}
+
+// Helm 4 and Argo CD apply on the server, which refuses to change a field that another has written.
+void DisownFields(Object& object) {
+  if (Items(object, {"metadata", "managedFields"}).empty()) return;
+  google::protobuf::erase_if(
+      *MutableField(object, {"metadata", "managedFields"}).mutable_list_value()->mutable_values(),
+      [](const Object& entry) { return Text(entry, {"manager"}) == kubernetes::kFieldManager; });
+}
+
 absl::Status CheckPolicyUpgrades(const Object& policy, const std::string& version) {
   const Object& driver = Field(policy, {"spec", "driver"});
   if (Field(driver, {"enabled"}).has_bool_value() && !Field(driver, {"enabled"}).bool_value()) {
@@ -174,7 +211,7 @@ absl::Status CheckPolicyUpgrades(const Object& policy, const std::string& versio
   if (!Field(driver, {"usePrecompiled"}).bool_value() && !absl::StrContains(version, '.')) {
     return absl::InvalidArgumentError("the ClusterPolicy needs a whole version, such as 580.95.05");
   }
-  return absl::OkStatus();
+  return CheckPolicyNamesImage(policy);
 }
 
 // A node past upgrade-required no longer obeys the skip label.
@@ -184,10 +221,8 @@ bool IsInMidUpgrade(const Object& node) {
          !(state == "upgrade-required" && IsSkipped(node));
 }
 
-std::vector<std::string> ResourceNames(const RolloutNodes& nodes) {
-  std::vector<std::string> names = NamesOf(nodes);
-  for (std::string& name : names) name.insert(0, "node/");
-  return names;
+kubernetes::Query AllGpuNodes() {
+  return {.resource = kubernetes::kNodes, .labels = "nvidia.com/gpu.present=true"};
 }
 
 Node& Named(const std::string& name, const RolloutNodes& nodes) {
@@ -196,11 +231,11 @@ Node& Named(const std::string& name, const RolloutNodes& nodes) {
 
 class GpuOperator final : public Backend {
  public:
-  explicit GpuOperator(kubernetes::Kubectl kubectl) : kubectl_(std::move(kubectl)) {}
+  explicit GpuOperator(std::unique_ptr<kubernetes::Api> api) : api_(std::move(api)) {}
 
   absl::Status RecordStartingState(const Fleet& fleet, v1::Rollout& rollout) override {
-    ASSIGN_OR_RETURN(const Objects policies, List({kPolicies}));
-    ASSIGN_OR_RETURN(Objects drivers, List({kDrivers}));
+    ASSIGN_OR_RETURN(const Objects policies, ListPolicies());
+    ASSIGN_OR_RETURN(Objects drivers, ListDrivers());
     // The operator ignores them unless its ClusterPolicy says otherwise.
     if (!policies.empty() &&
         !Field(policies.front(), {"spec", "driver", "useNvidiaDriverCRD"}).bool_value())
@@ -212,10 +247,15 @@ class GpuOperator final : public Backend {
     }
     if (!policies.empty()) {
       rollout.set_cluster_policy_uid(Text(policies.front(), {"metadata", "uid"}));
-      RETURN_IF_ERROR(CheckTolerates(policies.front(), {"spec", "daemonsets", "tolerations"},
+    }
+    // With DRA, a GPUCluster takes the ClusterPolicy's place.
+    ASSIGN_OR_RETURN(const Objects settings,
+                     policies.empty() ? api_->List({.resource = kGpuClusters}) : policies);
+    if (!settings.empty()) {
+      RETURN_IF_ERROR(CheckTolerates(settings.front(), {"spec", "daemonsets", "tolerations"},
                                      "spec.daemonsets.tolerations"));
     }
-    ASSIGN_OR_RETURN(const Objects nodes, List({"nodes", kGpuNodes}));
+    ASSIGN_OR_RETURN(const Objects nodes, api_->List(AllGpuNodes()));
     for (Node* node : NodesThatAre(v1::ROLLOUT_NODE_STATE_PENDING, rollout)) {
       const auto found = std::ranges::find(nodes, node->name(), NameOf);
       if (found == nodes.end()) {
@@ -235,7 +275,7 @@ class GpuOperator final : public Backend {
 
   absl::Status Recognise(const v1::Rollout& rollout) override {
     if (rollout.cluster_policy_uid().empty()) return absl::OkStatus();
-    ASSIGN_OR_RETURN(const Objects policies, List({kPolicies}));
+    ASSIGN_OR_RETURN(const Objects policies, ListPolicies());
     if (!policies.empty() &&
         Text(policies.front(), {"metadata", "uid"}) == rollout.cluster_policy_uid()) {
       return absl::OkStatus();
@@ -246,11 +286,9 @@ class GpuOperator final : public Backend {
   }
 
   absl::Status NoteCordons(const RolloutNodes& nodes) override {
-    if (nodes.empty()) return absl::OkStatus();
-    ASSIGN_OR_RETURN(const Objects objects, List(ResourceNames(nodes)));
+    ASSIGN_OR_RETURN(const Objects objects, ListNodes(nodes));
     for (const Object& object : objects) {
-      Named(NameOf(object), nodes)
-          .set_was_cordoned(Field(object, {"spec", "unschedulable"}).bool_value());
+      Named(NameOf(object), nodes).set_was_cordoned(IsCordoned(object));
     }
     return absl::OkStatus();
   }
@@ -270,9 +308,8 @@ class GpuOperator final : public Backend {
   absl::StatusOr<Reasons> Busy(const RolloutNodes& nodes) override {
     Reasons busy;
     for (const Node* node : nodes) {
-      ASSIGN_OR_RETURN(const Object pods,
-                       kubectl_.Get({"pods", "--all-namespaces",
-                                     "--field-selector=spec.nodeName=" + node->name()}));
+      ASSIGN_OR_RETURN(const Objects pods, api_->List({.resource = kubernetes::kPods,
+                                                       .fields = "spec.nodeName=" + node->name()}));
       if (std::string use = kubernetes::DescribeGpuUse(pods); !use.empty()) {
         busy[node->name()] = std::move(use);
       }
@@ -284,6 +321,7 @@ class GpuOperator final : public Backend {
     if (rollout.backend() == v1::ROLLOUT_BACKEND_CLUSTER_POLICY) {
       return ChangePolicy(WantedDriver(rollout, *nodes.front()), nodes);
     }
+    ASSIGN_OR_RETURN(const Objects drivers, ListDrivers());
     return EditNodes(nodes, [&](Object& object, const Node& node) {
       const v1::DriverLabel& label = node.driver_label();
       if (rollout.rolling_back() && !label.has_before()) {
@@ -291,20 +329,27 @@ class GpuOperator final : public Backend {
       } else {
         SetLabel(object, label.key(), rollout.rolling_back() ? label.before() : label.after());
       }
+      NameOwner(object, drivers);
       RetryIfFailed(object);
     });
   }
 
   absl::StatusOr<Unsettled> CheckChange(const RolloutNodes& nodes) override {
     Unsettled unsettled;
-    ASSIGN_OR_RETURN(const Objects objects, List(ResourceNames(nodes)));
+    bool queued = true;  // The operator has none of them in hand.
+    ASSIGN_OR_RETURN(const Objects objects, ListNodes(nodes));
     for (const Object& object : objects) {
       const std::string& state = Label(object, kStateLabel);
+      queued &= state == "upgrade-done" || (state == "upgrade-required" && !IsCordoned(object));
       if (state == "upgrade-failed") {
         unsettled.failed[NameOf(object)] = "the GPU Operator reports upgrade-failed";
       } else if (!state.empty() && state != "upgrade-done") {
         unsettled.working[NameOf(object)] = "the GPU Operator reports " + state;
       }
+    }
+    // A wait that the operator will never end is no fault of these nodes.
+    if (queued && !unsettled.working.empty()) {
+      RETURN_IF_ERROR(CheckSlots());
     }
     return unsettled;
   }
@@ -327,11 +372,11 @@ class GpuOperator final : public Backend {
 
   absl::StatusOr<std::string> Finish(const v1::Rollout& rollout, const Fleet& fleet) override {
     if (rollout.backend() != v1::ROLLOUT_BACKEND_CLUSTER_POLICY) return "";
-    ASSIGN_OR_RETURN(const Objects policies, List({kPolicies}));
+    ASSIGN_OR_RETURN(const Objects policies, ListPolicies());
     if (policies.empty()) return absl::FailedPreconditionError("the ClusterPolicy is gone");
     const std::string& version = Text(policies.front(), {"spec", "driver", "version"});
     std::set<std::string> behind;
-    RETURN_IF_ERROR(kubectl_.Edit({"nodes", kGpuNodes}, [&](Object& node) {
+    RETURN_IF_ERROR(api_->Edit(AllGpuNodes(), [&](Object& node) {
       if (!IsHeld(node)) return;
       if (!IsVersion(DriverOf(fleet, NameOf(node)), version)) {
         behind.insert(NameOf(node));
@@ -342,9 +387,18 @@ class GpuOperator final : public Backend {
         SetLabel(node, kStateLabel, "upgrade-done");
       LetGo(node);
     }));
-    if (behind.empty()) return "";
-    return absl::StrCat("the label ", kSkipLabel, " still keeps driver ", version, " from ",
-                        FormatSome(behind));
+    std::vector<std::string> notes;
+    if (!behind.empty()) {
+      notes.push_back(absl::StrCat("the label ", kSkipLabel, " still keeps driver ", version,
+                                   " from ", FormatSome(behind)));
+    }
+    if (!rollout.rolling_back() &&
+        Label(policies.front(), "app.kubernetes.io/managed-by") == "Helm") {
+      notes.push_back(absl::StrCat("set driver.version to ", version,
+                                   " in the GPU Operator's Helm values, or its next upgrade will "
+                                   "change the driver with no gate"));
+    }
+    return absl::StrJoin(notes, "; ");
   }
 
  private:
@@ -369,50 +423,87 @@ class GpuOperator final : public Backend {
         (*rollout.mutable_bystanders())[NameOf(node)] = driver;
       }
     }
-    return absl::OkStatus();
+    // The operator upgrades a cordoned node whatever its limits, so such nodes can still be mended.
+    const bool needs_slot = std::ranges::any_of(nodes, [&](const Object& node) {
+      return !IsCordoned(node) && std::ranges::binary_search(chosen, NameOf(node));
+    });
+    if (!needs_slot) return absl::OkStatus();
+    const absl::Status slots = kubernetes::CheckUpgradeSlots(policy, nodes);
+    return slots.ok() ? slots : absl::FailedPreconditionError(slots.message());
   }
 
-  // A kind that the cluster lacks has no objects.
-  absl::StatusOr<Objects> List(const std::vector<std::string>& arguments) const {
-    const absl::StatusOr<Object> list = kubectl_.Get(arguments);
-    if (absl::IsNotFound(list.status())) return Objects();
-    RETURN_IF_ERROR(list.status());
-    return Objects(Items(*list, {"items"}).begin(), Items(*list, {"items"}).end());
+  // The one that the operator obeys comes first.
+  absl::StatusOr<Objects> ListPolicies() const {
+    ASSIGN_OR_RETURN(Objects policies, api_->List({.resource = kPolicies}));
+    std::ranges::sort(policies, {}, [](const Object& policy) {
+      return std::pair(Text(policy, {"metadata", "creationTimestamp"}), NameOf(policy));
+    });
+    return policies;
+  }
+
+  absl::StatusOr<Objects> ListDrivers() const {
+    ASSIGN_OR_RETURN(Objects drivers, api_->List({.resource = kDrivers}));
+    std::erase_if(drivers, [](const Object& driver) {
+      return !Text(driver, {"metadata", "deletionTimestamp"}).empty();
+    });
+    return drivers;
+  }
+
+  absl::StatusOr<Objects> ListNodes(const RolloutNodes& nodes) const {
+    if (nodes.empty()) return Objects();
+    return api_->List({.resource = kubernetes::kNodes, .names = NamesOf(nodes)});
+  }
+
+  // A node that changes its NVIDIADriver takes no slot.
+  absl::Status CheckSlots() const {
+    ASSIGN_OR_RETURN(const Objects policies, ListPolicies());
+    if (policies.empty() ||
+        Field(policies.front(), {"spec", "driver", "useNvidiaDriverCRD"}).bool_value()) {
+      return absl::OkStatus();
+    }
+    ASSIGN_OR_RETURN(const Objects nodes, api_->List(AllGpuNodes()));
+    return kubernetes::CheckUpgradeSlots(policies.front(), nodes);
   }
 
   // A node that has left the cluster is passed over: its agent's silence will tell.
   absl::Status EditNodes(const RolloutNodes& nodes,
                          const std::function<void(Object&, const Node&)>& edit) const {
-    return kubectl_.Edit(ResourceNames(nodes),
-                         [&](Object& object) { edit(object, Named(NameOf(object), nodes)); });
+    if (nodes.empty()) return absl::OkStatus();
+    return api_->Edit({.resource = kubernetes::kNodes, .names = NamesOf(nodes)},
+                      [&](Object& object) { edit(object, Named(NameOf(object), nodes)); });
   }
 
   // One version serves the whole cluster, so every other node is held before it changes. That is
   // done for each batch, to take in nodes that have joined or passed since the last.
   absl::Status ChangePolicy(const std::string& version, const RolloutNodes& nodes) const {
+    ASSIGN_OR_RETURN(const Objects policies, ListPolicies());
+    if (policies.empty()) return absl::FailedPreconditionError("the ClusterPolicy is gone");
+    RETURN_IF_ERROR(CheckPolicyNamesImage(policies.front()));
     const std::vector<std::string> batch = NamesOf(nodes);
-    RETURN_IF_ERROR(kubectl_.Edit({"nodes", kGpuNodes}, [&](Object& node) {
+    RETURN_IF_ERROR(api_->Edit(AllGpuNodes(), [&](Object& node) {
       if (std::ranges::count(batch, NameOf(node)) == 0) Hold(node);
     }));
-    RETURN_IF_ERROR(kubectl_.Edit({kPolicies}, [&](Object& policy) {
+    RETURN_IF_ERROR(api_->Edit({.resource = kPolicies}, [&](Object& policy) {
+      if (NameOf(policy) != NameOf(policies.front())) return;
       // A precompiled driver's version is only its branch, whatever a node reports.
       const bool branch = Field(policy, {"spec", "driver", "usePrecompiled"}).bool_value();
       MutableField(policy, {"spec", "driver", "version"})
           .set_string_value(branch ? version.substr(0, version.find('.')) : version);
     }));
+    RETURN_IF_ERROR(api_->Edit({.resource = kPolicies}, DisownFields));
     return EditNodes(nodes, [](Object& object, const Node& /*node*/) {
       LetGo(object);
       RetryIfFailed(object);
     });
   }
 
-  const kubernetes::Kubectl kubectl_;
+  const std::unique_ptr<kubernetes::Api> api_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> GpuOperatorBackend(kubernetes::Kubectl kubectl) {
-  return std::make_unique<GpuOperator>(std::move(kubectl));
+std::unique_ptr<Backend> GpuOperatorBackend(std::unique_ptr<kubernetes::Api> api) {
+  return std::make_unique<GpuOperator>(std::move(api));
 }
 
 }  // namespace gpugate

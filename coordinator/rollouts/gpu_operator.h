@@ -4,12 +4,12 @@
 #include <memory>
 
 #include "coordinator/rollouts/backend.h"
-#include "coordinator/rollouts/kubernetes/kubectl.h"
+#include "coordinator/rollouts/kubernetes/api.h"
 
 namespace gpugate {
 
 // The back end that has NVIDIA's GPU Operator change drivers, one batch at a time.
-std::unique_ptr<Backend> GpuOperatorBackend(kubernetes::Kubectl kubectl);
+std::unique_ptr<Backend> GpuOperatorBackend(std::unique_ptr<kubernetes::Api> api);
 
 }  // namespace gpugate
 

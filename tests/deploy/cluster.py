@@ -6,17 +6,30 @@ import json
 import secrets
 import ssl
 import threading
+from pathlib import Path
 from select import select
 
 from support import Daemon, eventually, private_address, run, scratch
 
-PORT = 16443
+CONTROLLERS = (
+    "daemonset",
+    "statefulset",
+    "garbagecollector",
+    "root-ca-cert-publisher",
+    "serviceaccount",
+)
 
 
 class Cluster(contextlib.ExitStack):
+    def __init__(self, address: str = "", port: int = 16443, **flags):
+        """`flags` are the API server's."""
+        super().__init__()
+        self.address = address or private_address()
+        self.port = port
+        self._flags = flags
+
     def __enter__(self):
         self.folder = self.enter_context(scratch())
-        self.address = private_address()
         self.kubeconfig = self.folder / "kubeconfig"
         self.ca = self.folder / "server.crt"
         self.env = {"KUBECONFIG": str(self.kubeconfig), "HOME": str(self.folder)}
@@ -32,7 +45,7 @@ class Cluster(contextlib.ExitStack):
     def _daemon(self, program: str, **flags) -> Daemon:
         words = [f"--{name.replace('_', '-')}={flags[name]}" for name in flags]
         return self.enter_context(
-            Daemon(self.folder / f"{program}.log", program, *words)
+            Daemon(self.folder / f"{Path(program).name}.log", program, *words)
         )
 
     def _start(self) -> None:
@@ -70,7 +83,7 @@ class Cluster(contextlib.ExitStack):
             bind_address=self.address,
             advertise_address=self.address,
             endpoint_reconciler_type="none",
-            secure_port=PORT,
+            secure_port=self.port,
             tls_cert_file=self.ca,
             tls_private_key_file=key,
             token_auth_file=self.folder / "tokens",
@@ -81,6 +94,7 @@ class Cluster(contextlib.ExitStack):
             service_cluster_ip_range="10.0.0.0/24",
             # No kubelet ever says that a node is ready.
             disable_admission_plugins="TaintNodesByCondition",
+            **self._flags,
         )
 
         def ready() -> bool:
@@ -98,7 +112,7 @@ class Cluster(contextlib.ExitStack):
     def _write_kubeconfig(self) -> None:
         """Its contexts are `admin`, and `roller` with no rights until a test grants them."""
         cluster = {
-            "server": f"https://{self.address}:{PORT}",
+            "server": f"https://{self.address}:{self.port}",
             "certificate-authority": str(self.ca),
         }
         config = {
@@ -117,12 +131,24 @@ class Cluster(contextlib.ExitStack):
         self.kubeconfig.touch(0o600)
         self.kubeconfig.write_text(json.dumps(config))
 
-    def start_controllers(self) -> None:
+    def pod_env(self, user: str) -> dict[str, str]:
+        """What a pod has in place of a kubeconfig."""
+        account = self.folder / f"{user}-account"
+        account.mkdir(exist_ok=True)
+        (account / "token").write_text(self._tokens[user])
+        (account / "ca.crt").write_text(self.ca.read_text())
+        return {
+            "KUBERNETES_SERVICE_HOST": self.address,
+            "KUBERNETES_SERVICE_PORT": str(self.port),
+            "GPUGATE_SERVICE_ACCOUNT": str(account),
+        }
+
+    def start_controllers(self, *more: str) -> None:
         """The real ones that turn workloads into pods."""
         self._daemon(
             "kube-controller-manager",
             kubeconfig=self.kubeconfig,
-            controllers="daemonset,statefulset,garbagecollector,root-ca-cert-publisher,serviceaccount",
+            controllers=",".join(CONTROLLERS + more),
             root_ca_file=self.ca,
             leader_elect="false",
             secure_port=0,
@@ -137,7 +163,7 @@ class Cluster(contextlib.ExitStack):
         if not connection:
             context = ssl.create_default_context(cafile=self.ca)
             connection = http.client.HTTPSConnection(
-                self.address, PORT, context=context
+                self.address, self.port, context=context
             )
             self._threads.connection = self.enter_context(
                 contextlib.closing(connection)
@@ -170,10 +196,13 @@ class Cluster(contextlib.ExitStack):
         assert self.call("POST", path, {"metadata": metadata} | fields), path
 
     def define(
-        self, group: str, version: str, kind: str, plural: str, scope: str
+        self, group: str, version: str, kind: str, plural: str, scope: str, schema=None
     ) -> None:
-        """Adds another project's kind of resource, with no schema."""
-        schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        """Adds another project's kind of resource, which takes any fields unless it has a schema."""
+        schema = schema or {
+            "type": "object",
+            "x-kubernetes-preserve-unknown-fields": True,
+        }
         served = {
             "name": version,
             "served": True,

@@ -1,23 +1,29 @@
-"""`gpugate rollout` through kubectl, against a real API server, with only the documented rights."""
+"""`gpugate rollout` against a real API server, with only the documented rights."""
 
+import json
 import unittest
 
 from cluster import Cluster
 from fleet import GOOD, H100, H200, OLD, SLOW, Fleet, gpus, nodes_that_are
 from gpu_operator_double import (
     DRIVERS,
+    GPU_CLUSTERS,
     NODES,
+    OWNER,
     POLICIES,
     SKIP,
     STATE,
+    TOLERATIONS,
     GpuOperator,
+    cluster_policy,
+    define_kinds,
     is_tainted,
 )
-from support import REPO, eventually
+from support import BUILD, REPO, eventually
 
 TWENTY = [H100] * 14 + [H200] * 6
 FIRST_WAVE = gpus(1, 2, 15, 16)
-TOLERATIONS = [{"key": "gpugate/rollout", "operator": "Exists"}]
+NO_LIMITS = {"maxParallelUpgrades": 0, "maxUnavailable": "100%"}
 POLICY = f"{POLICIES}/cluster-policy"
 
 
@@ -25,12 +31,7 @@ class GpuOperatorTest(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         cls.cluster = cluster = cls.enterClassContext(Cluster())
-        cluster.define(
-            "nvidia.com", "v1", "ClusterPolicy", "clusterpolicies", "Cluster"
-        )
-        cluster.define(
-            "nvidia.com", "v1alpha1", "NVIDIADriver", "nvidiadrivers", "Cluster"
-        )
+        define_kinds(cluster)
         cluster.kubectl(
             "create", "-f", REPO / "packaging/rollout/gpu-operator/role.yaml"
         )
@@ -41,30 +42,47 @@ class GpuOperatorTest(unittest.TestCase):
             "--clusterrole=gpugate-rollout",
             "--user=roller",
         )
-        cls.kube = ("--kubeconfig", cluster.kubeconfig, "--context=roller")
 
-    def start(self, recordings: list[str]) -> None:
-        for path in (NODES, POLICIES, DRIVERS, "/api/v1/namespaces/default/pods"):
+    def start(self, recordings: list[str], in_pod=False, **limits) -> None:
+        """`in_pod` has gpugate call the API server itself, and not through kubectl."""
+        for path in (
+            NODES,
+            POLICIES,
+            DRIVERS,
+            GPU_CLUSTERS,
+            "/api/v1/namespaces/default/pods",
+        ):
             self.cluster.call("DELETE", f"{path}?gracePeriodSeconds=0")
         self.fleet = self.enterContext(Fleet(recordings))
-        self.fleet.env |= self.cluster.env
+        if in_pod:
+            self.kube = ()
+            self.fleet.env |= self.cluster.pod_env("roller") | {
+                "PATH": f"{BUILD / 'bin'}"
+            }
+        else:
+            self.kube = ("--kubeconfig", self.cluster.kubeconfig, "--context=roller")
+            self.fleet.env |= self.cluster.env
         self.fleet.start()
         for name in self.fleet.machines:
             self.cluster.create(
                 NODES, name, {"nvidia.com/gpu.present": "true", STATE: "upgrade-done"}
             )
-        spec = {
-            "daemonsets": {"tolerations": TOLERATIONS},
-            "driver": {"version": OLD, "upgradePolicy": {"autoUpgrade": True}},
-        }
-        self.cluster.create(
-            POLICIES,
-            "cluster-policy",
-            apiVersion="nvidia.com/v1",
-            kind="ClusterPolicy",
-            spec=spec,
-        )
+        self.policy = cluster_policy(**limits)
+        self.cluster.create(POLICIES, "cluster-policy", **self.policy)
         self.operator = self.enterContext(GpuOperator(self.cluster, self.fleet))
+
+    def helm_sets_version(self, version: str) -> None:
+        """As the operator's own chart does."""
+        chart = self.fleet.folder / "chart"
+        (chart / "templates").mkdir(parents=True, exist_ok=True)
+        (chart / "Chart.yaml").write_text(
+            "{apiVersion: v2, name: operator, version: 1.0.0}"
+        )
+        self.policy["spec"]["driver"]["version"] = version
+        (chart / "templates/policy.yaml").write_text(
+            json.dumps(self.policy | {"metadata": {"name": "cluster-policy"}})
+        )
+        self.cluster.helm("upgrade", "--install", "operator", chart)
 
     def tearDown(self):
         self.assertEqual(self.operator.evicted_in_service, set())
@@ -78,8 +96,8 @@ class GpuOperatorTest(unittest.TestCase):
     def take_up(self, action: str, *flags, status=0) -> dict:
         return self.fleet.json("rollout", action, 1, *self.kube, *flags, status=status)
 
-    def refusal(self, driver: str = GOOD) -> str:
-        return self.fleet.cli(*self.words(driver), status=2).stderr
+    def refusal(self, driver: str = GOOD, *flags) -> str:
+        return self.fleet.cli(*self.words(driver, *flags), status=2).stderr
 
     def nodes(self, condition) -> set[str]:
         return {
@@ -88,6 +106,9 @@ class GpuOperatorTest(unittest.TestCase):
 
     def skipped(self) -> set[str]:
         return self.nodes(lambda node: SKIP in node["metadata"]["labels"])
+
+    def owned_by(self, driver: str) -> set[str]:
+        return self.nodes(lambda node: node["metadata"]["labels"].get(OWNER) == driver)
 
     def cordoned(self) -> set[str]:
         return self.nodes(lambda node: node["spec"].get("unschedulable"))
@@ -131,7 +152,7 @@ class GpuOperatorTest(unittest.TestCase):
     def test_a_good_driver_reaches_every_node_though_the_rollout_is_killed_in_mid_wave(
         self,
     ):
-        self.start(TWENTY)
+        self.start(TWENTY, **NO_LIMITS)
         everybody = set(self.fleet.machines)
         other_taint = {"key": "team", "value": "ml", "effect": "NoSchedule"}
         self.patch(
@@ -166,7 +187,7 @@ class GpuOperatorTest(unittest.TestCase):
     def test_a_bad_driver_stops_at_the_first_wave_and_its_rollback_returns_that_wave(
         self,
     ):
-        self.start(TWENTY)
+        self.start(TWENTY, in_pod=True, maxParallelUpgrades=2)
         # No number of failed nodes excuses a model as a whole.
         rollout = self.roll_out(SLOW, "--max-failed-nodes=20", status=1)
         self.assertIn("gemm/bf16/8192 regressed", rollout["reason"])
@@ -197,7 +218,7 @@ class GpuOperatorTest(unittest.TestCase):
         self.assertEqual(self.operator.evicted, FIRST_WAVE)
 
     def test_a_node_that_never_comes_back_stops_it(self):
-        self.start(TWENTY)
+        self.start(TWENTY, in_pod=True, **NO_LIMITS)
         self.fleet.machines["gpu-16"].events[GOOD] = None
         rollout = self.roll_out(GOOD, "--upgrade-timeout=3s", "--no-pairs", status=1)
         self.assertEqual(rollout["state"], "ROLLOUT_STATE_STOPPED")
@@ -228,8 +249,45 @@ class GpuOperatorTest(unittest.TestCase):
         self.assertEqual(self.cordoned(), set())
         self.assert_left_no_trace()
 
+    def test_nodes_that_wait_behind_a_failed_upgrade_are_not_blamed(self):
+        self.start([H100] * 5, in_pod=True)
+        self.operator.crashing = {("gpu-03", GOOD)}
+        flags = (
+            "--waves=2,100%",
+            "--max-unavailable=3",
+            "--max-failed-nodes=1",
+            "--no-pairs",
+        )
+        self.assertIn(
+            "no other node while it reports upgrade-failed on gpu-03",
+            self.fleet.cli(*self.words(GOOD, *flags), status=2).stderr,
+        )
+        self.assertEqual(
+            nodes_that_are("SET_ASIDE", self.fleet.json("rollout", "status")), gpus(3)
+        )
+
+        self.patch(POLICY, spec={"driver": {"upgradePolicy": NO_LIMITS}})
+        self.assertEqual(
+            nodes_that_are("UPGRADED", self.take_up("resume")), gpus(1, 2, 4, 5)
+        )
+
+    def test_helm_can_still_change_the_version_after_a_rollout(self):
+        self.start([H100] * 2)
+        with self.operator.lock:
+            self.cluster.call("DELETE", POLICY)
+            self.helm_sets_version(OLD)
+        self.addCleanup(self.cluster.helm, "uninstall", "operator")
+        self.assertIn(
+            f"set driver.version to {GOOD} in the GPU Operator's Helm values",
+            self.roll_out(GOOD, "--no-pairs")["reason"],
+        )
+        for name in self.fleet.machines:
+            self.patch(f"{NODES}/{name}", metadata={"labels": {SKIP: "true"}})
+        self.helm_sets_version(SLOW)
+        self.assertEqual(self.cluster.get(POLICY)["spec"]["driver"]["version"], SLOW)
+
     def test_a_held_node_that_changes_driver_anyway_stops_it(self):
-        self.start([H100] * 4)
+        self.start([H100] * 4, **NO_LIMITS)
         self.fleet.cli("run", "--nodes=gpu-03", "--suite=full", "--trials=4", "--wait")
         self.operator.stalled = gpus(1)
         driving = self.fleet.start_cli(
@@ -259,6 +317,7 @@ class GpuOperatorTest(unittest.TestCase):
         self.start([H100] * 3)
         self.add_driver("old", version=OLD, default=True)
         self.add_driver("new", version=GOOD, nodeSelector={"gpugate/driver": GOOD})
+        eventually(lambda: self.owned_by("old") == gpus(1, 2, 3))
         self.cluster.start_gpu_job("gpu-01")
 
         rollout = self.roll_out(GOOD, "--drain-timeout=1s", "--no-pairs", status=3)
@@ -269,6 +328,7 @@ class GpuOperatorTest(unittest.TestCase):
         )
         self.assertEqual(self.fleet.on(GOOD), gpus(2, 3))
         self.assertEqual(self.operator.evicted, gpus(2, 3))
+        self.assertEqual(self.owned_by("new"), gpus(2, 3))
         self.assertEqual(self.nodes(is_tainted), set())
 
         self.take_up("rollback", "--drain-timeout=1h")
@@ -281,13 +341,37 @@ class GpuOperatorTest(unittest.TestCase):
 
     def test_a_dry_run_and_a_refusal_change_nothing(self):
         self.start([H100] * 3)
-        self.patch(f"{NODES}/gpu-03", metadata={"labels": {SKIP: "true"}})
+        # The operator would give the nodes owners, and only gpugate's changes are in question.
+        self.enterContext(self.operator.lock)
+        self.patch(
+            f"{NODES}/gpu-03",
+            metadata={"labels": {SKIP: "true", STATE: "upgrade-failed"}},
+        )
+        self.assertIn(
+            "upgrade-failed on gpu-03; repair that, or raise",
+            self.refusal(GOOD, "--dry-run"),
+        )
+        self.patch(f"{NODES}/gpu-03", metadata={"labels": {STATE: "upgrade-done"}})
+        self.patch(
+            f"{NODES}/gpu-03/status",
+            status={"conditions": [{"type": "Ready", "status": "Unknown"}]},
+        )
+        self.assertIn(
+            "only 1 be cordoned or not ready (now: gpu-03)",
+            self.refusal(GOOD, "--dry-run"),
+        )
+        self.patch(POLICY, spec={"driver": {"upgradePolicy": {"maxUnavailable": 2}}})
         before = self.cluster.items(NODES)
         plan = self.roll_out(GOOD, "--dry-run")
         self.assertEqual(nodes_that_are("PENDING", plan), gpus(1, 2))
         self.assertEqual(nodes_that_are("LEFT_OUT", plan), gpus(3))
 
         self.assertIn("a whole version", self.refusal("580"))
+        # As OLM makes it, on OpenShift.
+        self.patch(
+            POLICY, spec={"driver": dict.fromkeys(("repository", "image", "version"))}
+        )
+        self.assertIn("has no spec.driver.repository", self.refusal())
         self.patch(POLICY, spec={"driver": {"upgradePolicy": {"autoUpgrade": False}}})
         self.assertIn("autoUpgrade", self.refusal())
         self.add_driver(
@@ -306,6 +390,17 @@ class GpuOperatorTest(unittest.TestCase):
         self.assertIn("NVIDIADriver new could not start", self.refusal())
         self.patch(POLICY, spec={"daemonsets": None})
         self.assertIn("to its spec.daemonsets.tolerations", self.refusal())
+        self.cluster.call("DELETE", POLICY)
+        self.cluster.create(
+            GPU_CLUSTERS,
+            "gpu-cluster",
+            apiVersion="nvidia.com/v1alpha1",
+            kind="GPUCluster",
+            spec={},
+        )
+        self.assertIn(
+            "the pods of the GPUCluster gpu-cluster could not start", self.refusal()
+        )
 
         self.assertEqual(self.cluster.items(NODES), before)
         self.assertEqual(self.fleet.json("rollout", "list"), {"rollouts": []})

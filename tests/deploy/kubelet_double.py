@@ -13,7 +13,7 @@ import socket
 from collections.abc import Callable
 from pathlib import Path
 
-from cluster import PORT, Cluster
+from cluster import Cluster
 from support import Controller, Daemon, private_address
 
 
@@ -187,7 +187,7 @@ class Kubelet(Controller):
         node = pod["spec"]["nodeName"]
         env = {
             "KUBERNETES_SERVICE_HOST": self.cluster.address,
-            "KUBERNETES_SERVICE_PORT": str(PORT),
+            "KUBERNETES_SERVICE_PORT": str(self.cluster.port),
         }
         for variable in container.get("env", []):
             if "valueFrom" in variable:

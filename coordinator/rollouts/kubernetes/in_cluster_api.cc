@@ -1,8 +1,6 @@
 #include "coordinator/rollouts/kubernetes/in_cluster_api.h"
 
-#include <curl/curl.h>
-
-#include <memory>
+#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
@@ -10,19 +8,23 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/environment.h"
 #include "common/base/files.h"
+#include "coordinator/http/http_client.h"
+#include "formats/reports/json.h"
 
 namespace gpugate::kubernetes {
 namespace {
 
-size_t AppendToBody(const char* bytes, size_t /*one*/, size_t count, void* body) {
-  static_cast<std::string*>(body)->append(bytes, count);
-  return count;
+absl::StatusCode CodeOfHttpStatus(int status) {
+  if (status == 404) return absl::StatusCode::kNotFound;
+  if (status == 409) return absl::StatusCode::kAborted;
+  // 410 is a list whose next page has expired.
+  if (status == 410 || status == 429 || status >= 500) return absl::StatusCode::kUnavailable;
+  return absl::StatusCode::kFailedPrecondition;
 }
 
-}  // namespace
-
-absl::StatusOr<Object> GetInCluster(const std::filesystem::path& service_account,
-                                    const std::string& path) {
+// The request's `url` is only a path.
+absl::StatusOr<Object> CallInCluster(const std::filesystem::path& service_account,
+                                     HttpRequest request) {
   Environment environment = CurrentEnvironment();
   const std::string& host = environment["KUBERNETES_SERVICE_HOST"];
   const std::string& port = environment["KUBERNETES_SERVICE_PORT"];
@@ -32,48 +34,100 @@ absl::StatusOr<Object> GetInCluster(const std::filesystem::path& service_account
   }
   const std::string address =
       absl::StrCat(absl::StrContains(host, ':') ? "[" + host + "]" : host, ":", port);
-  ASSIGN_OR_RETURN(std::string token, ReadFile(service_account / "token"));
-  absl::StripAsciiWhitespace(&token);
-  const std::string ca_file = service_account / "ca.crt";
+  ASSIGN_OR_RETURN(const std::string token, ReadFile(service_account / "token"));
+  request.url.insert(0, "https://" + address);
+  request.headers = {absl::StrCat("Authorization: Bearer ", absl::StripAsciiWhitespace(token)),
+                     "Accept: application/json", "Content-Type: application/json"};
+  // The token is for this server alone.
+  request.ca_file = service_account / "ca.crt";
+  request.use_proxy = false;
 
-  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl(curl_easy_init(),
-                                                                 curl_easy_cleanup);
-  CURLcode error = CURLE_OK;
-  const auto set = [&](CURLoption option, auto value) {
-    if (error == CURLE_OK) error = curl_easy_setopt(curl.get(), option, value);
-  };
-  set(CURLOPT_URL, absl::StrCat("https://", address, path).c_str());
-  set(CURLOPT_USERAGENT, "gpugate");
-  set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-  set(CURLOPT_XOAUTH2_BEARER, token.c_str());
-  // The token is for this server alone. By default libcurl checks the certificate and the host's
-  // name, and follows no redirect; but it also trusts the system's authorities and obeys
-  // $https_proxy.
-  set(CURLOPT_CAINFO, ca_file.c_str());
-  set(CURLOPT_CAPATH, nullptr);
-  set(CURLOPT_PROXY, "");
-  set(CURLOPT_CONNECTTIMEOUT, 10L);
-  set(CURLOPT_TIMEOUT, 20L);
-  set(CURLOPT_NOSIGNAL, 1L);
-  std::string body;
-  set(CURLOPT_WRITEFUNCTION, AppendToBody);
-  set(CURLOPT_WRITEDATA, &body);
-  if (error == CURLE_OK) error = curl_easy_perform(curl.get());
-  if (error == CURLE_SSL_CACERT_BADFILE) {
-    return absl::FailedPreconditionError(ca_file + " does not hold the cluster's certificate");
+  const absl::StatusOr<HttpResponse> response = SendHttp(request);
+  if (absl::IsFailedPrecondition(response.status())) {
+    return absl::FailedPreconditionError(request.ca_file +
+                                         " does not hold the cluster's certificate");
   }
-  if (error != CURLE_OK) {
-    return absl::UnavailableError(
-        absl::StrCat("cannot reach Kubernetes at ", address, ": ", curl_easy_strerror(error)));
+  if (!response.ok()) {
+    return absl::Status(
+        response.status().code(),
+        absl::StrCat("cannot reach Kubernetes at ", address, ": ", response.status().message()));
+  }
+  absl::StatusOr<Object> object = ParseObject(response->body);
+  if (response->ok()) return object;
+  return absl::Status(
+      CodeOfHttpStatus(response->status),
+      "Kubernetes answered: " + (object.ok() ? Text(*object, {"message"})
+                                             : absl::StrCat("HTTP status ", response->status)));
+}
+
+class InCluster final : public Api {
+ public:
+  explicit InCluster(std::filesystem::path service_account)
+      : service_account_(std::move(service_account)) {}
+
+  absl::StatusOr<Objects> List(const Query& query) const override {
+    if (query.names.empty()) return ListPages(query);
+    Objects objects;
+    for (const std::string& name : query.names) {
+      absl::StatusOr<Object> object = GetInCluster(service_account_, PathOf(query.resource, name));
+      if (absl::IsNotFound(object.status())) continue;
+      ASSIGN_OR_RETURN(objects.emplace_back(), std::move(object));
+    }
+    return objects;
   }
 
-  long status = 0;  // NOLINT(google-runtime-int): libcurl's type.
-  curl_easy_getinfo(curl.get(), CURLINFO_RESPONSE_CODE, &status);
-  absl::StatusOr<Object> object = ParseObject(body);
-  if (status == 200) return object;
-  return absl::FailedPreconditionError(
-      "Kubernetes answered: " +
-      (object.ok() ? Text(*object, {"message"}) : absl::StrCat("HTTP status ", status)));
+ private:
+  static std::string PathOf(const Resource& resource, const std::string& name) {
+    return absl::StrCat(resource.path, "/", UrlEscaped(name));
+  }
+
+  absl::StatusOr<Objects> ListPages(const Query& query) const {
+    Objects objects;
+    std::string next;
+    do {
+      const absl::StatusOr<Object> page = GetInCluster(
+          service_account_,
+          absl::StrCat(query.resource.path, "?limit=500&labelSelector=", UrlEscaped(query.labels),
+                       "&fieldSelector=", UrlEscaped(query.fields),
+                       "&continue=", UrlEscaped(next)));
+      if (absl::IsNotFound(page.status())) return Objects();
+      RETURN_IF_ERROR(page.status());
+      for (const Object& object : Items(*page, {"items"})) objects.push_back(object);
+      next = Text(*page, {"metadata", "continue"});
+    } while (!next.empty());
+    return objects;
+  }
+
+  absl::Status Replace(const Resource& resource, const Objects& objects) const override {
+    absl::Status conflict;
+    for (const Object& object : objects) {
+      absl::Status status =
+          CallInCluster(service_account_, {.method = "PUT",
+                                           .url = absl::StrCat(PathOf(resource, NameOf(object)),
+                                                               "?fieldManager=", kFieldManager),
+                                           .body = CompactJson(object)})
+              .status();
+      if (absl::IsAborted(status) || absl::IsNotFound(status)) {
+        conflict = absl::AbortedError(status.message());
+      } else if (!status.ok()) {
+        return status;
+      }
+    }
+    return conflict;
+  }
+
+  const std::filesystem::path service_account_;
+};
+
+}  // namespace
+
+std::unique_ptr<Api> InClusterApi(std::filesystem::path service_account) {
+  return std::make_unique<InCluster>(std::move(service_account));
+}
+
+absl::StatusOr<Object> GetInCluster(const std::filesystem::path& service_account,
+                                    const std::string& path) {
+  return CallInCluster(service_account, {.url = path});
 }
 
 }  // namespace gpugate::kubernetes

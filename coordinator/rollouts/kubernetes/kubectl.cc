@@ -1,12 +1,13 @@
 #include "coordinator/rollouts/kubernetes/kubectl.h"
 
+#include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/child_process.h"
 #include "common/base/files.h"
+#include "coordinator/http/http_client.h"
 #include "formats/reports/json.h"
-#include "google/protobuf/util/message_differencer.h"
 #include "re2/re2.h"
 
 namespace gpugate::kubernetes {
@@ -14,7 +15,6 @@ namespace {
 
 // One call may replace thousands of nodes.
 constexpr absl::Duration kTimeout = absl::Minutes(20);
-constexpr int kMostConflicts = 10;
 
 // kubectl exits with 1 whatever went wrong.
 absl::StatusCode Classify(std::string_view errors) {
@@ -30,13 +30,14 @@ absl::StatusCode Classify(std::string_view errors) {
 
 }  // namespace
 
-absl::StatusOr<Kubectl> Kubectl::Find(const std::string& kubeconfig, const std::string& context) {
+absl::StatusOr<std::unique_ptr<Api>> Kubectl::Find(const std::string& kubeconfig,
+                                                   const std::string& context) {
   ASSIGN_OR_RETURN(const std::string program, FindProgram("kubectl"),
                    _ << "install it for the GPU Operator, or pass --commands FILE");
   std::vector<std::string> command = {program};
   if (!kubeconfig.empty()) command.push_back("--kubeconfig=" + kubeconfig);
   if (!context.empty()) command.push_back("--context=" + context);
-  return Kubectl(std::move(command));
+  return absl::WrapUnique<Api>(new Kubectl(std::move(command)));
 }
 
 absl::StatusOr<std::string> Kubectl::Run(const std::vector<std::string>& arguments) const {
@@ -48,40 +49,41 @@ absl::StatusOr<std::string> Kubectl::Run(const std::vector<std::string>& argumen
                       absl::StrCat("kubectl ", arguments.front(), ": ", LastLine(exit.errors)));
 }
 
-absl::StatusOr<Object> Kubectl::Get(const std::vector<std::string>& arguments) const {
-  std::vector<std::string> words = {"get", "--output=json", "--ignore-not-found"};
-  words.insert(words.end(), arguments.begin(), arguments.end());
-  ASSIGN_OR_RETURN(const std::string json, Run(words));
-  Object list;
-  if (json.empty()) return list;
-  ASSIGN_OR_RETURN(Object answer, ParseObject(json));
-  if (Field(answer, {"items"}).has_list_value()) return answer;
-  *MutableField(list, {"items"}).mutable_list_value()->add_values() = std::move(answer);
-  return list;
+absl::StatusOr<Objects> Kubectl::List(const Query& query) const {
+  std::vector<std::string> words = {"get", "--output=json", "--ignore-not-found",
+                                    "--show-managed-fields"};
+  for (const std::string& name : query.names)
+    words.push_back(absl::StrCat(query.resource.name, "/", name));
+  if (query.names.empty()) {
+    words.insert(words.end(), {std::string(query.resource.name), "--all-namespaces",
+                               "--selector=" + query.labels, "--field-selector=" + query.fields});
+  }
+  const absl::StatusOr<std::string> json = Run(words);
+  if (absl::IsNotFound(json.status())) return Objects();
+  RETURN_IF_ERROR(json.status());
+  if (json->empty()) return Objects();
+  ASSIGN_OR_RETURN(const Object answer, ParseObject(*json));
+  if (!Field(answer, {"items"}).has_list_value()) return Objects{answer};
+  return ObjectsIn(answer);
 }
 
-absl::Status Kubectl::Edit(const std::vector<std::string>& arguments,
-                           const std::function<void(Object&)>& edit) const {
+absl::Status Kubectl::Replace(const Resource& resource, const Objects& objects) const {
   ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
   const std::string file = folder.path() / "objects.json";
-  absl::Status status;
-  for (int attempt = 0; attempt < kMostConflicts; ++attempt) {
-    ASSIGN_OR_RETURN(const Object list, Get(arguments));
-    std::string changed;
-    for (const Object& before : Items(list, {"items"})) {
-      Object after = before;
-      edit(after);
-      if (!google::protobuf::util::MessageDifferencer::Equals(before, after)) {
-        absl::StrAppend(&changed, CompactJson(after), "\n");
-      }
-    }
-    if (changed.empty()) return absl::OkStatus();
-    RETURN_IF_ERROR(WriteFileDurably(file, changed));
-    // Each object carries the resourceVersion that it was read at. The server validates them.
-    status = Run({"replace", "--validate=false", "--filename=" + file}).status();
-    if (!absl::IsAborted(status)) return status;
+  std::string lines;
+  for (const Object& object : objects) absl::StrAppend(&lines, CompactJson(object), "\n");
+  RETURN_IF_ERROR(WriteFileDurably(file, lines));
+  // Without --raw, kubectl also rewrites the annotation of an earlier `kubectl apply`.
+  if (objects.size() == 1) {
+    return Run({"replace", "--filename=" + file,
+                absl::StrCat("--raw=", resource.path, "/", UrlEscaped(NameOf(objects.front())),
+                             "?fieldManager=", kFieldManager)})
+        .status();
   }
-  return absl::UnavailableError(status.message());
+  // The server validates them.
+  return Run({"replace", "--filename=" + file, "--validate=false",
+              absl::StrCat("--field-manager=", kFieldManager)})
+      .status();
 }
 
 }  // namespace gpugate::kubernetes

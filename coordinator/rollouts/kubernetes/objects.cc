@@ -70,6 +70,10 @@ Labels TextMap(const Object& object, Path path) {
   return texts;
 }
 
+Objects ObjectsIn(const Object& list) {
+  return {Items(list, {"items"}).begin(), Items(list, {"items"}).end()};
+}
+
 Object& MutableField(Object& object, Path path) {
   Object* here = &object;
   for (const std::string_view name : path) {
@@ -83,9 +87,9 @@ void EraseField(Object& object, Path parent, std::string_view name) {
   MutableField(object, parent).mutable_struct_value()->mutable_fields()->erase(name);
 }
 
-std::string DescribeGpuUse(const Object& pods) {
+std::string DescribeGpuUse(const Objects& pods) {
   std::vector<std::string> names;
-  for (const Object& pod : Items(pods, {"items"})) {
+  for (const Object& pod : pods) {
     if (HasGpus(pod)) names.push_back(Text(pod, {"metadata", "namespace"}) + "/" + NameOf(pod));
   }
   if (names.empty()) return "";

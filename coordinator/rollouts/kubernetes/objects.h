@@ -7,6 +7,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "google/protobuf/struct.pb.h"
@@ -14,6 +15,7 @@
 namespace gpugate::kubernetes {
 
 using Object = google::protobuf::Value;
+using Objects = std::vector<Object>;
 using Path = std::initializer_list<std::string_view>;
 using Labels = std::map<std::string, std::string>;
 
@@ -25,6 +27,9 @@ const std::string& Text(const Object& object, Path path);
 const google::protobuf::RepeatedPtrField<Object>& Items(const Object& object, Path path);
 Labels TextMap(const Object& object, Path path);
 
+// The objects of a list.
+Objects ObjectsIn(const Object& list);
+
 // Creates what is absent.
 Object& MutableField(Object& object, Path path);
 void EraseField(Object& object, Path parent, std::string_view name);
@@ -34,8 +39,8 @@ inline const std::string& NameOf(const Object& object) {
 }
 inline Labels LabelsOf(const Object& object) { return TextMap(object, {"metadata", "labels"}); }
 
-// Such as "the pod ml/train-0 has GPUs", for a list of pods. Empty if none has.
-std::string DescribeGpuUse(const Object& pods);
+// Such as "the pod ml/train-0 has GPUs". Empty if none has.
+std::string DescribeGpuUse(const Objects& pods);
 
 }  // namespace gpugate::kubernetes
 

@@ -7,4 +7,4 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, update]}
   - {apiGroups: [""], resources: [pods], verbs: [list]}
   - {apiGroups: [nvidia.com], resources: [clusterpolicies], verbs: [list, update]}
-  - {apiGroups: [nvidia.com], resources: [nvidiadrivers], verbs: [list]}
+  - {apiGroups: [nvidia.com], resources: [nvidiadrivers, gpuclusters], verbs: [list]}
