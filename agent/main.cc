@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "agent/daemon/agent.h"
 #include "agent/daemon/config.h"
@@ -28,10 +29,15 @@ absl::Status AwaitDismissal(const Agent& agent, absl::Duration patience) {
   absl::Time last_contact = SteadyNow();
   while (!StopRequested() && !agent.dismissed()) {
     if (agent.registered()) last_contact = SteadyNow();
+    const absl::Status failure = agent.last_failure();
+    if (absl::IsAlreadyExists(failure)) {
+      return absl::AlreadyExistsError(absl::StrCat(
+          failure.message(), ", or leave the node's work to the agent that is running"));
+    }
     if (SteadyNow() - last_contact > patience) {
-      return absl::UnavailableError("no contact with the coordinator for " +
-                                    absl::FormatDuration(patience) +
-                                    "; finished trials wait in the state folder");
+      return absl::UnavailableError(
+          absl::StrCat("no contact with the coordinator for ", absl::FormatDuration(patience), " (",
+                       failure.message(), "); finished trials wait in the state folder"));
     }
     absl::SleepFor(absl::Milliseconds(20));
   }
@@ -63,6 +69,7 @@ int Main(int argc, char** argv) {
   AgentOptions options = {.node = HostName(), .version = std::string(Version())};
   MoreFlags more;
   const auto declare = [&](Flags& flags) {
+    flags.LetLastValueWin();
     AddEndpointFlags(flags, options.coordinator);
     flags.Add("--node", options.node, "This node's name");
     flags.Add("--state-dir", more.state_dir, "Where trials wait until the coordinator has them",
@@ -74,6 +81,8 @@ int Main(int argc, char** argv) {
     flags.Add("--free-command", options.free_command,
               "A shell command that succeeds while the node's GPUs may be used");
     flags.Add("--share-gpus", options.share_gpus, "Use the GPUs even while another job does");
+    flags.Add("--require-gpu", options.require_gpu,
+              "Exit if no GPU can be seen at the start, so as to be started again");
     flags.Add("--health-listen", more.health_listen, "HOST:PORT for the probes /live and /ready");
     flags.Add("--benchmark-timeout", options.runner.timeout,
               "How long one benchmark may take before its runner is killed");

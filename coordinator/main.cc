@@ -65,6 +65,7 @@ int Main(int argc, char** argv) {
   PolicyFlags policy;
   const auto declare = [&](Flags& flags) {
     Coordinator::Options& inner = options.coordinator;
+    flags.LetLastValueWin();
     flags.Add("--listen", options.listen, "HOST:PORT for agents and the CLI");
     flags.Add("--metrics-listen", options.metrics_listen, "HOST:PORT for Prometheus");
     flags.Add("--metrics-all", inner.export_everything, "Export every benchmark of every GPU");

@@ -38,19 +38,24 @@ Agent::~Agent() {
   thread_.join();
 }
 
+absl::Status Agent::last_failure() const {
+  const absl::MutexLock lock(mutex_);
+  return last_failure_;
+}
+
 void Agent::StayConnected() {
   Backoff backoff;
-  absl::Status previous;
   absl::Duration lasted;
   do {
     const absl::Time start = SteadyNow();
     const absl::Status ended = RunSession();
     lasted = Since(start);
     LOG_IF(WARNING,
-           !stopping_.HasBeenNotified() && (lasted > Backoff::kSlowest || ended != previous))
+           !stopping_.HasBeenNotified() && (lasted > Backoff::kSlowest || ended != last_failure()))
         << "not connected to " << coordinator_.address
         << ", and will keep trying: " << ended.message();
-    previous = ended;
+    const absl::MutexLock lock(mutex_);
+    last_failure_ = ended;
   } while (!stopping_.WaitForNotificationWithTimeout(backoff.After(lasted)));
 }
 

@@ -5,7 +5,9 @@
 #include <memory>
 #include <thread>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
 #include "absl/synchronization/notification.h"
 #include "agent/daemon/agent_options.h"
 
@@ -27,6 +29,8 @@ class Agent {
   bool registered() const { return registered_; }
   // For an agent that was started to run once: no work is due.
   bool dismissed() const { return dismissed_; }
+  // Why the latest connection ended or was refused. OK before the first has.
+  absl::Status last_failure() const ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
   Agent(Endpoint coordinator, std::unique_ptr<Worker> worker);
@@ -38,6 +42,8 @@ class Agent {
   const std::unique_ptr<Worker> worker_;
   std::atomic<bool> registered_ = false;
   std::atomic<bool> dismissed_ = false;
+  mutable absl::Mutex mutex_;
+  absl::Status last_failure_ ABSL_GUARDED_BY(mutex_);
   absl::Notification stopping_;
   std::thread thread_;
 };

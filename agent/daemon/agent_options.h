@@ -27,6 +27,7 @@ struct AgentOptions {
   bool examine_once = false;  // For an agent that lasts only as long as one command.
   std::string free_command;   // For /bin/sh. Succeeds if the node's GPUs may be used.
   bool share_gpus = false;    // Use them even if the driver shows another job.
+  bool require_gpu = false;   // Do not start without one.
   bool once = false;          // Ask to be dismissed when no work is due.
 };
 

@@ -84,6 +84,11 @@ absl::StatusOr<std::unique_ptr<Worker>> Worker::Start(const AgentOptions& option
   *hello.mutable_labels() = labels.labels();
   ASSIGN_OR_RETURN(*hello.mutable_agent_id(), LoadOrCreateId(options.state_dir / "agent-id"));
   ASSIGN_OR_RETURN(*hello.mutable_inventory(), ExamineNode(options.runner, options.stacks));
+  if (options.require_gpu && hello.inventory().gpus().empty()) {
+    const std::string& cause = hello.inventory().cuda_error();
+    return absl::FailedPreconditionError("--require-gpu is set, and no GPU can be seen" +
+                                         (cause.empty() ? "" : ": " + cause));
+  }
   return absl::WrapUnique(new Worker(options, std::move(lock), std::move(spool), std::move(hello)));
 }
 

@@ -93,7 +93,10 @@ void Flags::Add(const std::string& name, std::string& value, const std::string& 
 void Flags::Add(const std::string& name, std::vector<std::string>& values, const std::string& help,
                 bool required) {
   const bool positional = !name.starts_with("-");
-  app_->add_option(name, values, help)->allow_extra_args(positional)->required(required);
+  app_->add_option(name, values, help)
+      ->take_all()
+      ->allow_extra_args(positional)
+      ->required(required);
 }
 
 void Flags::Add(const std::string& name, int& value, const std::string& help, int least, int most,
@@ -119,6 +122,8 @@ void Flags::Add(const std::string& name, absl::Duration& value, const std::strin
 void Flags::Add(const std::string& name, bool& value, const std::string& help) {
   app_->add_flag(name, value, help);
 }
+
+void Flags::LetLastValueWin() { app_->option_defaults()->take_last(); }
 
 Flags Flags::AddCommand(const std::string& name, const std::string& help,
                         std::function<void()> chosen) {

@@ -41,6 +41,10 @@ class Flags {
   void Add(const std::string& name, absl::Duration& value, const std::string& help);
   void Add(const std::string& name, bool& value, const std::string& help);
 
+  // Flags that are declared after this may be repeated, and the last value counts. It lets a site
+  // add to a command line that a unit or a chart wrote.
+  void LetLastValueWin();
+
   // `chosen` is called after the parse if the user named this command.
   Flags AddCommand(const std::string& name, const std::string& help, std::function<void()> chosen);
 

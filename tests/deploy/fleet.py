@@ -26,6 +26,16 @@ def replay(
     draft = script.with_suffix(".new")
     draft.write_text(f"{recording} gpus: 'GPU-{node}' driver: '{driver}' {events}")
     draft.replace(script)
+    return replay_env(script)
+
+
+def replay_without_gpus(folder: Path) -> dict[str, str]:
+    """As a container is that started before the driver was in."""
+    (folder / "script").write_text(f"{H100} cuda_error: 'no device was injected'")
+    return replay_env(folder / "script")
+
+
+def replay_env(script: Path) -> dict[str, str]:
     return {
         "GPUGATE_RUNNER": str(BUILD / "test-bin/replay-runner"),
         "GPUGATE_REPLAY": str(script),
