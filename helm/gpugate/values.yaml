@@ -23,6 +23,21 @@ schedules: []
 # As in a policy file. It applies to the verdicts of schedules.
 policy: {}
 
+rollout:
+  # Let the coordinator drive rollouts through the GPU Operator. It then has the rights to change
+  # every node and the ClusterPolicy, and to list every pod.
+  enabled: false
+
+# Who is told when a rollout stops or ends, and when a verdict changes. Each names a Secret with the
+# key `url`, and with the key `secret` too if it is `signed`.
+#   - {name: on-call, format: slack, existingSecret: slack-hook}
+#   - {name: tickets, existingSecret: ticket-hook, signed: true}
+#   - {name: inside, url: "https://hooks.internal/gpu", caSecret: internal-ca}  # no secret in the URL
+webhooks: []
+
+# Let OpenShift choose the pods' user. It is also on wherever Helm sees OpenShift's API.
+openShift: false
+
 tls:
   # A Secret with tls.crt and tls.key. Empty makes a certificate, once.
   existingSecret: ""
@@ -58,6 +73,7 @@ coordinator:
   resources:
     requests: {cpu: 100m, memory: 256Mi}
   nodeSelector: {}
+  # Besides these, the coordinator tolerates gpugate/rollout.
   tolerations: []
   affinity: {}
   priorityClassName: ""
@@ -68,10 +84,13 @@ agent:
   # Agents run where this label is "true". From 26.7, the GPU Operator turns this one off while it
   # changes a node's driver. Empty runs them on every node of nodeSelector.
   gpuNodeLabel: nvidia.com/gpu.deploy.client
-  # Empty where NVIDIA's runtime is the default one, or with `nri`.
+  # Empty where NVIDIA's runtime is the default one. `nri` and `dra` do not use it.
   runtimeClassName: nvidia
   # Get the GPUs from the GPU Operator's NRI plugin.
   nri: false
+  # Get the GPUs from NVIDIA's DRA driver, where the GPU Operator has a GPUCluster. The namespace
+  # needs the label resource.kubernetes.io/admin-access=true.
+  dra: false
   # Offer the node's Kubernetes labels to --nodes. It takes the right to get nodes.
   nodeLabels: true
   # Wait while a pod has GPUs on the node. It takes the right to list pods.
@@ -118,3 +137,6 @@ networkPolicy:
   clients: []
   # Those that may read its metrics. Empty means any pod.
   scrapers: []
+  # Egress rules for a coordinator with rollouts or webhooks. Empty means DNS, and TCP ports 443 and
+  # 6443 anywhere.
+  egress: []

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 from cluster import Cluster
-from fleet import OLD, replay
+from fleet import OLD, replay, replay_without_gpus
 from kubelet_double import Kubelet
 from support import PATIENCE, REPO, eventually, run, scratch
 
@@ -57,6 +57,7 @@ class ChartTest(unittest.TestCase):
 
     def setUp(self):
         self.folder = self.enterContext(scratch())
+        self.without_gpus = set()
         self.cluster.call("DELETE", NODES)
         self.cluster.create(NODES, "cpu-1")
         for name, product in {"gpu-1": "H100", "gpu-2": "H200"}.items():
@@ -84,6 +85,8 @@ class ChartTest(unittest.TestCase):
         root.mkdir(exist_ok=True)
         if image not in IMAGES:
             self.assertRegex(image, r"^gpugate-(agent|coordinator):")
+            if node in self.without_gpus:
+                return replay_without_gpus(root)
             return replay(root, node, OLD)
         for folder, files in IMAGES[image].items():
             (root / folder).mkdir(parents=True, exist_ok=True)
@@ -390,11 +393,14 @@ class ChartTest(unittest.TestCase):
         self.helm("test", status=1)
         self.assertIn("no agent is online", self.kubelet.logs())
 
+        self.without_gpus = {"gpu-1"}
         self.cluster.call(
             "PATCH", f"{NODES}/gpu-1", {"metadata": {"labels": {"not-yet": "true"}}}
         )
         self.sign_in(own / "ca.crt", own / "operator.token")
         eventually(lambda: set(self.online()) == {"gpu-1"})
+        self.helm("test", status=1)
+        self.assertIn("no online agent sees a GPU", self.kubelet.logs())
         self.assertEqual(
             set(self.secrets()), {"tls", "ca", "tokens", "agent", "viewer"}
         )
@@ -420,6 +426,71 @@ class ChartTest(unittest.TestCase):
         self.assertIn("hostNetwork=true", host)
         self.assertIn("hostPath", host)
 
+    def rendered(self, **values) -> dict[tuple[str, str], dict]:
+        """The chart's objects, by kind and name, once the API server has accepted them."""
+        manifest = self.helm("template", values=values).stdout
+        accepted = self.cluster.kubectl(
+            "create", "--dry-run=server", "-f", "-", input=manifest
+        )
+        self.assertEqual(accepted.stderr, "")
+        return {
+            (item["kind"], item["metadata"]["name"]): item
+            for item in yaml.safe_load_all(manifest)
+            if item
+        }
+
+    def pod_of(self, kind: str, **values) -> dict:
+        (owner,) = [
+            item for key, item in self.rendered(**values).items() if key[0] == kind
+        ]
+        return owner["spec"]["template"]["spec"]
+
+    def test_the_coordinator_neither_stops_a_drain_nor_is_kept_off_a_held_node(self):
+        self.enter_namespace("drain")
+        pod = self.pod_of("StatefulSet", rollout={"enabled": True})
+        self.assertIn(
+            {"key": "gpugate/rollout", "operator": "Exists"}, pod["tolerations"]
+        )
+        self.assertNotIn("emptyDir", str(pod["volumes"]))
+
+    def test_the_coordinator_has_a_rollouts_rights_only_when_asked(self):
+        self.enter_namespace("rights")
+        role = "ClusterRole", "rights:gpugate-coordinator"
+        self.assertNotIn(role, self.rendered())
+        self.assertNotRegex(
+            str(self.pod_of("StatefulSet")),
+            "serviceAccountName|serviceAccountToken|--config",
+        )
+        documented = yaml.safe_load(
+            (REPO / "packaging/rollout/gpu-operator/role.yaml").read_text()
+        )
+        objects = self.rendered(rollout={"enabled": True})
+        self.assertEqual(objects[role]["rules"], documented["rules"])
+        config = objects["ConfigMap", "gpugate-coordinator"]["data"]["config.yaml"]
+        self.assertEqual(yaml.safe_load(config), {"rollout": {"kubernetes": True}})
+
+    def test_other_clusters_get_their_own_way_to_the_gpus(self):
+        self.enter_namespace("others")
+        self.assertIn(
+            "--require-gpu",
+            self.pod_of("DaemonSet", agent={"nri": True})["containers"][0]["args"],
+        )
+        self.assertFalse(
+            {"runAsUser", "runAsGroup", "fsGroup"}
+            & set(self.pod_of("DaemonSet", openShift=True)["securityContext"])
+        )
+
+        labels = {"resource.kubernetes.io/admin-access": "true"}
+        self.cluster.call("PATCH", self.api, {"metadata": {"labels": labels}})
+        pod = self.pod_of("DaemonSet", agent={"dra": True})
+        self.assertEqual(
+            pod["nodeSelector"], {"nvidia.com/gpu.deploy.dra-validator": "true"}
+        )
+        self.assertEqual(
+            pod["containers"][0]["resources"]["claims"], [{"name": "gpus"}]
+        )
+        self.assertNotIn("runtimeClassName", pod)
+
     def test_bad_values_are_refused_by_name(self):
         self.namespace = "unused"
         for cause, values in {
@@ -428,6 +499,11 @@ class ChartTest(unittest.TestCase):
             '"a" is taken': {"stacks": [{"name": "a", "image": "a"}] * 2},
             "/schedules/0": {"schedules": [{"name": "never"}]},
             "tokens.agentSecret": {"tokens": {"existingSecret": "mine"}},
+            "/webhooks/0": {"webhooks": [{"name": "nowhere"}]},
+            "needs an existingSecret": {
+                "webhooks": [{"name": "a", "url": "http://a", "signed": True}]
+            },
+            "choose one": {"agent": {"dra": True, "nri": True}},
             "ipBlock": {
                 "agent": {"hostNetwork": True},
                 "networkPolicy": {"enabled": True},

@@ -9,12 +9,28 @@
   {{- $_ := set $annotations "nvidia.cdi.k8s.io/container.agent" "management.nvidia.com/gpu=all" }}
 {{- end }}
 {{- $nodeSelector := deepCopy (.nodeSelector | default dict) }}
-{{- with .gpuNodeLabel }}
+{{- with include "gpugate.gpuNodeLabel" . }}
   {{- $_ := set $nodeSelector . "true" }}
 {{- end }}
 {{- $resources := deepCopy (.resources | default dict) }}
 {{- with .rdmaResources }}
   {{- $resources = merge $resources (dict "limits" .) }}
+{{- end }}
+{{- if .dra }}
+{{- if .nri }}{{ fail "agent.dra and agent.nri are two ways to get the GPUs; choose one" }}{{ end }}
+{{- $resources = merge $resources (dict "claims" (list (dict "name" "gpus"))) }}
+apiVersion: resource.k8s.io/v1
+kind: ResourceClaimTemplate
+metadata:
+  {{- include "gpugate.metadata" (append $self "agent") | nindent 2 }}
+spec:
+  spec:
+    devices:
+      requests:
+        # Admin access sees every GPU, and reserves none.
+        - name: gpus
+          exactly: {deviceClassName: gpu.nvidia.com, allocationMode: All, adminAccess: true}
+---
 {{- end }}
 {{- if $stacks }}
 apiVersion: v1
@@ -44,13 +60,15 @@ spec:
       {{- include "gpugate.pod" $ | nindent 6 }}
       serviceAccountName: {{ $name }}-agent
       nodeSelector: {{ toJson $nodeSelector }}
-      tolerations: {{ append (.tolerations | default list) (dict "key" "gpugate/rollout" "operator" "Exists") | toJson }}
+      {{- include "gpugate.tolerations" . | nindent 6 }}
       {{- range $key, $value := pick . "affinity" "priorityClassName" }}
       {{- with $value }}
       {{ $key }}: {{ toJson . }}
       {{- end }}
       {{- end }}
-      {{- if and .runtimeClassName (not .nri) }}
+      {{- if .dra }}
+      resourceClaims: [{name: gpus, resourceClaimTemplateName: {{ $name }}-agent}]
+      {{- else if and .runtimeClassName (not .nri) }}
       runtimeClassName: {{ quote .runtimeClassName }}
       {{- end }}
       {{- if .hostNetwork }}
@@ -88,6 +106,10 @@ spec:
             - --node=$(NODE_NAME)
             - --state-dir=/var/lib/gpugate/agent
             - --health-listen=0.0.0.0:{{ .healthPort }}
+            {{- if .nri }}
+            # The pod may start before the driver is in, and only a new container gets the GPUs.
+            - --require-gpu
+            {{- end }}
             {{- if .nodeLabels }}
             - --labels-file=/run/gpugate/labels
             {{- end }}
@@ -104,7 +126,7 @@ spec:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             {{- include "gpugate.clientEnv" $ | nindent 12 }}
             # Every GPU, with none reserved.
-            - {name: NVIDIA_VISIBLE_DEVICES, value: {{ ternary "void" "all" .nri }}}
+            - {name: NVIDIA_VISIBLE_DEVICES, value: {{ if or .nri .dra }}void{{ else }}all{{ end }}}
             - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility"}
             - {name: HOME, value: /tmp}
             {{- range $key, $value := .env }}
@@ -162,15 +184,7 @@ spec:
         - {name: labels, emptyDir: {}}
         {{- end }}
         {{- if $asksKubernetes }}
-        # Mounted by hand, so that the stacks' images never get it.
-        - name: kubernetes
-          projected:
-            defaultMode: 0440
-            sources:
-              - serviceAccountToken: {path: token, expirationSeconds: 3600}
-              - configMap:
-                  name: kube-root-ca.crt
-                  items: [{key: ca.crt, path: ca.crt}]
+        {{- include "gpugate.kubernetesVolume" $ | nindent 8 }}
         {{- end }}
         {{- if $stacks }}
         - name: config

@@ -1,6 +1,8 @@
 {{- $name := include "gpugate.name" . }}
 {{- $self := list . "coordinator" }}
 {{- $config := include "gpugate.coordinatorConfig" . | trim }}
+{{- $acts := (.Values.rollout).enabled }}
+{{- $webhookFiles := (include "gpugate.webhooks" . | fromJson).sources }}
 {{- with .Values.coordinator }}
 apiVersion: v1
 kind: Service
@@ -54,11 +56,17 @@ spec:
     metadata:
       labels:
         {{- include "gpugate.labels" $self | nindent 8 }}
+        # It holds no GPU, and the GPU Operator's drain would evict it in the middle of a rollout.
+        nvidia.com/gpu-driver-upgrade-drain.skip: "true"
       {{- /* Certificates and tokens are read again when they change; these files are not. */}}
       annotations: {{ merge (dict "gpugate/config" (sha256sum $config)) .podAnnotations | toJson }}
     spec:
       {{- include "gpugate.pod" $ | nindent 6 }}
-      {{- range $key, $value := pick . "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- if $acts }}
+      serviceAccountName: {{ $name }}-coordinator
+      {{- end }}
+      {{- include "gpugate.tolerations" . | nindent 6 }}
+      {{- range $key, $value := pick . "nodeSelector" "affinity" "priorityClassName" }}
       {{- with $value }}
       {{ $key }}: {{ toJson . }}
       {{- end }}
@@ -74,6 +82,9 @@ spec:
             - --tls-cert=/etc/gpugate/server/tls.crt
             - --tls-key=/etc/gpugate/server/tls.key
             - --tokens=/etc/gpugate/server/tokens
+            {{- if or $acts $.Values.webhooks }}
+            - --config=/etc/gpugate/config/config.yaml
+            {{- end }}
             {{- if $.Values.schedules }}
             - --schedules=/etc/gpugate/config/schedules.yaml
             {{- end }}
@@ -86,6 +97,12 @@ spec:
             {{- range .extraArgs }}
             - {{ include "gpugate.literal" . }}
             {{- end }}
+          env:
+            # Not an emptyDir, which a drain refuses.
+            - {name: TMPDIR, value: /var/lib/gpugate}
+            {{- if $acts }}
+            - {name: GPUGATE_SERVICE_ACCOUNT, value: /etc/gpugate/kubernetes}
+            {{- end }}
           ports:
             - {name: grpc, containerPort: 7420}
             - {name: metrics, containerPort: 7421}
@@ -97,13 +114,17 @@ spec:
           {{- include "gpugate.container" $ | nindent 10 }}
           volumeMounts:
             - {name: state, mountPath: /var/lib/gpugate}
-            - {name: tmp, mountPath: /tmp}
             - {name: server, mountPath: /etc/gpugate/server, readOnly: true}
             {{- if $config }}
             - {name: config, mountPath: /etc/gpugate/config, readOnly: true}
             {{- end }}
+            {{- if $webhookFiles }}
+            - {name: webhooks, mountPath: /etc/gpugate/webhooks, readOnly: true}
+            {{- end }}
+            {{- if $acts }}
+            - {name: kubernetes, mountPath: /etc/gpugate/kubernetes, readOnly: true}
+            {{- end }}
       volumes:
-        - {name: tmp, emptyDir: {}}
         - name: server
           projected:
             defaultMode: 0440
@@ -117,6 +138,13 @@ spec:
         {{- if $config }}
         - name: config
           configMap: {name: {{ $name }}-coordinator}
+        {{- end }}
+        {{- with $webhookFiles }}
+        - name: webhooks
+          projected: {defaultMode: 0440, sources: {{ toJson . }}}
+        {{- end }}
+        {{- if $acts }}
+        {{- include "gpugate.kubernetesVolume" $ | nindent 8 }}
         {{- end }}
   volumeClaimTemplates:
     - apiVersion: v1

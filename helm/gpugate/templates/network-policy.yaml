@@ -13,6 +13,14 @@ spec:
       {{- include "gpugate.selector" (list $ "coordinator") | nindent 6 }}
   # With no egress rule, it calls nobody.
   policyTypes: [Ingress, Egress]
+  {{- if or ($.Values.rollout).enabled $.Values.webhooks }}
+  {{- with .egress }}
+  egress: {{ toJson . }}
+  {{- else }}
+  egress:
+    - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 443}, {port: 6443}]
+  {{- end }}
+  {{- end }}
   ingress:
     - ports: [{port: grpc}]
       from:

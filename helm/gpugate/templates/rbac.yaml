@@ -1,34 +1,24 @@
-{{- $name := include "gpugate.name" . }}
-{{- $self := list . "agent" }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  {{- include "gpugate.metadata" (append $self "agent") | nindent 2 }}
+  {{- include "gpugate.metadata" (list . "agent" "agent") | nindent 2 }}
 automountServiceAccountToken: false
-{{- if or .Values.agent.nodeLabels .Values.agent.yieldToPods }}
-{{- $role := printf "%s:%s-agent" .Release.Namespace $name }}
+{{- $rules := list }}
+{{- if .Values.agent.nodeLabels }}
+  {{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "nodes") "verbs" (list "get")) }}
+{{- end }}
+{{- if .Values.agent.yieldToPods }}
+  {{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "pods") "verbs" (list "list")) }}
+{{- end }}
+{{- with $rules }}
+{{- include "gpugate.rights" (list $ "agent" .) }}
+{{- end }}
+{{- if (.Values.rollout).enabled }}
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+apiVersion: v1
+kind: ServiceAccount
 metadata:
-  name: {{ quote $role }}
-  labels:
-    {{- include "gpugate.labels" $self | nindent 4 }}
-rules:
-  {{- if .Values.agent.nodeLabels }}
-  - {apiGroups: [""], resources: [nodes], verbs: [get]}
-  {{- end }}
-  {{- if .Values.agent.yieldToPods }}
-  - {apiGroups: [""], resources: [pods], verbs: [list]}
-  {{- end }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: {{ quote $role }}
-  labels:
-    {{- include "gpugate.labels" $self | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $role }}}
-subjects:
-  - {kind: ServiceAccount, name: {{ $name }}-agent, namespace: {{ quote .Release.Namespace }}}
+  {{- include "gpugate.metadata" (list . "coordinator" "coordinator") | nindent 2 }}
+automountServiceAccountToken: false
+{{- include "gpugate.rights" (list . "coordinator" (include "gpugate.rolloutRules" . | fromYamlArray)) }}
 {{- end }}

@@ -1,6 +1,6 @@
 {{- $secret := ternary (printf "%s-viewer-token" (include "gpugate.name" .)) .Values.tokens.viewerSecret (empty .Values.tokens.existingSecret) }}
 {{- if $secret }}
-# Passes if the coordinator answers a viewer over TLS, and an agent is online.
+# Passes if the coordinator answers a viewer over TLS, and an agent is online and sees a GPU.
 apiVersion: v1
 kind: Pod
 metadata:
@@ -22,6 +22,9 @@ spec:
         - |
           gpugate nodes
           gpugate nodes --format json | grep -q '"online": true' || { echo "no agent is online"; exit 1; }
+          # A node's GPUs come before its `online`.
+          gpugate nodes --format json | grep -Eo '"uuid":|"online": [a-z]+' | tr -d '\n' |
+            grep -q '"uuid":"online": true' || { echo "no online agent sees a GPU"; exit 1; }
       env:
         {{- include "gpugate.clientEnv" . | nindent 8 }}
       resources:
