@@ -6,7 +6,8 @@ add_custom_target(programs DEPENDS ${programs})
 install(FILES LICENSE README.md DESTINATION share/doc/gpugate)
 install(DIRECTORY docs DESTINATION share/doc/gpugate)
 # Side by side, as the chart's link to the dashboards needs.
-install(DIRECTORY dashboards helm packaging/ci packaging/rollout packaging/systemd
+install(DIRECTORY dashboards helm packaging/ci packaging/rollout packaging/slurm
+                  packaging/systemd
         DESTINATION share/gpugate USE_SOURCE_PERMISSIONS)
 install(FILES packaging/completions/gpugate.bash
         DESTINATION share/bash-completion/completions RENAME gpugate)

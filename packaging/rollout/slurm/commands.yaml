@@ -1,7 +1,7 @@
 # gpugate rollout --driver 580.95.05 --commands commands.yaml
 # Slurm takes the nodes out of service, and Ansible changes their driver. Agents must have their
 # nodes' Slurm names.
-drain: [scontrol, update, "NodeName={nodes}", State=DRAIN, "Reason={reason}"]
+drain: ["{folder}/drain", "{reason}"]
 resume: ["{folder}/resume"]
 is_drained: ["{folder}/node-is", drained]
 is_idle: ["{folder}/node-is", idle]
