@@ -1,5 +1,5 @@
-gpugate_folder(support LINKS gpugate_agent_daemon gpugate_coordinator_api gpugate_formats_reports)
+gpugate_folder(support LINKS gpugate_agent_daemon gpugate_coordinator_api gpugate_formats_readers)
 gpugate_folder(commands
-  LINKS gpugate_cli_support gpugate_coordinator_rollouts gpugate_formats_readers)
+  LINKS gpugate_cli_support gpugate_coordinator_rollouts)
 
 gpugate_program(gpugate SOURCES main.cc LINKS gpugate_cli_commands)

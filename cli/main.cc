@@ -34,6 +34,8 @@ constexpr std::array kCommands = {
     Entry{"gate", "Judge an upgrade", GateCommand},
     Entry{"rollout", "Release a driver wave by wave, behind the gate", RolloutCommand},
     Entry{"verdict", "Print a stored verdict", VerdictCommand},
+    Entry{"verdicts", "List stored verdicts", VerdictsCommand},
+    Entry{"dismiss", "Set a run's faults aside, on record", DismissCommand},
     Entry{"history", "Plot a benchmark over time", HistoryCommand},
     Entry{"import", "Store files of results as runs", ImportCommand},
     Entry{"credentials", "Make certificates and tokens", CredentialsCommand},

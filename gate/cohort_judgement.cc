@@ -1,51 +1,80 @@
 #include "gate/cohort_judgement.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
+#include <ranges>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "common/base/median.h"
+#include "common/base/phrases.h"
+#include "gate/judge.h"
+#include "gate/waivers.h"
 
 namespace gpugate {
 namespace {
 
-// The steadiest that fresh processes have been seen to be.
-constexpr double kLeastGpuSpread = 0.001;
-constexpr double kLeastHostSpread = 0.01;
-
-// A change inside the tolerance is worth listing from this share of it.
-constexpr double kNoticeableShare = 1.0 / 3;
-
 // After heavy work, an H100's tensor cores run about 4% slow for seconds or minutes, and the driver
 // reports the same clock. Returns the cost of a fall that looks like that one, or zero.
-double ClockStep(const Pair& pair) {
+double ClockStep(const Pair& pair, std::span<const Observation> candidate) {
   if (pair.baseline == nullptr) return 0;
-  const auto fall = [&](MeanClock ConditionsSeen::* clock) {
-    const double before = (pair.baseline->conditions.*clock).megahertz();
-    const double after = (pair.candidate->conditions.*clock).megahertz();
-    return before > 0 && after > 0 ? std::log(before / after) : 0;
+  const auto fall = [](const MeanClock& before, const MeanClock& after) {
+    return before.megahertz() > 0 && after.megahertz() > 0
+               ? std::log(before.megahertz() / after.megahertz())
+               : 0;
   };
+  MeanClock counted;
+  for (const Observation& trial : candidate) counted.Add(trial.counted_clock_mhz);
   constexpr double kLeastStep = 0.02;
   constexpr double kMostStep = 0.05;
-  const double step = fall(&ConditionsSeen::counted_sm_clock);
-  const bool hidden = fall(&ConditionsSeen::sm_clock) < step / 2;
-  return hidden && step > kLeastStep && step < kMostStep ? step : 0;
+  const ConditionsSeen& before = pair.baseline->conditions;
+  const double step = fall(before.counted_sm_clock, counted);
+  const bool hidden = fall(before.sm_clock, pair.candidate->conditions.sm_clock) < step / 2;
+  if (!hidden || step <= kLeastStep || step >= kMostStep) return 0;
+  // Where the memory is the limit, the counted clock wanders and the time does not follow it.
+  std::vector<double> clocks;
+  for (const Observation& trial : pair.baseline->observations)
+    clocks.push_back(trial.counted_clock_mhz);
+  return RobustSpread(clocks) < kLeastStep / 2 * before.counted_sm_clock.megahertz() ? step : 0;
 }
 
-// `reach` is the point that must stay inside the limit for the shift to be above suspicion. A
-// `clock_step` may be the stack's doing or not, so it counts against a pass but not for a failure.
-v1::Assessment Assess(const Estimate& shift, double reach, double clock_step, double limit,
-                      size_t comparisons) {
+// What a shift is held against, as costs.
+struct Bars {
+  double passing = 0;
+  double failing = 0;
+  double noticeable = 0;     // A smaller change is not worth listing.
+  bool by_estimate = false;  // Only the estimate must stay under the passing bar, not its interval.
+};
+
+v1::Assessment Assess(const Estimate& shift, const Bars& bars, size_t comparisons) {
   const double widened = kRisk / static_cast<double>(comparisons);
-  const double failing = limit + clock_step;
-  if (shift.value > failing && shift.Low(widened) > failing) return v1::ASSESSMENT_REGRESSED;
-  if (reach > limit) return v1::ASSESSMENT_SUSPECT;
-  if (std::abs(shift.value) > kNoticeableShare * limit) {
+  if (shift.value > bars.failing && shift.Low(widened) > bars.failing)
+    return v1::ASSESSMENT_REGRESSED;
+  if (bars.by_estimate ? shift.value > bars.passing : shift.Reaches(bars.passing))
+    return v1::ASSESSMENT_SUSPECT;
+  if (std::abs(shift.value) > bars.noticeable) {
     if (shift.Low(widened) > 0) return v1::ASSESSMENT_TOLERATED;
     if (shift.High(widened) < 0) return v1::ASSESSMENT_IMPROVED;
   }
   return v1::ASSESSMENT_UNCHANGED;
 }
 
+// `assess` takes a limit. What does not pass its own is tried against the waiver's ceiling.
+v1::Assessment AssessWithWaiver(double limit, const v1::Waiver* waiver, const auto& assess) {
+  const v1::Assessment plain = assess(limit);
+  if (plain < v1::ASSESSMENT_SUSPECT || waiver == nullptr) return plain;
+  const v1::Assessment excused = assess(std::max(limit, CeilingOf(*waiver)));
+  return excused < v1::ASSESSMENT_SUSPECT ? v1::ASSESSMENT_WAIVED : excused;
+}
+
 bool IsHostBound(const Cohort& cohort) { return cohort.benchmark.bound() == v1::BOUND_HOST; }
+
+double Noticeable(const Cohort& cohort, double limit) {
+  return IsHostBound(cohort) ? limit / 3 : std::min(limit / 3, kWorthSaying);
+}
 
 // In the benchmark's unit, and few enough to plot.
 void SetValues(std::vector<double> costs, const v1::Benchmark& benchmark,
@@ -58,22 +87,21 @@ void SetValues(std::vector<double> costs, const v1::Benchmark& benchmark,
 }
 
 // Its trials if it stands alone; otherwise one value for all of them.
-void AppendCosts(const Series& series, bool alone, std::vector<double>& costs) {
-  if (!alone) costs.push_back(TrimmedMean(series.observations));
-  for (size_t i = 0; alone && i < series.observations.size(); ++i)
-    costs.push_back(series.observations[i].cost);
+void AppendCosts(std::span<const Observation> trials, bool alone, std::vector<double>& costs) {
+  if (!alone) costs.push_back(TrimmedMean(trials));
+  for (size_t i = 0; alone && i < trials.size(); ++i) costs.push_back(trials[i].cost);
 }
 
 // How much more evidence a suspect needs, if its estimate stays where it is.
-void SayWhatWouldSettle(const Pair& pair, double distance, double least_spread,
-                        v1::Comparison& comparison) {
+void SayWhatWouldSettle(std::span<const Observation> before, std::span<const Observation> after,
+                        double distance, double least_spread, v1::Comparison& comparison) {
   constexpr double kMostTrialsAdvised = 200;
   // Failing takes the widened interval, which is about twice as wide.
   const double errors_needed = distance > 0 ? 4 : 2.2;
   const double allowed = std::pow(distance / errors_needed, 2);
-  const double baseline = EstimateCost(pair.baseline->observations, least_spread).variance;
-  const double candidate = EstimateCost(pair.candidate->observations, least_spread).variance;
-  const auto trials = static_cast<double>(pair.candidate->observations.size());
+  const double baseline = EstimateCost(before, least_spread).variance;
+  const double candidate = EstimateCost(after, least_spread).variance;
+  const auto trials = static_cast<double>(after.size());
   comparison.set_baseline_limited(baseline >= allowed && baseline >= candidate);
   const double needed =
       baseline < allowed ? trials * std::max(candidate / (allowed - baseline), 2.0) : INFINITY;
@@ -83,13 +111,25 @@ void SayWhatWouldSettle(const Pair& pair, double distance, double least_spread,
 
 }  // namespace
 
-CohortJudgement::CohortJudgement(const Cohort& cohort, Multiplicity multiplicity)
+CohortJudgement::CohortJudgement(const Cohort& cohort, const Evidence& evidence,
+                                 Multiplicity multiplicity)
     : cohort_(&cohort),
       limit_(std::log1p(cohort.benchmark.tolerance())),
-      least_spread_(IsHostBound(cohort) ? kLeastHostSpread : kLeastGpuSpread) {
+      least_spread_(IsHostBound(cohort) ? kLeastHostSpread : kLeastGpuSpread),
+      pairs_(multiplicity.pairs) {
+  members_.reserve(cohort.pairs.size());
   for (const Pair& pair : cohort.pairs) {
-    JudgeMember(members_.emplace_back(Member{.pair = pair}), multiplicity);
+    const auto baseline =
+        cohort.peers ? std::span<const Observation>() : pair.baseline->observations;
+    EstimateMember(members_.emplace_back(
+        Member{.pair = pair,
+               .measurable = evidence.measurable_nodes.contains(pair.place->node),
+               .runs = PoolRuns(pair.candidate->observations, baseline, limit_)}));
   }
+  TakeOutRareSteps();
+  // Host-bound results drift by more than a boot or a stray trial could add.
+  if (!IsHostBound(cohort)) LearnFromMembers(multiplicity);
+  for (Member& member : members_) JudgeMember(member, multiplicity);
   JudgeModel(multiplicity);
 }
 
@@ -97,126 +137,283 @@ size_t CohortJudgement::suspects() const {
   return std::ranges::count(members_, v1::ASSESSMENT_SUSPECT, &Member::assessment);
 }
 
+void CohortJudgement::EstimateMember(Member& member) const {
+  const std::vector<Observation>& candidate = member.runs.agreed;
+  member.shift = cohort_->peers
+                     ? ShiftFrom(*cohort_->peers, EstimateCost(candidate, least_spread_), 1)
+                     : EstimateShift(member.pair.baseline->observations, candidate, least_spread_);
+  member.clock_step = ClockStep(member.pair, candidate);
+  member.step_taken_out = steps_are_rare_ && member.clock_step > 0;
+  if (member.step_taken_out) member.shift.value -= std::exchange(member.clock_step, 0);
+}
+
+// A stack that lowered the clock would lower it on most GPUs. On a few, it is their own doing.
+void CohortJudgement::TakeOutRareSteps() {
+  const auto stepped = [](const Member& member) { return member.clock_step > 0; };
+  steps_are_rare_ =
+      8 * std::max<ptrdiff_t>(std::ranges::count_if(members_, stepped), 1) <= std::ssize(members_);
+  for (Member& member : members_) {
+    if (stepped(member)) EstimateMember(member);
+  }
+}
+
+void CohortJudgement::LearnFromMembers(Multiplicity multiplicity) {
+  StrayCount before;
+  StrayCount after;
+  std::vector<Estimate> shifts;
+  for (Member& member : members_) {
+    const double limit = member.pair.waiver != nullptr
+                             ? std::max(limit_, CeilingOf(*member.pair.waiver) / 2)
+                             : limit_;
+    const std::vector<Observation>& usual =
+        cohort_->peers ? member.runs.agreed : member.pair.baseline->observations;
+    member.stray_threshold =
+        StrayThreshold(EstimateCost(usual, least_spread_), usual.size(), limit);
+    member.strays.Add(CountStrays(member.runs.agreed, member.stray_threshold));
+    after += member.strays.total;
+    if (cohort_->peers) continue;
+    before += CountStrays(usual, member.stray_threshold);
+    shifts.push_back(member.shift);
+  }
+  stray_rule_ = StrayRule(before, after, members_.size());
+
+  // The chances, over the whole gate, that a reboot alone leaves it undecided, and that it fails
+  // it.
+  constexpr double kUndecidedByChance = 0.005;
+  constexpr double kFailedByChance = 0.0005;
+  boots_ = BootSpread(shifts, limit_);
+  usual_reach_ = boots_.Reach(kUndecidedByChance / static_cast<double>(multiplicity.pairs));
+  utmost_reach_ = boots_.Reach(kFailedByChance / static_cast<double>(multiplicity.pairs));
+}
+
 void CohortJudgement::Recheck(size_t look, Multiplicity multiplicity) {
   const std::vector<Side>& looks = cohort_->sides->rechecks;
   if (look >= looks.size() || assessment_ == v1::ASSESSMENT_REGRESSED) return;
   bool changed = false;
   for (Member& member : members_) {
-    if (member.assessment != v1::ASSESSMENT_SUSPECT) continue;
     const Series* fresh = looks[look].Find(*member.pair.place, cohort_->benchmark.name());
     if (fresh == nullptr || fresh->observations.size() < kFewestTrials ||
-        !SameRevision(fresh->benchmark, cohort_->benchmark)) {
+        !SameRevision(fresh->benchmark, cohort_->benchmark) ||
+        member.assessment == v1::ASSESSMENT_REGRESSED) {
       continue;
     }
-    member.pair.candidate = fresh;
-    member.rechecked = changed = true;
-    JudgeMember(member, multiplicity);
+    member.strays.Add(CountStrays(fresh->observations, member.stray_threshold));
+    if (member.assessment == v1::ASSESSMENT_SUSPECT) {
+      member.pair.candidate = fresh;
+      member.runs.agreed = fresh->observations;
+      member.rechecked = changed = true;
+      EstimateMember(member);
+      JudgeMember(member, multiplicity);
+    } else if (stray_rule_.IsIntermittent(member.strays)) {
+      // It was measured again beside a suspect, and what that showed is not dropped.
+      member.intermittent = true;
+      member.assessment = v1::ASSESSMENT_SUSPECT;
+    }
   }
   if (changed) JudgeModel(multiplicity);
 }
 
 void CohortJudgement::JudgeMember(Member& member, Multiplicity multiplicity) const {
-  const std::vector<Observation>& candidate = member.pair.candidate->observations;
-  member.shift = cohort_->peers
-                     ? ShiftFrom(*cohort_->peers, EstimateCost(candidate, least_spread_), 1)
-                     : EstimateShift(member.pair.baseline->observations, candidate, least_spread_);
   // Host-bound intervals are so wide that in a fleet some would always reach the limit.
-  const double reach = IsHostBound(*cohort_) ? member.shift.value : member.shift.High(kRisk);
-  member.clock_step = ClockStep(member.pair);
-  member.assessment = Assess(member.shift, reach, member.clock_step, limit_, multiplicity.pairs);
+  const bool host_bound = IsHostBound(*cohort_);
+  member.assessment = AssessWithWaiver(limit_, member.pair.waiver, [&](double limit) {
+    // A clock step may be the stack's doing or not, so it counts against a pass but not for a
+    // failure.
+    return Assess(member.shift,
+                  {.passing = std::max(limit, std::min(usual_reach_, 2 * limit_)),
+                   .failing = std::max(limit, utmost_reach_) + member.clock_step,
+                   .noticeable = host_bound ? INFINITY : std::max(kWorthSaying, utmost_reach_),
+                   .by_estimate = host_bound},
+                  multiplicity.pairs);
+  });
+  if (member.assessment == v1::ASSESSMENT_REGRESSED) {
+    member.intermittent = false;
+    return;
+  }
+  const StrayCount& seen = member.strays.total;
+  member.intermittent = stray_rule_.IsIntermittent(member.strays) && seen.strays < seen.trials;
+  if (member.intermittent || (member.measurable && stray_rule_.NeedsAnotherLook(member.strays)))
+    member.assessment = v1::ASSESSMENT_SUSPECT;
 }
 
 void CohortJudgement::JudgeModel(Multiplicity multiplicity) {
+  Members all;
+  Members sound;
+  for (const Member& member : members_) {
+    all.push_back(&member);
+    if (member.assessment < v1::ASSESSMENT_REGRESSED) sound.push_back(&member);
+  }
+  // A few slow GPUs drag their model's average along, though the rest are as they were.
+  const bool few_are_slow = sound.size() < all.size() && 2 * sound.size() >= all.size();
+  if (few_are_slow) JudgeModelOn(std::move(sound), multiplicity);
+  if (!few_are_slow || assessment_ >= v1::ASSESSMENT_SUSPECT)
+    JudgeModelOn(std::move(all), multiplicity);
+  if (assessment_ != v1::ASSESSMENT_SUSPECT) return;
+
+  // An undecided model is settled by measuring its most doubtful members again.
+  const auto doubtful = [this](const Member& member) { return member.shift.Reaches(limit_); };
+  const bool any_doubtful = std::ranges::any_of(members_, doubtful);
+  for (Member& member : members_) {
+    if (member.assessment != v1::ASSESSMENT_REGRESSED && (!any_doubtful || doubtful(member)))
+      member.assessment = v1::ASSESSMENT_SUSPECT;
+  }
+}
+
+void CohortJudgement::JudgeModelOn(Members members, Multiplicity multiplicity) {
+  judged_ = std::move(members);
+  const auto count = static_cast<double>(judged_.size());
   std::vector<Estimate> nodes;
-  for (auto member = members_.begin(); member != members_.end();) {
+  double clock_step = 0;
+  for (auto member = judged_.begin(); member != judged_.end();) {
     std::vector<Estimate> gpus;
-    for (const std::string& node = member->pair.place->node;
-         member != members_.end() && member->pair.place->node == node; ++member) {
-      gpus.push_back(cohort_->peers
-                         ? EstimateCost(member->pair.candidate->observations, least_spread_)
-                         : member->shift);
+    for (const std::string& node = (*member)->pair.place->node;
+         member != judged_.end() && (*member)->pair.place->node == node; ++member) {
+      gpus.push_back(cohort_->peers ? EstimateCost((*member)->runs.agreed, least_spread_)
+                                    : (*member)->shift);
+      clock_step += (*member)->clock_step / count;
     }
     nodes.push_back(AverageWithinNode(gpus));
   }
-  nodes_ = static_cast<int>(nodes.size());
   shift_ = AverageAcrossNodes(nodes);
+  shift_.variance = std::max(shift_.variance, boots_.variance() / count);
   // Every member shares the error of the model's baseline, so it is added once, after averaging.
-  if (cohort_->peers)
-    shift_ = ShiftFrom(*cohort_->peers, shift_, static_cast<int>(members_.size()));
-  double clock_step = 0;
-  for (const Member& member : members_) clock_step += member.clock_step;
-  clock_step /= static_cast<double>(members_.size());
-  assessment_ = Assess(shift_, shift_.High(kRisk), clock_step, limit_, multiplicity.cohorts);
-  if (assessment_ == v1::ASSESSMENT_SUSPECT) NameSuspects();
-}
-
-// An undecided model is settled by measuring its most doubtful members again.
-void CohortJudgement::NameSuspects() {
-  const auto doubtful = [this](const Member& member) { return member.shift.High(kRisk) > limit_; };
-  const bool any_doubtful = std::ranges::any_of(members_, doubtful);
-  for (Member& member : members_) {
-    if (member.assessment != v1::ASSESSMENT_REGRESSED && (!any_doubtful || doubtful(member))) {
-      member.assessment = v1::ASSESSMENT_SUSPECT;
-    }
-  }
+  if (cohort_->peers) shift_ = ShiftFrom(*cohort_->peers, shift_, static_cast<int>(count));
+  assessment_ = AssessWithWaiver(limit_, cohort_->waiver, [&](double limit) {
+    return Assess(shift_,
+                  {.passing = limit,
+                   .failing = limit + clock_step,
+                   .noticeable = Noticeable(*cohort_, limit)},
+                  multiplicity.cohorts);
+  });
 }
 
 void CohortJudgement::ReportTo(v1::Verdict& verdict) const {
+  const Member& first = members_.front();
   if (members_.size() == 1) {
     // The GPU is the whole of its model: one comparison, under the GPU's name.
-    const v1::Assessment own = members_.front().assessment;
-    const bool past_doubt = assessment_ >= v1::ASSESSMENT_SUSPECT || own >= v1::ASSESSMENT_SUSPECT;
+    const auto gravity = [](v1::Assessment assessment) {
+      constexpr std::array kGrave = {v1::ASSESSMENT_REGRESSED, v1::ASSESSMENT_SUSPECT,
+                                     v1::ASSESSMENT_WAIVED};
+      return kGrave.end() - std::ranges::find(kGrave, assessment);
+    };
     *verdict.add_comparisons() =
-        Describe(members_, shift_, past_doubt ? std::max(assessment_, own) : assessment_);
-    return;
+        Describe(judged_, shift_, std::ranges::max(assessment_, first.assessment, {}, gravity),
+                 cohort_->waiver);
+  } else {
+    v1::Comparison& model = *verdict.add_comparisons() =
+        Describe(judged_, shift_, assessment_, cohort_->waiver);
+    model.set_places(static_cast<int>(members_.size()));
+    if (utmost_reach_ > limit_) model.set_smallest_visible(std::expm1(utmost_reach_));
   }
-  *verdict.add_comparisons() = Describe(members_, shift_, assessment_);
   for (const Member& member : members_) {
-    if (member.assessment < v1::ASSESSMENT_SUSPECT) continue;
-    *verdict.add_comparisons() = Describe({&member, 1}, member.shift, member.assessment);
+    const bool stands_out =
+        member.assessment >= v1::ASSESSMENT_SUSPECT ||
+        (member.assessment == v1::ASSESSMENT_TOLERATED && assessment_ < v1::ASSESSMENT_TOLERATED);
+    if (members_.size() > 1 && stands_out)
+      *verdict.add_comparisons() =
+          Describe({&member}, member.shift, member.assessment, member.pair.waiver);
+    if (member.assessment == v1::ASSESSMENT_REGRESSED || assessment_ == v1::ASSESSMENT_REGRESSED)
+      continue;
+    NoteDisagreeingRuns(member, verdict);
+    if (member.assessment == v1::ASSESSMENT_SUSPECT) continue;
+    const auto note = [&](std::string_view kind, const std::string& message) {
+      *verdict.add_not_covered() =
+          MakeRemark(kind, SubjectOf(cohort_->stack, cohort_->model, *member.pair.place),
+                     cohort_->benchmark.name(), message);
+    };
+    const StrayCount& seen = member.strays.total;
+    if (seen.strays > 0)
+      note("stray_trial", absl::StrCat("far slower in ", seen.strays, " of ", seen.trials,
+                                       " trials, which is put down to chance"));
+    if (member.step_taken_out)
+      note("clock_step",
+           "the GPU's clock fell as it does after heavy work, and that was allowed for");
   }
 }
 
-v1::Comparison CohortJudgement::Describe(std::span<const Member> members, const Estimate& shift,
-                                         v1::Assessment assessment) const {
-  const bool alone = members.size() == 1;
+// A run that would have failed by itself is not wiped out by a later one.
+void CohortJudgement::NoteDisagreeingRuns(const Member& member, v1::Verdict& verdict) const {
+  const Pair& pair = member.pair;
+  const double limit =
+      std::max({limit_, utmost_reach_, pair.waiver != nullptr ? CeilingOf(*pair.waiver) : 0});
+  for (const auto& [run, trials] : member.runs.others) {
+    const Estimate shift = cohort_->peers
+                               ? ShiftFrom(*cohort_->peers, EstimateCost(trials, least_spread_), 1)
+                               : EstimateShift(pair.baseline->observations, trials, least_spread_);
+    if (shift.Low(kRisk / static_cast<double>(pairs_)) <= limit + ClockStep(pair, trials)) continue;
+    v1::Remark& remark = *verdict.add_missing_evidence() =
+        MakeRemark("runs_disagree", SubjectOf(cohort_->stack, cohort_->model, *pair.place),
+                   cohort_->benchmark.name(),
+                   absl::StrCat("an earlier run on this stack had a slowdown of ",
+                                FormatChange(std::expm1(shift.value))));
+    remark.add_runs(run);
+  }
+}
+
+v1::Comparison CohortJudgement::Describe(const Members& members, const Estimate& shift,
+                                         v1::Assessment assessment,
+                                         const v1::Waiver* waiver) const {
+  const bool alone = members.size() == 1 && (members_.size() == 1 || &members != &judged_);
+  const Member& first = *members.front();
   v1::Comparison comparison;
   *comparison.mutable_benchmark() = cohort_->benchmark;
   *comparison.mutable_subject() =
-      SubjectOf(cohort_->stack, cohort_->model, alone ? *members.front().pair.place : Place());
+      SubjectOf(cohort_->stack, cohort_->model, alone ? *first.pair.place : Place());
   comparison.set_assessment(assessment);
   comparison.set_slowdown(std::expm1(shift.value));
   comparison.set_slowdown_low(std::expm1(shift.Low(kRisk)));
   comparison.set_slowdown_high(std::expm1(shift.High(kRisk)));
-  comparison.set_nodes(alone ? 1 : nodes_);
+  comparison.set_places(1);
   comparison.set_against_model(cohort_->peers.has_value());
   comparison.set_rechecked(std::ranges::any_of(members, &Member::rechecked));
+  if (waiver != nullptr && assessment >= v1::ASSESSMENT_SUSPECT) {
+    comparison.set_waiver(absl::StrCat(
+        assessment == v1::ASSESSMENT_WAIVED ? "" : "not excused by: ", ExcuseOf(*waiver)));
+  }
 
   std::vector<double> baseline_costs;
   std::vector<double> candidate_costs;
+  std::vector<double> total_shifts;
+  std::set<std::string_view> nodes;
+  StrayCount seen;
   if (cohort_->peers) baseline_costs = {cohort_->peers->mean};
   size_t baseline_trials = cohort_->peers ? 0 : std::numeric_limits<int>::max();
   size_t candidate_trials = std::numeric_limits<int>::max();
-  for (const Member& member : members) {
-    AppendCosts(*member.pair.candidate, alone, candidate_costs);
-    candidate_trials = std::min(candidate_trials, member.pair.candidate->observations.size());
+  for (const Member* member : members) {
+    const Pair& pair = member->pair;
+    nodes.insert(pair.place->node);
+    seen += member->strays.total;
+    AppendCosts(member->runs.agreed, alone, candidate_costs);
+    candidate_trials = std::min(candidate_trials, member->runs.agreed.size());
     if (cohort_->peers) continue;
-    AppendCosts(*member.pair.baseline, alone, baseline_costs);
-    baseline_trials = std::min(baseline_trials, member.pair.baseline->observations.size());
+    AppendCosts(pair.baseline->observations, alone, baseline_costs);
+    baseline_trials = std::min(baseline_trials, pair.baseline->observations.size());
+    const Series* original =
+        cohort_->sides->first_baseline.Find(*pair.place, cohort_->benchmark.name());
+    if (original != nullptr && !original->observations.empty() &&
+        SameRevision(original->benchmark, cohort_->benchmark))
+      total_shifts.push_back(TrimmedMean(member->runs.agreed) -
+                             TrimmedMean(original->observations));
   }
+  comparison.set_nodes(static_cast<int>(nodes.size()));
+  comparison.set_stray_trials(seen.strays);
+  comparison.set_trials_seen(seen.trials);
+  if (!total_shifts.empty()) comparison.set_total_slowdown(std::expm1(Median(total_shifts)));
   SetValues(baseline_costs, cohort_->benchmark, *comparison.mutable_baseline_values());
   SetValues(candidate_costs, cohort_->benchmark, *comparison.mutable_candidate_values());
-  comparison.set_clock_stepped(
-      assessment == v1::ASSESSMENT_SUSPECT &&
-      std::ranges::any_of(members, [](const Member& member) { return member.clock_step > 0; }));
-  if (alone && !cohort_->peers && assessment == v1::ASSESSMENT_SUSPECT) {
-    SayWhatWouldSettle(members.front().pair, shift.value - limit_, least_spread_, comparison);
-  }
   const double baseline_cost = TrimmedMean(baseline_costs);
   comparison.set_baseline(ValueOf(baseline_cost, cohort_->benchmark));
   comparison.set_candidate(ValueOf(baseline_cost + shift.value, cohort_->benchmark));
   comparison.set_baseline_trials(static_cast<int>(baseline_trials));
   comparison.set_candidate_trials(static_cast<int>(candidate_trials));
+  if (assessment != v1::ASSESSMENT_SUSPECT) return comparison;
+
+  comparison.set_intermittent(std::ranges::any_of(members, &Member::intermittent));
+  comparison.set_clock_stepped(
+      std::ranges::any_of(members, [](const Member* member) { return member->clock_step > 0; }));
+  if (alone && !cohort_->peers)
+    SayWhatWouldSettle(first.pair.baseline->observations, first.runs.agreed, shift.value - limit_,
+                       least_spread_, comparison);
   return comparison;
 }
 

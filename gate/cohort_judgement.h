@@ -1,10 +1,14 @@
 #ifndef GPUGATE_GATE_COHORT_JUDGEMENT_H_
 #define GPUGATE_GATE_COHORT_JUDGEMENT_H_
 
+#include <cmath>
 #include <cstddef>
 #include <vector>
 
+#include "gate/boot_spread.h"
 #include "gate/pairing.h"
+#include "gate/pooling.h"
+#include "gate/strays.h"
 #include "gpugate/v1/verdict.pb.h"
 
 namespace gpugate {
@@ -19,11 +23,14 @@ struct Multiplicity {
 class CohortJudgement {
  public:
   // `cohort` must outlive this.
-  CohortJudgement(const Cohort& cohort, Multiplicity multiplicity);
+  CohortJudgement(const Cohort& cohort, const Evidence& evidence, Multiplicity multiplicity);
+
+  CohortJudgement(const CohortJudgement&) = delete;
+  CohortJudgement& operator=(const CohortJudgement&) = delete;
 
   size_t suspects() const;
 
-  // Judges each suspect again, on the trials of that look alone.
+  // Judges each suspect's slowdown again, on the trials of that look alone. Stray trials add up.
   void Recheck(size_t look, Multiplicity multiplicity);
 
   void ReportTo(v1::Verdict& verdict) const;
@@ -31,25 +38,45 @@ class CohortJudgement {
  private:
   struct Member {
     Pair pair;
+    bool measurable = false;
+    PooledRuns runs;  // Of the latest look that judged it.
     Estimate shift;
     double clock_step = 0;  // The part of the shift that may be the GPU's own doing.
-    v1::Assessment assessment = v1::ASSESSMENT_UNSPECIFIED;
+    bool step_taken_out = false;
+    double stray_threshold = INFINITY;
+    StrayRecord strays;
+    bool intermittent = false;
     bool rechecked = false;
+    v1::Assessment assessment = v1::ASSESSMENT_UNSPECIFIED;
   };
+  using Members = std::vector<const Member*>;
 
+  void EstimateMember(Member& member) const;
+  void TakeOutRareSteps();
+  void LearnFromMembers(Multiplicity multiplicity);
   void JudgeMember(Member& member, Multiplicity multiplicity) const;
   void JudgeModel(Multiplicity multiplicity);
-  void NameSuspects();
-  v1::Comparison Describe(std::span<const Member> members, const Estimate& shift,
-                          v1::Assessment assessment) const;
+  void JudgeModelOn(Members members, Multiplicity multiplicity);
+  void NoteDisagreeingRuns(const Member& member, v1::Verdict& verdict) const;
+  v1::Comparison Describe(const Members& members, const Estimate& shift, v1::Assessment assessment,
+                          const v1::Waiver* waiver) const;
 
   const Cohort* cohort_;
   double limit_;  // The tolerance, as a cost.
   double least_spread_;
+  size_t pairs_;  // In the whole gate.
   std::vector<Member> members_;
+
+  bool steps_are_rare_ = false;
+  StrayRule stray_rule_;
+  BootSpread boots_;
+  // What a healthy GPU's shift stays under between boots: nearly always, and all but certainly.
+  double usual_reach_ = 0;
+  double utmost_reach_ = 0;
+
+  Members judged_;  // Those that stand for the model.
   Estimate shift_;
   v1::Assessment assessment_ = v1::ASSESSMENT_UNSPECIFIED;
-  int nodes_ = 0;
 };
 
 }  // namespace gpugate

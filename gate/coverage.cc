@@ -1,196 +1,182 @@
 #include "gate/coverage.h"
 
 #include <algorithm>
-#include <map>
+#include <limits>
 #include <set>
-#include <string>
-#include <string_view>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "common/base/text.h"
+#include "common/model/patterns.h"
 #include "gate/pairing.h"
-#include "gate/transports.h"
 
 namespace gpugate {
 namespace {
 
-using NodeState = Side::NodeState;
-
-std::string_view FailureKind(v1::Status status) {
-  switch (status) {
-    case v1::STATUS_WRONG:
-      return "wrong_result";
-    case v1::STATUS_CRASHED:
-      return "crash";
-    case v1::STATUS_HUNG:
-      return "hang";
-    default:
-      return "error";
-  }
+int VisibleGpus(const Side::NodeState& node) {
+  return static_cast<int>(std::ranges::count(node.gpus, false, &v1::Gpu::hidden));
 }
 
-void NoteFailedResults(const std::string& stack, const Side& side, v1::Verdict& verdict) {
-  for (const auto& [place, results] : side.places()) {
-    for (const auto& [name, series] : results.series) {
-      if (series.failures == 0) continue;
-      *verdict.add_failures() =
-          MakeRemark(FailureKind(series.status), SubjectOf(stack, results.model, place), name,
-                     absl::StrFormat("%s (%d of %d trials)",
-                                     series.message.empty() ? "failed" : series.message,
-                                     series.failures, series.attempts));
-    }
-  }
-}
+const std::string& NameOf(const Series* series) { return series->benchmark.name(); }
 
-const v1::Gpu* FindGpu(const NodeState& node, const std::string& uuid) {
-  const auto gpu = std::ranges::find(node.gpus, uuid, &v1::Gpu::uuid);
-  return gpu == node.gpus.end() ? nullptr : &*gpu;
-}
-
-void NoteLostGpus(const std::string& stack, const std::string& node, const NodeState& before,
-                  const NodeState& after, v1::Verdict& verdict) {
-  // Where slots are unknown they are all "", and any new GPU then replaces any old one.
-  std::multiset<std::string> refilled_slots;
-  for (const v1::Gpu& gpu : after.gpus) {
-    if (FindGpu(before, gpu.uuid()) == nullptr) refilled_slots.insert(gpu.pci_bus_id());
-  }
-  for (const v1::Gpu& gpu : before.gpus) {
-    if (gpu.hidden()) continue;
-    const v1::Subject subject = SubjectOf(stack, gpu.model(), {.node = node, .gpus = {gpu.uuid()}});
-    if (const v1::Gpu* now = FindGpu(after, gpu.uuid())) {
-      if (!now->hidden()) continue;
-      *verdict.add_not_covered() =
-          MakeRemark("hidden_gpu", subject, "", "left out by CUDA_VISIBLE_DEVICES");
-    } else if (refilled_slots.extract(gpu.pci_bus_id())) {
-      *verdict.add_not_covered() =
-          MakeRemark("replaced_gpu", subject, "", "another GPU has taken its place");
-    } else {
-      *verdict.add_failures() =
-          MakeRemark("lost_gpu", subject, "", "this GPU was in the baseline and is gone");
-    }
-  }
-}
-
-void NoteNewDoctorErrors(const std::string& stack, const std::string& node, const NodeState& before,
-                         const NodeState& after, v1::Verdict& verdict) {
-  for (const v1::Finding& error : after.doctor_errors) {
-    const bool known = std::ranges::any_of(before.doctor_errors, [&](const v1::Finding& old) {
-      return old.id() == error.id() && old.subject() == error.subject();
-    });
-    if (known) continue;
-    *verdict.add_failures() = MakeRemark("doctor_error", SubjectOf(stack, "", {.node = node}), "",
-                                         absl::StrCat(error.id(), ": ", error.summary()));
-  }
-}
-
-// "gemm/bf16/8192" and "gemm/bf16/4096" are one benchmark at two sizes, and share a stem.
-std::string_view StemOf(std::string_view name) {
-  name = name.substr(0, name.find('@'));
-  const size_t slash = name.rfind('/');
-  const bool sized =
-      slash != std::string_view::npos && name.find_first_of("0123456789", slash) == slash + 1;
-  return sized ? name.substr(0, slash + 1) : name;
-}
-
-// Whether the candidate had every chance to measure in this place, and in no other instead.
-bool StillThere(const Place& place, const Sides& sides) {
-  if (sides.candidate.places().contains(place)) return true;
-  const auto node = sides.candidate.nodes().find(place.node);
-  if (node == sides.candidate.nodes().end()) return false;
-  return std::ranges::all_of(place.gpus, [&](const std::string& uuid) {
-    const v1::Gpu* gpu = FindGpu(node->second, uuid);
-    return gpu != nullptr && !gpu->hidden();
-  });
-}
-
-// What the candidate measured and the baseline did not.
-class NewBenchmarks {
+// Ticks off one stack's baseline against its candidate.
+class CoverageCheck {
  public:
-  explicit NewBenchmarks(const Sides& sides) {
-    for (const auto& [place, results] : sides.candidate.places()) {
-      for (const auto& [name, series] : results.series) {
-        if (sides.baseline.Find(place, name) != nullptr) continue;
-        stems_.emplace(place, StemOf(name));
-        if (!place.gpus.empty()) group_sizes_[{place.node, name}] = place.gpus.size();
-      }
-    }
-  }
+  CoverageCheck(const Evidence& evidence, const std::string& stack, v1::Verdict& verdict)
+      : evidence_(evidence),
+        stack_(stack),
+        sides_(evidence.stacks.at(stack)),
+        index_(sides_),
+        verdict_(verdict) {}
 
-  // Whether one of them is `name` at another size, or over another number of the node's GPUs.
-  bool Replace(const Place& place, const std::string& name) const {
-    const auto group = group_sizes_.find({place.node, name});
-    return stems_.contains({place, StemOf(name)}) ||
-           (group != group_sizes_.end() && group->second != place.gpus.size());
+  void Run() {
+    for (const auto& [place, results] : sides_.candidate.places()) {
+      models_.insert(results.model);
+      CheckBenchmarks(place, results);
+      CheckSkips(place, results);
+    }
+    for (const auto& [place, results] : sides_.baseline.places()) {
+      if (sides_.candidate.places().contains(place) || !IsOwed(place, results)) continue;
+      for (const auto& [name, before] : results.series)
+        NoteUnmeasured(place, results.model, before);
+    }
+    for (const auto& [node, after] : sides_.candidate.nodes()) {
+      CheckHiddenGpus(node, after);
+      if (evidence_.other_machines) CheckNumberOfGpus(node, after);
+    }
   }
 
  private:
-  std::set<std::pair<Place, std::string_view>> stems_;
-  std::map<std::pair<std::string_view, std::string_view>, size_t> group_sizes_;
-};
+  void NoteUnmeasured(const Place& place, const std::string& model, const Series& before) {
+    if (before.observations.empty()) return;
+    const std::string& name = before.benchmark.name();
+    const v1::Subject subject = SubjectOf(stack_, model, place);
+    const std::vector<std::string>& only = evidence_.only_benchmarks;
+    const bool asked_for = only.empty() || MatchesAnyBenchmark(only, WithoutSmallerSize(name));
+    if (!asked_for || (evidence_.only_first_gpus && place.gpus.size() > 1)) {
+      *verdict_.add_not_covered() = MakeRemark("left_out", subject, name, "the run left it out");
+    } else {
+      *verdict_.add_missing_evidence() =
+          MakeRemark("not_measured", subject, name, "the candidate has no result for it");
+    }
+  }
 
-void NoteUnmeasured(const std::string& stack, const Sides& sides, v1::Verdict& verdict) {
-  const NewBenchmarks new_benchmarks(sides);
-  for (const auto& [place, results] : sides.baseline.places()) {
-    if (!StillThere(place, sides)) continue;
-    for (const auto& [name, before] : results.series) {
-      if (before.observations.empty() || sides.candidate.Find(place, name) != nullptr) continue;
-      const v1::Subject subject = SubjectOf(stack, results.model, place);
-      if (new_benchmarks.Replace(place, name)) {
-        *verdict.add_not_covered() = MakeRemark(
-            "size_changed", subject, name, "the candidate ran it at another size or on other GPUs");
-      } else {
-        *verdict.add_missing_evidence() =
-            MakeRemark("not_measured", subject, name, "the candidate has no result for it");
+  // A place with no baseline of its own owes what all others of its model have.
+  void CheckBenchmarks(const Place& place, const Side::PlaceResults& results) {
+    std::vector<const Series*> owed;  // By name.
+    if (const Side::PlaceResults* own = index_.Own(place)) {
+      for (const auto& [name, before] : own->series) owed.push_back(&before);
+    } else if (!place.gpus.empty()) {
+      owed = index_.CommonTo(results.model);
+    }
+    // A benchmark that shrank to fit its GPU has another name, perhaps only in some trials.
+    std::map<std::string, std::string_view> resized;
+    for (const auto& [name, after] : results.series) {
+      if (!after.observations.empty() && !std::ranges::binary_search(owed, name, {}, NameOf))
+        resized.emplace(WithoutSmallerSize(name), name);
+    }
+    for (const Series* before : owed) {
+      const std::string& name = before->benchmark.name();
+      const auto other = resized.empty() ? resized.end() : resized.find(WithoutSmallerSize(name));
+      if (other != resized.end() && !before->observations.empty()) {
+        *verdict_.add_missing_evidence() =
+            MakeRemark("size_changed", SubjectOf(stack_, results.model, place), name,
+                       "the candidate ran it at another size, as it does when memory is short");
+      } else if (!results.series.contains(name)) {
+        NoteUnmeasured(place, results.model, *before);
       }
     }
   }
-}
 
-void NoteSkips(const std::string& stack, const Sides& sides, v1::Verdict& verdict) {
-  const BaselineIndex index(sides);
-  for (const auto& [place, results] : sides.candidate.places()) {
-    const Side::PlaceResults* own = index.Own(place);
+  void CheckSkips(const Place& place, const Side::PlaceResults& results) {
+    const Side::PlaceResults* own = index_.Own(place);
     for (const auto& [name, series] : results.series) {
       if (series.status != v1::STATUS_SKIPPED) continue;
       const bool worked_before = own != nullptr && own->series.contains(name)
                                      ? !own->series.at(name).observations.empty()
-                                     : !index.Peers(results.model, series.benchmark).empty();
-      const v1::Subject subject = SubjectOf(stack, results.model, place);
+                                     : !index_.Peers(results.model, series.benchmark).empty();
+      const v1::Subject subject = SubjectOf(stack_, results.model, place);
       if (worked_before) {
-        *verdict.add_failures() =
+        *verdict_.add_failures() =
             MakeRemark("lost_benchmark", subject, name,
                        "it worked in the baseline and is now skipped: " + series.message);
       } else {
-        *verdict.add_not_covered() = MakeRemark("skipped", subject, name, series.message);
+        *verdict_.add_not_covered() = MakeRemark("skipped", subject, name, series.message);
       }
     }
   }
-}
+
+  // Whether nothing else accounts for a place that the candidate lacks, as a lost or hidden GPU or
+  // a silent node would.
+  bool IsOwed(const Place& place, const Side::PlaceResults& results) const {
+    if (evidence_.other_machines) return !models_.contains(results.model);
+    const auto node = sides_.candidate.nodes().find(place.node);
+    if (node == sides_.candidate.nodes().end()) return false;
+    const auto is_elsewhere = [&](const v1::Rank& rank) { return rank.node() != place.node; };
+    if (std::ranges::any_of(results.ranks, is_elsewhere)) return !models_.contains(results.model);
+    return std::ranges::all_of(place.gpus, [&](const std::string& uuid) {
+      const v1::Gpu* gpu = node->second.FindGpu(uuid);
+      return gpu != nullptr && !gpu->hidden();
+    });
+  }
+
+  void CheckHiddenGpus(const std::string& node, const Side::NodeState& after) {
+    const auto before = sides_.baseline.nodes().find(node);
+    if (before == sides_.baseline.nodes().end()) return;
+    for (const v1::Gpu& gpu : after.gpus) {
+      const v1::Gpu* earlier = before->second.FindGpu(gpu.uuid());
+      // One that is new and hidden may have taken the slot of one that was measured.
+      const bool was_measured = earlier != nullptr
+                                    ? !earlier->hidden()
+                                    : VisibleGpus(after) < VisibleGpus(before->second);
+      if (!gpu.hidden() || !was_measured) continue;
+      const v1::Subject subject =
+          SubjectOf(stack_, gpu.model(), {.node = node, .gpus = {gpu.uuid()}});
+      if (evidence_.only_first_gpus) {
+        *verdict_.add_not_covered() = MakeRemark("left_out", subject, "", "the run left it out");
+      } else {
+        *verdict_.add_missing_evidence() =
+            MakeRemark("hidden_gpu", subject, "", "left out by CUDA_VISIBLE_DEVICES");
+      }
+    }
+  }
+
+  void CheckNumberOfGpus(const std::string& node, const Side::NodeState& after) {
+    if (after.gpus.empty()) return;
+    constexpr int kUnknown = std::numeric_limits<int>::max();
+    int fewest = kUnknown;
+    for (const auto& [other, before] : sides_.baseline.nodes()) {
+      if (std::ranges::count(before.gpus, after.gpus.front().model(), &v1::Gpu::model) > 0)
+        fewest = std::min(fewest, VisibleGpus(before));
+    }
+    if (fewest == kUnknown || VisibleGpus(after) >= fewest) return;
+    *verdict_.add_missing_evidence() =
+        MakeRemark("fewer_gpus", SubjectOf(stack_, "", {.node = node}), "",
+                   absl::StrFormat("it has results for %s, and the baseline's machines have %d",
+                                   Counted(VisibleGpus(after), "GPU"), fewest));
+  }
+
+  const Evidence& evidence_;
+  const std::string& stack_;
+  const Sides& sides_;
+  const BaselineIndex index_;
+  v1::Verdict& verdict_;
+  std::set<std::string> models_;  // The candidate's.
+};
 
 }  // namespace
 
 void CheckCoverage(const Evidence& evidence, v1::Verdict& verdict) {
   std::set<std::string> silent_nodes = evidence.expected_nodes;
   for (const auto& [stack, sides] : evidence.stacks) {
-    NoteFailedResults(stack, sides.candidate, verdict);
-    for (const Side& recheck : sides.rechecks) NoteFailedResults(stack, recheck, verdict);
-    for (const auto& [node, after] : sides.candidate.nodes()) {
-      silent_nodes.erase(node);
-      const auto found = sides.baseline.nodes().find(node);
-      const NodeState before = found == sides.baseline.nodes().end() ? NodeState() : found->second;
-      NoteLostGpus(stack, node, before, after, verdict);
-      NoteNewDoctorErrors(stack, node, before, after, verdict);
-    }
+    CoverageCheck(evidence, stack, verdict).Run();
+    for (const auto& [node, after] : sides.candidate.nodes()) silent_nodes.erase(node);
     for (const auto& [place, results] : sides.candidate.places()) {
       for (const v1::Rank& rank : results.ranks) silent_nodes.erase(rank.node());
     }
-    NoteSlowerTransports(stack, sides, verdict);
-    NoteSkips(stack, sides, verdict);
-    NoteUnmeasured(stack, sides, verdict);
   }
   for (const std::string& stack : evidence.unmeasured_stacks) {
     *verdict.add_missing_evidence() =
-        MakeRemark("no_candidate", {}, "", "the candidate has no results for the stack " + stack);
+        MakeRemark("no_candidate", "the candidate has no results for the stack " + stack);
   }
   for (const std::string& node : silent_nodes) {
     *verdict.add_missing_evidence() =

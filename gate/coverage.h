@@ -6,8 +6,7 @@
 
 namespace gpugate {
 
-// Notes in `verdict` everything that takes no statistics to see: failed results, new doctor
-// errors, and the nodes, GPUs and benchmarks that the baseline had and the candidate lacks.
+// Notes in `verdict` the nodes, GPUs and benchmarks that the baseline had and the candidate lacks.
 void CheckCoverage(const Evidence& evidence, v1::Verdict& verdict);
 
 }  // namespace gpugate

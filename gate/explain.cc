@@ -3,14 +3,17 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 #include <set>
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "common/base/phrases.h"
 #include "common/base/text.h"
 #include "common/model/units.h"
+#include "gate/pairing.h"
 
 namespace gpugate {
 namespace {
@@ -108,11 +111,78 @@ std::string AdviceFor(const v1::Remark& gap) {
            "that as their baseline.";
   if (gap.kind() == "no_gpu") return "Measure nodes that have GPUs, on both sides.";
   if (gap.kind() == "nothing_compared") return "Run the same benchmarks on both sides.";
+  if (gap.kind() == "floor_unchecked")
+    return "Correct the floor's benchmark or unit, or measure that benchmark.";
+  if (gap.kind() == "offline")
+    return "Bring the nodes that are offline back, or leave them out with --nodes.";
+  if (gap.kind() == "stale" || gap.kind() == "unfinished_run")
+    return "Measure these nodes again, as they are now, and let the run finish.";
+  if (gap.kind() == "runs_disagree")
+    return "Find out why that run was slow. If the stack was not the cause, dismiss the run.";
+  if (gap.kind() == "failed_stack")
+    return "If you trust this stack, make it the baseline yourself, with gpugate check --accept or "
+           "gpugate baseline accept.";
+  if (gap.kind() == "hidden_gpu") return "Measure with every GPU of the baseline visible.";
+  if (gap.kind() == "size_changed")
+    return "Free the GPU's memory and measure again, or list the benchmark under not_required in a "
+           "policy.";
   if (gap.kind() == "floor") return "Measure again: the interval still includes the floor.";
   return "Measure what is missing on the candidate, or leave it out of the baseline.";
 }
 
+// Then no number of trials can tell which side of it the slowdown is on.
+bool SitsOnTolerance(const v1::Comparison& comparison) {
+  const double tolerance = comparison.benchmark().tolerance();
+  return std::abs(comparison.slowdown() - tolerance) < tolerance / 5 &&
+         comparison.slowdown_low() > tolerance / 3;
+}
+
 }  // namespace
+
+void ListFaceValues(const Evidence& evidence, const Policy& policy, v1::Verdict& verdict) {
+  const auto excess = [](const v1::Comparison& one) {
+    return one.slowdown() / (one.benchmark().tolerance() + 1e-9);
+  };
+  std::map<std::string, v1::Comparison> worst;
+  for (const v1::Remark& gap : verdict.missing_evidence()) {
+    if (gap.kind() != "too_few_trials") continue;
+    const v1::Subject& subject = gap.subject();
+    const Sides& sides = evidence.stacks.at(subject.stack());
+    const Place place = {subject.node(), {subject.gpus().begin(), subject.gpus().end()}};
+    const Series* before = sides.baseline.Find(place, gap.benchmark());
+    if (before == nullptr || before->observations.empty()) continue;
+    const double old = TrimmedMean(before->observations);
+    const double now = TrimmedMean(sides.candidate.Find(place, gap.benchmark())->observations);
+    v1::Comparison one;
+    *one.mutable_benchmark() = before->benchmark;
+    one.mutable_benchmark()->set_tolerance(
+        ToleranceFor(policy, before->benchmark, subject.model()));
+    *one.mutable_subject() = subject;
+    one.set_baseline(ValueOf(old, before->benchmark));
+    one.set_candidate(ValueOf(now, before->benchmark));
+    one.set_slowdown(std::expm1(now - old));
+    v1::Comparison& kept = worst.try_emplace(gap.benchmark(), one).first->second;
+    if (excess(one) > excess(kept)) kept = one;
+  }
+  if (worst.empty()) return;
+  auto& slower = *verdict.mutable_face_values();
+  for (const auto& [name, one] : worst) {
+    if (excess(one) > 1) *slower.Add() = one;
+  }
+  std::stable_sort(slower.begin(), slower.end(),
+                   [&](const auto& a, const auto& b) { return excess(a) > excess(b); });
+  verdict.add_advice(absl::StrCat("At face value, the tolerance is exceeded in ", slower.size(),
+                                  " of ", Counted(worst.size(), "benchmark"),
+                                  slower.empty() ? "." : ", worst first:"));
+  constexpr int kMostShown = 10;
+  for (const v1::Comparison& one : slower | std::views::take(kMostShown)) {
+    const v1::Benchmark& benchmark = one.benchmark();
+    verdict.add_advice(absl::StrCat(benchmark.name(), ": ", FormatChange(one.slowdown()), ", from ",
+                                    FormatValue(one.baseline(), benchmark.unit()), " to ",
+                                    FormatValue(one.candidate(), benchmark.unit()), " (tolerance ",
+                                    FormatTolerance(benchmark.tolerance()), ")"));
+  }
+}
 
 void ListOtherChanges(const Evidence& evidence, v1::Verdict& verdict) {
   Changes changes;
@@ -139,13 +209,29 @@ void Advise(v1::Verdict& verdict) {
   for (const v1::Comparison& comparison : verdict.comparisons()) {
     if (comparison.assessment() != v1::ASSESSMENT_SUSPECT) continue;
     const std::string& name = comparison.benchmark().name();
-    if (comparison.against_model()) {
+    if (comparison.intermittent()) {
+      advice.insert(name +
+                    ": some trials are far slower than the rest, which they were not before; look "
+                    "for throttling or another job, and otherwise suspect the stack.");
+    } else if (comparison.stray_trials() == 1 && !comparison.rechecked()) {
+      advice.insert(
+          name +
+          ": one trial was far slower than the rest; measure again to see whether that recurs.");
+    } else if (!comparison.waiver().empty()) {
+      advice.insert(
+          name + ": the slowdown may be past its waiver's ceiling; measure again, or raise up_to.");
+    } else if (comparison.against_model()) {
       advice.insert(name +
                     ": the spread between GPUs is the limit; give each GPU a baseline of its own.");
     } else if (comparison.clock_stepped()) {
       advice.insert(name +
                     ": the GPU's clock fell as it does after heavy work; measure again once it has "
                     "idled for a few minutes, and if it is still low, suspect the stack.");
+    } else if (SitsOnTolerance(comparison)) {
+      advice.insert(absl::StrCat(name, ": the slowdown sits on its tolerance of ",
+                                 FormatTolerance(comparison.benchmark().tolerance()),
+                                 ", so more trials will hardly settle it; decide whether that much "
+                                 "is acceptable, and set the tolerance in a policy."));
     } else if (comparison.baseline_limited()) {
       advice.insert(absl::StrCat(
           name, ": the baseline, of ", Counted(comparison.baseline_trials(), "trial"),
@@ -159,7 +245,7 @@ void Advise(v1::Verdict& verdict) {
                     "sides with many more trials, or set its tolerance in a policy.");
     }
   }
-  verdict.mutable_advice()->Assign(advice.begin(), advice.end());
+  verdict.mutable_advice()->Add(advice.begin(), advice.end());
 }
 
 }  // namespace gpugate

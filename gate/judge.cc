@@ -2,29 +2,35 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <map>
 #include <set>
 #include <vector>
 
+#include "gate/caveats.h"
 #include "gate/cohort_judgement.h"
 #include "gate/coverage.h"
 #include "gate/explain.h"
+#include "gate/extent.h"
+#include "gate/faults.h"
+#include "gate/node_status.h"
 #include "gate/pairing.h"
 #include "gate/stack_changes.h"
+#include "gate/waivers.h"
 
 namespace gpugate {
 namespace {
 
-std::vector<CohortJudgement> JudgeCohorts(const std::vector<Cohort>& cohorts) {
+std::deque<CohortJudgement> JudgeCohorts(const std::vector<Cohort>& cohorts,
+                                         const Evidence& evidence) {
   Multiplicity first_look = {.cohorts = cohorts.size()};
   size_t looks = 0;
   for (const Cohort& cohort : cohorts) {
     first_look.pairs += cohort.pairs.size();
     looks = std::max(looks, cohort.sides->rechecks.size());
   }
-  std::vector<CohortJudgement> judgements;
-  judgements.reserve(cohorts.size());
-  for (const Cohort& cohort : cohorts) judgements.emplace_back(cohort, first_look);
+  std::deque<CohortJudgement> judgements;
+  for (const Cohort& cohort : cohorts) judgements.emplace_back(cohort, evidence, first_look);
 
   for (size_t look = 0; look < looks; ++look) {
     // Fresh trials played no part in choosing the suspects, so only the suspects count.
@@ -33,70 +39,10 @@ std::vector<CohortJudgement> JudgeCohorts(const std::vector<Cohort>& cohorts) {
       again.pairs += judgement.suspects() * kMostRechecks;
       again.cohorts += judgement.suspects() > 0 ? kMostRechecks : 0;
     }
+    if (again.pairs == 0) break;
     for (CohortJudgement& judgement : judgements) judgement.Recheck(look, again);
   }
   return judgements;
-}
-
-// Returns the components that the comparisons exercise.
-std::set<std::string> CountCoverage(const std::vector<Cohort>& cohorts, v1::Verdict& verdict) {
-  std::set<const Place*> places;
-  std::set<std::string_view> nodes;
-  std::set<std::pair<std::string_view, std::string_view>> gpus;
-  std::set<std::string_view> benchmarks;
-  std::set<std::string> components;
-  for (const Cohort& cohort : cohorts) {
-    benchmarks.insert(cohort.benchmark.name());
-    components.insert(cohort.benchmark.component());
-    for (const Pair& pair : cohort.pairs) {
-      nodes.insert(pair.place->node);
-      if (!places.insert(pair.place).second) continue;
-      const std::vector<v1::Rank>& ranks = cohort.sides->candidate.places().at(*pair.place).ranks;
-      for (const v1::Rank& rank : ranks) {
-        nodes.insert(rank.node());
-        gpus.emplace(rank.node(), rank.gpu());
-      }
-      if (!ranks.empty()) continue;
-      for (const std::string& gpu : pair.place->gpus) gpus.emplace(pair.place->node, gpu);
-    }
-  }
-  verdict.set_nodes(static_cast<int>(nodes.size()));
-  verdict.set_gpus(static_cast<int>(gpus.size()));
-  verdict.set_benchmarks(static_cast<int>(benchmarks.size()));
-  if (!gpus.empty()) components.insert("driver");
-  return components;
-}
-
-// A group's other nodes have no trials of their own.
-void CountGroupMembers(const Evidence& evidence, std::map<std::string, int>& gpus_by_node) {
-  for (const auto& [stack, sides] : evidence.stacks) {
-    for (const auto& [place, results] : sides.candidate.places()) {
-      std::map<std::string, int> ranks;
-      for (const v1::Rank& rank : results.ranks) {
-        gpus_by_node[rank.node()] = std::max(gpus_by_node[rank.node()], ++ranks[rank.node()]);
-      }
-    }
-  }
-}
-
-double CoverageOf(const Evidence& evidence, const v1::Verdict& verdict) {
-  std::map<std::string, int> gpus_by_node;
-  for (const std::string& node : evidence.expected_nodes) gpus_by_node[node];
-  for (const auto& [stack, sides] : evidence.stacks) {
-    for (const Side* side : {&sides.candidate, &sides.baseline}) {
-      for (const auto& [name, node] : side->nodes()) {
-        if (side == &sides.baseline && !gpus_by_node.contains(name)) continue;
-        const auto visible =
-            static_cast<int>(std::ranges::count(node.gpus, false, &v1::Gpu::hidden));
-        gpus_by_node[name] = std::max(gpus_by_node[name], visible);
-      }
-    }
-  }
-  CountGroupMembers(evidence, gpus_by_node);
-  double gpus = 0;
-  for (const auto& [node, count] : gpus_by_node) gpus += count;
-  return gpus > 0 ? verdict.gpus() / gpus
-                  : verdict.nodes() / std::max(1.0, static_cast<double>(gpus_by_node.size()));
 }
 
 void DemandEvidence(const Evidence& evidence, const Policy& policy, v1::Verdict& verdict) {
@@ -111,11 +57,13 @@ void DemandEvidence(const Evidence& evidence, const Policy& policy, v1::Verdict&
     }
   }
   const auto lacks = [&](std::string_view kind, std::string_view message) {
-    *verdict.add_missing_evidence() = MakeRemark(kind, {}, "", message);
+    *verdict.add_missing_evidence() = MakeRemark(kind, message);
   };
   if (!has_candidate || !has_baseline) {
     // One cause, in place of its echo on every node and benchmark.
-    verdict.clear_missing_evidence();
+    RemarkList echoes;
+    MoveIf(*verdict.mutable_missing_evidence(), echoes,
+           [](const v1::Remark& gap) { return gap.kind() != "unfinished_run"; });
     verdict.clear_not_covered();
     if (!has_baseline) lacks("no_baseline", "no trial matches the baseline");
     if (!has_candidate) {
@@ -133,7 +81,10 @@ void DemandEvidence(const Evidence& evidence, const Policy& policy, v1::Verdict&
 // Regressions first; then by how much of its tolerance a slowdown takes.
 bool IsWorse(const v1::Comparison& a, const v1::Comparison& b) {
   const auto badness = [](const v1::Comparison& comparison) {
-    return std::pair(std::max(comparison.assessment(), v1::ASSESSMENT_TOLERATED),
+    const v1::Assessment assessment = comparison.assessment();
+    return std::pair(assessment == v1::ASSESSMENT_WAIVED
+                         ? v1::ASSESSMENT_TOLERATED
+                         : std::max(assessment, v1::ASSESSMENT_TOLERATED),
                      comparison.slowdown() / (comparison.benchmark().tolerance() + 1e-9));
   };
   return badness(a) > badness(b);
@@ -154,22 +105,33 @@ v1::Outcome OutcomeOf(const v1::Verdict& verdict) {
 
 v1::Verdict Judge(const Evidence& evidence, const Policy& policy) {
   v1::Verdict verdict;
+  NoteFaults(evidence, verdict);
   CheckCoverage(evidence, verdict);
+  CheckNodeStatus(evidence, policy.now, verdict);
+
   std::vector<Cohort> cohorts = FormCohorts(evidence, verdict);
   for (Cohort& cohort : cohorts) {
     const double scale = policy.admitting && cohort.peers ? 2 : 1;
     cohort.benchmark.set_tolerance(scale * ToleranceFor(policy, cohort.benchmark, cohort.model));
+    AttachWaivers(policy, cohort);
   }
-  for (const CohortJudgement& judgement : JudgeCohorts(cohorts)) judgement.ReportTo(verdict);
+  for (const CohortJudgement& judgement : JudgeCohorts(cohorts, evidence))
+    judgement.ReportTo(verdict);
   std::stable_sort(verdict.mutable_comparisons()->begin(), verdict.mutable_comparisons()->end(),
                    IsWorse);
-  ListStackChanges(evidence, CountCoverage(cohorts, verdict), verdict);
-  verdict.set_coverage(CoverageOf(evidence, verdict));
-  ListOtherChanges(evidence, verdict);
+
+  CountExtent(evidence, cohorts, verdict);
   DemandEvidence(evidence, policy, verdict);
+  verdict.mutable_missing_evidence()->Add(evidence.missing.begin(), evidence.missing.end());
   ApplyPolicy(evidence, policy, verdict);
+  FinishWaivers(evidence, policy, verdict);
   verdict.set_outcome(OutcomeOf(verdict));
+
+  ListStackChanges(evidence, verdict);
+  ListOtherChanges(evidence, verdict);
+  ListCaveats(evidence, policy, verdict);
   Advise(verdict);
+  ListFaceValues(evidence, policy, verdict);
   return verdict;
 }
 

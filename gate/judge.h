@@ -11,6 +11,9 @@ namespace gpugate {
 inline constexpr int kMostRechecks = 3;
 inline constexpr int kRecheckTrials = 8;
 
+// The narrowest default tolerance. A clear slowdown above it is named, whatever lets it pass.
+inline constexpr double kWorthSaying = 0.03;
+
 // The gate's rule, as docs/gate.md states it. A pure function.
 v1::Verdict Judge(const Evidence& evidence, const Policy& policy);
 

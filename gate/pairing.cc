@@ -17,10 +17,12 @@ constexpr double kUsualHostSpread = 0.10;
 bool HasEnoughTrials(const Series& series) { return series.observations.size() >= kFewestTrials; }
 
 Population PopulationOf(const std::vector<const Series*>& peers) {
-  std::vector<double> costs;
-  costs.reserve(peers.size());
-  for (const Series* peer : peers) costs.push_back(TrimmedMean(peer->observations));
   const bool host_bound = peers.front()->benchmark.bound() == v1::BOUND_HOST;
+  std::vector<Estimate> costs;
+  costs.reserve(peers.size());
+  for (const Series* peer : peers)
+    costs.push_back(
+        EstimateCost(peer->observations, host_bound ? kLeastHostSpread : kLeastGpuSpread));
   return DescribePopulation(costs, host_bound ? kUsualHostSpread : kUsualGpuSpread);
 }
 
@@ -68,8 +70,11 @@ class CohortBuilder {
     const std::string& name = candidate.benchmark.name();
     if (pair.baseline != nullptr && pair.baseline->observations.empty()) pair.baseline = nullptr;
     if (pair.baseline != nullptr && !SameRevision(pair.baseline->benchmark, candidate.benchmark)) {
-      *verdict_.add_not_covered() =
-          MakeRemark("revision_changed", subject, name, "the benchmark itself has changed");
+      const bool raised = candidate.benchmark.revision() > pair.baseline->benchmark.revision();
+      *(raised ? verdict_.add_not_covered() : verdict_.add_missing_evidence()) =
+          MakeRemark("revision_changed", subject, name,
+                     raised ? "the benchmark itself has changed"
+                            : "the candidate has an older revision of it, or another unit");
       return false;
     }
 
@@ -131,6 +136,7 @@ BaselineIndex::BaselineIndex(const Sides& sides) : sides_(sides) {
     if (!place.gpus.empty() && !sides.candidate.places().contains(place)) {
       moved_[place.gpus] = &results;
     }
+    ++places_by_model_[results.model];
     if (++uses[place.gpus] > 1) moved_[place.gpus] = nullptr;
     for (const auto& [name, series] : results.series) {
       if (HasEnoughTrials(series))
@@ -144,6 +150,15 @@ const Side::PlaceResults* BaselineIndex::Own(const Place& candidate) const {
   if (const auto same = places.find(candidate); same != places.end()) return &same->second;
   const auto moved = moved_.find(candidate.gpus);
   return moved == moved_.end() ? nullptr : moved->second;
+}
+
+std::vector<const Series*> BaselineIndex::CommonTo(const std::string& model) const {
+  std::vector<const Series*> common;
+  for (auto entry = by_model_and_benchmark_.lower_bound({model, ""});
+       entry != by_model_and_benchmark_.end() && entry->first.first == model; ++entry) {
+    if (entry->second.size() == places_by_model_.at(model)) common.push_back(entry->second.front());
+  }
+  return common;
 }
 
 std::vector<const Series*> BaselineIndex::Peers(const std::string& model,
@@ -163,25 +178,6 @@ std::vector<Cohort> FormCohorts(const Evidence& evidence, v1::Verdict& verdict) 
   }
   std::erase_if(cohorts, [](const Cohort& cohort) { return cohort.pairs.empty(); });
   return cohorts;
-}
-
-v1::Subject SubjectOf(const std::string& stack, const std::string& model, const Place& place) {
-  v1::Subject subject;
-  subject.set_stack(stack);
-  subject.set_model(model);
-  subject.set_node(place.node);
-  subject.mutable_gpus()->Assign(place.gpus.begin(), place.gpus.end());
-  return subject;
-}
-
-v1::Remark MakeRemark(std::string_view kind, v1::Subject subject, std::string_view benchmark,
-                      std::string_view message) {
-  v1::Remark remark;
-  remark.set_kind(kind);
-  *remark.mutable_subject() = std::move(subject);
-  remark.set_benchmark(benchmark);
-  remark.set_message(message);
-  return remark;
 }
 
 }  // namespace gpugate

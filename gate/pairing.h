@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "gate/evidence.h"
+#include "gate/remarks.h"
 #include "gpugate/v1/verdict.pb.h"
 
 namespace gpugate {
@@ -23,6 +24,9 @@ class BaselineIndex {
   // The baseline's results for the same GPUs, even if they were in another node then. May be null.
   const Side::PlaceResults* Own(const Place& candidate) const;
 
+  // The benchmarks that every GPU of a model has a result for.
+  std::vector<const Series*> CommonTo(const std::string& model) const;
+
   // The usable baseline series of every GPU of a model.
   std::vector<const Series*> Peers(const std::string& model, const v1::Benchmark& benchmark) const;
 
@@ -32,6 +36,7 @@ class BaselineIndex {
   // in files that number each node's GPUs from zero.
   std::map<std::vector<std::string>, const Side::PlaceResults*> moved_;
   std::map<std::pair<std::string, std::string>, std::vector<const Series*>> by_model_and_benchmark_;
+  std::map<std::string, size_t> places_by_model_;
 };
 
 // One benchmark in one place, with enough trials on both sides to compare.
@@ -39,6 +44,7 @@ struct Pair {
   const Place* place = nullptr;
   const Series* candidate = nullptr;
   const Series* baseline = nullptr;  // Null for a GPU that is compared with its model.
+  const v1::Waiver* waiver = nullptr;
 };
 
 // The pairs of one benchmark on one GPU model, which are judged together as well as one by one.
@@ -49,15 +55,11 @@ struct Cohort {
   std::vector<Pair> pairs;  // By node.
   std::optional<Population> peers;  // Set if the pairs have no baseline of their own.
   const Sides* sides = nullptr;
+  const v1::Waiver* waiver = nullptr;  // One that covers the model as a whole.
 };
 
 // Also notes in `verdict` each series with results that cannot be compared, and why.
 std::vector<Cohort> FormCohorts(const Evidence& evidence, v1::Verdict& verdict);
-
-v1::Subject SubjectOf(const std::string& stack, const std::string& model, const Place& place);
-
-v1::Remark MakeRemark(std::string_view kind, v1::Subject subject, std::string_view benchmark,
-                      std::string_view message);
 
 }  // namespace gpugate
 

@@ -10,22 +10,11 @@
 #include "common/model/patterns.h"
 #include "common/model/units.h"
 #include "gate/pairing.h"
+#include "gate/pooling.h"
+#include "gate/waivers.h"
 
 namespace gpugate {
 namespace {
-
-using Remarks = google::protobuf::RepeatedPtrField<v1::Remark>;
-
-bool Matches(const v1::Target& target, const std::string& benchmark, const std::string& model,
-             const std::string& node) {
-  return (target.benchmark().empty() || MatchesBenchmark(target.benchmark(), benchmark)) &&
-         (target.model().empty() || MatchesGlob(target.model(), model)) &&
-         (target.node().empty() || (!node.empty() && MatchesGlob(target.node(), node)));
-}
-
-bool Matches(const v1::Target& target, const std::string& benchmark, const v1::Subject& subject) {
-  return Matches(target, benchmark, subject.model(), subject.node());
-}
 
 // Calls `visit(stack, place, model, series)` for each candidate series that `target` matches, and
 // returns whether any of those calls did.
@@ -58,40 +47,71 @@ bool NoteIfUnmatched(const Evidence& evidence, const v1::Target& target, v1::Ver
   return false;
 }
 
-void ApplyFloor(const Evidence& evidence, const v1::Floor& floor, v1::Verdict& verdict) {
+// One policy serves every suite and model, so a floor for another of them is no mistake.
+bool IsMeantForOthers(const Evidence& evidence, const v1::Target& target) {
+  const auto any = [&](const v1::Target& wanted, const auto& holds) {
+    return VisitMatches(evidence, wanted,
+                        [&](const auto&, const auto&, const auto&, const Series& series) {
+                          return holds(series.benchmark.name());
+                        });
+  };
+  v1::Target its_model;
+  its_model.set_model(target.model());
+  return !any(its_model, [](const std::string& name) { return !name.starts_with("host/"); }) ||
+         std::ranges::any_of(evidence.other_benchmarks, [&](const std::string& name) {
+           return MatchesBenchmark(target.benchmark(), name);
+         });
+}
+
+void ApplyFloor(const Evidence& evidence, const Policy& policy, const v1::Floor& floor,
+                v1::Verdict& verdict) {
   const auto check = [&](const std::string& stack, const Place& place, const std::string& model,
                          const Series& series) {
     const v1::Benchmark& benchmark = series.benchmark;
-    if (benchmark.unit() != floor.unit() ||
+    if (benchmark.unit() != floor.unit() || series.observations.empty() ||
         floor.at_most() != (benchmark.better() == v1::BETTER_LOWER))
       return false;
     const double limit = CostOf(floor.value(), benchmark);
-    if (series.observations.empty() || TrimmedMean(series.observations) <= limit) return true;
-    const bool certain = series.observations.size() >= kFewestTrials &&
-                         EstimateCost(series.observations, 0).Low(kRisk) > limit;
-    *(certain ? verdict.add_failures() : verdict.add_missing_evidence()) = MakeRemark(
+    const double tolerance = std::log1p(ToleranceFor(policy, benchmark, model));
+    const std::vector<Observation> trials = PoolRuns(series.observations, {}, tolerance).agreed;
+    const double cost = TrimmedMean(trials);
+    if (cost <= limit) return true;
+    const bool certain =
+        trials.size() >= kFewestTrials && EstimateCost(trials, 0).Low(kRisk) > limit;
+    v1::Remark remark = MakeRemark(
         "floor", SubjectOf(stack, model, place), benchmark.name(),
-        absl::StrFormat(
-            "%s %s the floor of %s (%s)",
-            FormatValue(ValueOf(TrimmedMean(series.observations), benchmark), floor.unit()),
-            certain ? "misses" : "may miss", FormatValue(floor.value(), floor.unit()),
-            floor.target().origin()));
+        absl::StrFormat("%s %s the floor of %s (%s)",
+                        FormatValue(ValueOf(cost, benchmark), floor.unit()),
+                        certain ? "misses" : "may miss", FormatValue(floor.value(), floor.unit()),
+                        floor.target().origin()));
+    if (!Waive(evidence, policy, remark, cost - limit, verdict))
+      *(certain ? verdict.add_failures() : verdict.add_missing_evidence()) = std::move(remark);
     return true;
   };
-  if (NoteIfUnmatched(evidence, floor.target(), verdict) &&
-      !VisitMatches(evidence, floor.target(), check)) {
-    Note(floor.target(),
-         absl::StrCat("no benchmark that it matches is in ", floor.unit(), " and better when ",
-                      floor.at_most() ? "lower" : "higher"),
-         verdict);
-  }
+  const v1::Target& target = floor.target();
+  if (VisitMatches(evidence, target, check)) return;
+  const bool matched = NoteIfUnmatched(evidence, target, verdict);
+  if (!matched && IsMeantForOthers(evidence, target)) return;
+  const std::string why =
+      matched ? absl::StrCat("no result that it matches is in ", floor.unit(), " and better when ",
+                             floor.at_most() ? "lower" : "higher")
+              : "it matches nothing that was measured";
+  *verdict.add_missing_evidence() =
+      MakeRemark("floor_unchecked", {}, target.benchmark(),
+                 absl::StrCat("the floor of ", target.origin(), " could not be checked: ", why));
 }
 
-// Moves the remarks for which `move`, which may edit them, is true.
-void MoveIf(Remarks& from, Remarks& to, const auto& move) {
-  Remarks kept;
-  for (v1::Remark& remark : from) *(move(remark) ? to : kept).Add() = std::move(remark);
-  from = std::move(kept);
+void AllowAbsence(const v1::Target& target, v1::Verdict& verdict) {
+  for (RemarkList* remarks : {verdict.mutable_failures(), verdict.mutable_missing_evidence()}) {
+    MoveIf(*remarks, *verdict.mutable_not_covered(), [&](v1::Remark& remark) {
+      const std::string& kind = remark.kind();
+      if ((kind != "not_measured" && kind != "size_changed" && kind != "lost_benchmark") ||
+          !Matches(target, remark.benchmark(), remark.subject()))
+        return false;
+      remark.set_message(absl::StrCat(remark.message(), "; not required by ", target.origin()));
+      return true;
+    });
+  }
 }
 
 void ApplyRequirement(const v1::Target& target, v1::Verdict& verdict) {
@@ -121,49 +141,31 @@ void ApplyCoverage(double least, v1::Verdict& verdict) {
   }
   MoveIf(*verdict.mutable_missing_evidence(), *verdict.mutable_not_covered(),
          [](const v1::Remark& remark) {
-           return (remark.kind() == "no_candidate" || remark.kind() == "no_baseline") &&
-                  !remark.subject().node().empty() && remark.benchmark().empty();
+           return !remark.subject().node().empty() && remark.benchmark().empty() &&
+                  remark.kind() != "failed_stack" && remark.kind() != "fewer_gpus";
          });
-}
-
-// A wrong result, a crash, a hang and a lost GPU are never waived.
-void ApplyWaiver(const v1::Waiver& waiver, absl::Time now, v1::Verdict& verdict) {
-  const absl::Time expiry = FromTimestamp(waiver.expire_time());
-  const std::string last_day =
-      absl::FormatTime("%Y-%m-%d", expiry - absl::Seconds(1), absl::UTCTimeZone());
-  if (now >= expiry) {
-    Note(waiver.target(), absl::StrCat("this waiver ended on ", last_day), verdict);
-    return;
-  }
-  const std::string excuse = absl::StrCat(waiver.reason(), " (until ", last_day, ")");
-  for (v1::Comparison& comparison : *verdict.mutable_comparisons()) {
-    if (comparison.assessment() < v1::ASSESSMENT_SUSPECT ||
-        !Matches(waiver.target(), comparison.benchmark().name(), comparison.subject())) {
-      continue;
-    }
-    comparison.set_assessment(v1::ASSESSMENT_WAIVED);
-    comparison.set_waiver(excuse);
-  }
-  for (Remarks* remarks : {verdict.mutable_failures(), verdict.mutable_missing_evidence()}) {
-    MoveIf(*remarks, *verdict.mutable_not_covered(), [&](v1::Remark& remark) {
-      if ((remark.kind() != "floor" && remark.kind() != "lost_benchmark") ||
-          !Matches(waiver.target(), remark.benchmark(), remark.subject())) {
-        return false;
-      }
-      remark.set_message(absl::StrCat(remark.message(), "; waived: ", excuse));
-      return true;
-    });
-  }
 }
 
 }  // namespace
 
-double ToleranceFor(const Policy& policy, const v1::Benchmark& baseline, const std::string& model) {
+bool Matches(const v1::Target& target, const std::string& benchmark, const std::string& model,
+             const std::string& node) {
+  return (target.benchmark().empty() || MatchesBenchmark(target.benchmark(), benchmark)) &&
+         (target.model().empty() || MatchesGlob(target.model(), model)) &&
+         (target.node().empty() || (!node.empty() && MatchesGlob(target.node(), node)));
+}
+
+std::optional<double> ChosenTolerance(const Policy& policy, const std::string& benchmark,
+                                      const std::string& model) {
   for (const v1::ToleranceRule& rule : std::views::reverse(policy.rules.tolerances())) {
-    if (Matches(rule.target(), baseline.name(), model, "")) return rule.tolerance();
+    if (Matches(rule.target(), benchmark, model, "")) return rule.tolerance();
   }
-  return policy.rules.has_default_tolerance() ? policy.rules.default_tolerance()
-                                              : baseline.tolerance();
+  if (policy.rules.has_default_tolerance()) return policy.rules.default_tolerance();
+  return std::nullopt;
+}
+
+double ToleranceFor(const Policy& policy, const v1::Benchmark& baseline, const std::string& model) {
+  return ChosenTolerance(policy, baseline.name(), model).value_or(baseline.tolerance());
 }
 
 void ApplyPolicy(const Evidence& evidence, const Policy& policy, v1::Verdict& verdict) {
@@ -171,13 +173,12 @@ void ApplyPolicy(const Evidence& evidence, const Policy& policy, v1::Verdict& ve
   *verdict.mutable_policy() = rules;
   for (const v1::ToleranceRule& rule : rules.tolerances())
     NoteIfUnmatched(evidence, rule.target(), verdict);
-  for (const v1::Floor& floor : rules.floors()) ApplyFloor(evidence, floor, verdict);
+  for (const v1::Waiver& waiver : rules.waivers())
+    NoteIfUnmatched(evidence, waiver.target(), verdict);
+  for (const v1::Floor& floor : rules.floors()) ApplyFloor(evidence, policy, floor, verdict);
   if (rules.has_min_coverage()) ApplyCoverage(rules.min_coverage(), verdict);
+  for (const v1::Target& target : rules.not_required()) AllowAbsence(target, verdict);
   for (const v1::Target& target : rules.required()) ApplyRequirement(target, verdict);
-  for (const v1::Waiver& waiver : rules.waivers()) {
-    if (NoteIfUnmatched(evidence, waiver.target(), verdict))
-      ApplyWaiver(waiver, policy.now, verdict);
-  }
 }
 
 }  // namespace gpugate

@@ -1,6 +1,7 @@
 #ifndef GPUGATE_GATE_POLICY_H_
 #define GPUGATE_GATE_POLICY_H_
 
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -22,9 +23,19 @@ struct Policy {
   bool admitting = false;
 };
 
+bool Matches(const v1::Target& target, const std::string& benchmark, const std::string& model,
+             const std::string& node);
+inline bool Matches(const v1::Target& target, const std::string& benchmark,
+                    const v1::Subject& subject) {
+  return Matches(target, benchmark, subject.model(), subject.node());
+}
+
+// The one that the operator chose, if there is one.
+std::optional<double> ChosenTolerance(const Policy& policy, const std::string& benchmark,
+                                      const std::string& model);
 double ToleranceFor(const Policy& policy, const v1::Benchmark& baseline, const std::string& model);
 
-// Applies floors, requirements, least coverage and waivers to a verdict that is otherwise complete,
+// Applies floors, requirements and least coverage to a verdict that is otherwise complete,
 // and notes each rule that matches nothing.
 void ApplyPolicy(const Evidence& evidence, const Policy& policy, v1::Verdict& verdict);
 

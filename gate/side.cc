@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "common/base/median.h"
+#include "common/base/timestamps.h"
 #include "common/model/results.h"
 
 namespace gpugate {
@@ -24,12 +25,16 @@ void AddTo(ConditionsSeen& seen, const v1::Conditions& now) {
 void AddTo(Series& series, const v1::Measurement& measurement, int run) {
   const v1::Benchmark& benchmark = measurement.benchmark();
   if (series.attempts == 0 || !SameRevision(series.benchmark, benchmark)) {
-    series = {.benchmark = benchmark};
+    if (series.failures == 0) series = {};
+    series.benchmark = benchmark;
+    series.observations.clear();
   }
   ++series.attempts;
   if (measurement.status() == v1::STATUS_OK) {
     series.observations.push_back(
-        {.run = run, .cost = CostOf(Median(measurement.samples()), benchmark)});
+        {.run = run,
+         .counted_clock_mhz = measurement.conditions().counted_sm_clock_mhz(),
+         .cost = CostOf(Median(measurement.samples()), benchmark)});
     AddTo(series.conditions, measurement.conditions());
     return;
   }
@@ -37,16 +42,21 @@ void AddTo(Series& series, const v1::Measurement& measurement, int run) {
     series.status = measurement.status();
     series.message = measurement.message();
   }
-  if (IsFailure(measurement.status())) ++series.failures;
+  if (!IsFailure(measurement.status())) return;
+  ++series.failures;
+  if (std::ranges::count(series.failed_runs, run) == 0) series.failed_runs.push_back(run);
 }
 
 }  // namespace
 
 void Side::Add(const v1::Trial& trial) {
-  nodes_[trial.node()] = {
-      .stack = trial.stack(),
-      .gpus = {trial.gpus().begin(), trial.gpus().end()},
-      .doctor_errors = {trial.doctor_errors().begin(), trial.doctor_errors().end()}};
+  NodeState& node = nodes_[trial.node()];
+  node.stack = trial.stack();
+  node.gpus.assign(trial.gpus().begin(), trial.gpus().end());
+  node.doctor_errors.assign(trial.doctor_errors().begin(), trial.doctor_errors().end());
+  node.time = FromTimestamp(trial.start_time());
+  std::vector<v1::Gpu>& fewest = node.fewest_gpus.try_emplace(trial.run(), node.gpus).first->second;
+  if (node.gpus.size() < fewest.size()) fewest = node.gpus;
   // A trial has few places, and a fleet has many.
   std::vector<std::pair<const v1::Measurement*, PlaceResults*>> seen;
   for (const v1::Measurement& measurement : trial.measurements()) {
@@ -69,6 +79,11 @@ Side::PlaceResults& Side::PlaceOf(const v1::Measurement& measurement, const v1::
   if (measurement.gpus_size() > 1 && measurement.gpus_size() == trial.ranks_size())
     results.ranks.assign(trial.ranks().begin(), trial.ranks().end());
   return results;
+}
+
+const v1::Gpu* Side::NodeState::FindGpu(const std::string& uuid) const {
+  const auto gpu = std::ranges::find(gpus, uuid, &v1::Gpu::uuid);
+  return gpu == gpus.end() ? nullptr : &*gpu;
 }
 
 void Side::Forget(const std::string& node) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "gate/statistics.h"
 #include "gpugate/v1/trial.pb.h"
 
@@ -51,6 +52,7 @@ struct Series {
   ConditionsSeen conditions;
   int attempts = 0;
   int failures = 0;
+  std::vector<int> failed_runs;
   // Of the first failure; failing that, of a skip.
   v1::Status status = v1::STATUS_OK;
   std::string message;
@@ -70,12 +72,19 @@ class Side {
     v1::Stack stack;
     std::vector<v1::Gpu> gpus;
     std::vector<v1::Finding> doctor_errors;
+    absl::Time time;
+    // For each run, the GPUs of the trial that had the fewest.
+    std::map<int, std::vector<v1::Gpu>> fewest_gpus;
+
+    const v1::Gpu* FindGpu(const std::string& uuid) const;
   };
 
   // Add a node's trials oldest first, and from one stack only. Their measurements must be
-  // well formed. A new revision of a benchmark displaces the earlier ones.
+  // well formed. A new revision of a benchmark displaces the earlier ones, but not their failures.
   void Add(const v1::Trial& trial);
   void Forget(const std::string& node);
+  // GPUs that the node lacked in `run` are no longer held against it once they are back.
+  void ExcuseAbsences(const std::string& node, int run) { nodes_[node].fewest_gpus.erase(run); }
 
   const std::map<Place, PlaceResults>& places() const { return places_; }
   const std::map<std::string, NodeState>& nodes() const { return nodes_; }

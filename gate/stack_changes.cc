@@ -1,6 +1,7 @@
 #include "gate/stack_changes.h"
 
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "common/model/node_facts.h"
@@ -22,10 +23,30 @@ void Compare(const FactMap& before, const FactMap& after, bool settings, const s
   }
 }
 
+// The components of the benchmarks that have results on both sides.
+std::set<std::string> ExercisedComponents(const Evidence& evidence) {
+  std::set<std::string> exercised;
+  for (const auto& [stack, sides] : evidence.stacks) {
+    for (const auto& [place, results] : sides.candidate.places()) {
+      for (const auto& [name, after] : results.series) {
+        const std::string& component = after.benchmark.component();
+        if (exercised.contains(component) && exercised.contains("driver")) continue;
+        const Series* before = sides.baseline.Find(place, name);
+        if (after.observations.empty() || before == nullptr || before->observations.empty() ||
+            !SameRevision(before->benchmark, after.benchmark))
+          continue;
+        exercised.insert(component);
+        if (!place.gpus.empty()) exercised.insert("driver");
+      }
+    }
+  }
+  return exercised;
+}
+
 }  // namespace
 
-void ListStackChanges(const Evidence& evidence, const std::set<std::string>& exercised,
-                      v1::Verdict& verdict) {
+void ListStackChanges(const Evidence& evidence, v1::Verdict& verdict) {
+  const std::set<std::string> exercised = ExercisedComponents(evidence);
   StackChanges changes;
   for (const auto& [stack, sides] : evidence.stacks) {
     for (const auto& [node, after] : sides.candidate.nodes()) {

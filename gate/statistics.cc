@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "boost/math/distributions/students_t.hpp"
+#include "common/base/median.h"
 
 namespace gpugate {
 namespace {
@@ -70,22 +71,13 @@ Estimate Scaled(Estimate estimate, double factor) {
   return estimate;
 }
 
-std::map<int, std::vector<double>> CostsByRun(std::span<const Observation> observations) {
-  std::map<int, std::vector<double>> runs;
-  for (const Observation& observation : observations) {
-    runs[observation.run].push_back(observation.cost);
-  }
-  return runs;
-}
-
 // The variance of one run's cost, or zero with too few runs to tell.
-Estimate SpreadBetweenRuns(const std::map<int, std::vector<double>>& runs) {
+Estimate SpreadBetweenRuns(const std::map<int, std::vector<Observation>>& runs) {
   if (runs.size() < kFewestRunsForSpread) return {};
   std::vector<double> means;
   means.reserve(runs.size());
-  for (const auto& [run, costs] : runs) means.push_back(TrimmedMean(costs));
-  const auto freedom = static_cast<double>(means.size() - 1);
-  return {.variance = SumOfSquares(means) / freedom, .degrees_of_freedom = freedom};
+  for (const auto& [run, observations] : runs) means.push_back(TrimmedMean(observations));
+  return DescribeSample(means);
 }
 
 double Margin(const Estimate& estimate, double risk) {
@@ -101,12 +93,37 @@ double Estimate::Low(double risk) const { return value - Margin(*this, risk); }
 
 double Estimate::High(double risk) const { return value + Margin(*this, risk); }
 
+bool Estimate::Reaches(double bar) const {
+  constexpr double kWidestMargin = 12.71;  // In standard errors, at one degree of freedom.
+  return value > bar || (value + (kWidestMargin * std::sqrt(variance)) > bar && High(kRisk) > bar);
+}
+
 double TrimmedMean(std::vector<double> values) {
   return values.size() == 1 ? values.front() : EstimateTrimmedMean(std::move(values)).value;
 }
 
 double TrimmedMean(std::span<const Observation> observations) {
   return TrimmedMean(Costs(observations));
+}
+
+std::map<int, std::vector<Observation>> ByRun(std::span<const Observation> observations) {
+  std::map<int, std::vector<Observation>> runs;
+  for (const Observation& observation : observations) runs[observation.run].push_back(observation);
+  return runs;
+}
+
+double RobustSpread(std::vector<double> values) {
+  constexpr double kNormalScale = 1.4826;
+  const double median = Median(values);
+  for (double& value : values) value = std::abs(value - median);
+  return kNormalScale * Median(values);
+}
+
+Estimate DescribeSample(std::span<const double> values) {
+  const auto freedom = static_cast<double>(values.size() - 1);
+  return {.value = Mean(values),
+          .variance = freedom > 0 ? SumOfSquares(values) / freedom : 0,
+          .degrees_of_freedom = freedom};
 }
 
 Estimate EstimateCost(std::span<const Observation> observations, double least_spread) {
@@ -122,8 +139,8 @@ Estimate EstimateShift(std::span<const Observation> baseline,
       {EstimateCost(candidate, least_spread), Scaled(EstimateCost(baseline, least_spread), -1)});
   if (std::max(baseline.size(), candidate.size()) < kFewestRunsForSpread) return between_trials;
 
-  const auto baseline_runs = CostsByRun(baseline);
-  const auto candidate_runs = CostsByRun(candidate);
+  const auto baseline_runs = ByRun(baseline);
+  const auto candidate_runs = ByRun(candidate);
   Estimate between_runs = std::ranges::max(
       SpreadBetweenRuns(baseline_runs), SpreadBetweenRuns(candidate_runs), {}, &Estimate::variance);
   between_runs.value = between_trials.value;
@@ -154,22 +171,32 @@ Estimate AverageAcrossNodes(std::span<const Estimate> nodes) {
   return between;
 }
 
-Population DescribePopulation(const std::vector<double>& costs, double usual_spread) {
-  const auto freedom = static_cast<double>(costs.size() - 1);
-  Estimate spread = {.variance = freedom > 0 ? SumOfSquares(costs) / freedom : 0,
-                     .degrees_of_freedom = freedom};
+Population DescribePopulation(std::span<const Estimate> gpus, double usual_spread) {
+  std::vector<double> costs(gpus.size());
+  std::ranges::transform(gpus, costs.begin(), &Estimate::value);
+  Estimate spread = DescribeSample(costs);
   if (costs.size() < kFewestPeersForSpread && spread.variance < usual_spread * usual_spread) {
     spread = {.variance = usual_spread * usual_spread,
               .degrees_of_freedom = kAssumedDegreesOfFreedom};
   }
-  return {.mean = TrimmedMean(costs), .spread = spread, .size = static_cast<int>(costs.size())};
+  Estimate noise = Scaled(Sum(gpus), 1 / static_cast<double>(gpus.size()));
+  spread.value = noise.value = 0;
+  return {.mean = TrimmedMean(costs),
+          .spread = spread,
+          .noise = noise,
+          .size = static_cast<int>(costs.size())};
 }
 
 Estimate ShiftFrom(const Population& population, const Estimate& cost, int members) {
-  Estimate reference =
-      Scaled(population.spread, std::sqrt((1.0 / members) + (1.0 / population.size)));
-  reference.value = -population.mean;
-  return Sum({cost, reference});
+  const Estimate between_trials = Sum({cost, population.noise});
+  Estimate shift =
+      Sum({between_trials,
+           Scaled(population.spread, std::sqrt((1.0 / members) + (1.0 / population.size)))});
+  shift.value -= population.mean;
+  // A further doubt must not narrow the interval, as the degrees of freedom that it brings could.
+  if (Margin(shift, kRisk) < Margin(between_trials, kRisk))
+    shift.degrees_of_freedom = between_trials.degrees_of_freedom;
+  return shift;
 }
 
 }  // namespace gpugate

@@ -4,6 +4,7 @@
 #ifndef GPUGATE_GATE_STATISTICS_H_
 #define GPUGATE_GATE_STATISTICS_H_
 
+#include <map>
 #include <span>
 #include <vector>
 
@@ -12,6 +13,7 @@ namespace gpugate {
 // One trial's median.
 struct Observation {
   int run = 0;
+  int counted_clock_mhz = 0;  // Zero where it was not counted.
   double cost = 0;
 };
 
@@ -24,10 +26,17 @@ struct Estimate {
   // The bounds that the truth passes with probability `risk`, each.
   double Low(double risk) const;
   double High(double risk) const;
+
+  // Whether High(kRisk) is above `bar`. Much faster where that is not close.
+  bool Reaches(double bar) const;
 };
 
 // On each side of an interval, which is therefore a 95% one.
 inline constexpr double kRisk = 0.025;
+
+// The steadiest that fresh processes have been seen to be.
+inline constexpr double kLeastGpuSpread = 0.001;
+inline constexpr double kLeastHostSpread = 0.01;
 
 // Fewer trials say nothing about their own spread.
 inline constexpr int kFewestTrials = 3;
@@ -35,6 +44,14 @@ inline constexpr int kFewestTrials = 3;
 // Drops the lowest and the highest fifth, so that a stray trial moves nothing.
 double TrimmedMean(std::vector<double> values);
 double TrimmedMean(std::span<const Observation> observations);
+
+std::map<int, std::vector<Observation>> ByRun(std::span<const Observation> observations);
+
+// The standard deviation, from the median distance to the median, so that outliers do not widen it.
+double RobustSpread(std::vector<double> values);
+
+// The sample's mean and variance.
+Estimate DescribeSample(std::span<const double> values);
 
 // The cost of one side. `least_spread` is the smallest standard deviation of a trial that is
 // believed: a coarse timer can make them all equal. Needs kFewestTrials.
@@ -55,10 +72,11 @@ Estimate AverageAcrossNodes(std::span<const Estimate> nodes);
 struct Population {
   double mean = 0;
   Estimate spread;  // Of one GPU round that mean.
+  Estimate noise;   // The error that their own trials leave in the mean.
   int size = 0;
 };
 // With under five GPUs, the spread is taken to be at least `usual_spread`.
-Population DescribePopulation(const std::vector<double>& costs, double usual_spread);
+Population DescribePopulation(std::span<const Estimate> gpus, double usual_spread);
 
 // `cost` minus the population's mean, where `cost` is the mean of `members` other GPUs.
 Estimate ShiftFrom(const Population& population, const Estimate& cost, int members);

@@ -13,7 +13,8 @@ set_target_properties(replay_script PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
 gpugate_library(recordings SOURCES support/recording.cc LINKS gpugate_common_model)
 target_compile_definitions(recordings PUBLIC GPUGATE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
-gpugate_library(gate_simulation SOURCES support/gate_simulation.cc LINKS gpugate_gate recordings)
+gpugate_library(gate_simulation SOURCES support/gate_simulation.cc support/reboot_cases.cc support/rebooted_fleet.cc
+                LINKS gpugate_gate recordings)
 gpugate_program(gate-accuracy SOURCES benchmarks/gate_accuracy.cc LINKS gate_simulation)
 
 gpugate_program(replay-runner SOURCES replay/replay_runner.cc LINKS recordings replay_script)

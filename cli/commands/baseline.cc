@@ -42,6 +42,8 @@ class Baseline final : public FleetActions {
     accept.Add("--name", name_, "Selected later as baseline=NAME");
     accept.Add("--with-failures", with_failures_, "Even on nodes where some results are failures");
 
+    AddNodesFlag(accept, selector_);
+
     Flags list = AddAction(flags, "list", "List the baselines in force",
                            [this](Client& client) { return List(client); });
     AddNodesFlag(list, selector_);
@@ -57,13 +59,14 @@ class Baseline final : public FleetActions {
 
  private:
   absl::Status Accept(Client& client) const {
-    ASSIGN_OR_RETURN(const v1::Run run, client.GetRun(id_));
     v1::AcceptBaselineRequest request;
-    request.set_run(run.id());
+    request.set_run(id_);
+    request.set_nodes(selector_);
     request.set_name(name_);
     request.set_allow_failures(with_failures_);
     ASSIGN_OR_RETURN(const v1::AcceptBaselineResponse accepted,
                      client.Call<v1::AcceptBaselineResponse>(request));
+    ASSIGN_OR_RETURN(const v1::Run run, client.GetRun(accepted.run()));
     if (accepted.nodes().empty()) {
       return absl::FailedPreconditionError(absl::StrCat(
           "run ", run.id(), " can be no node's baseline: each has a pinned one, did not finish it",

@@ -1,4 +1,3 @@
-#include <cstdlib>
 #include <filesystem>
 #include <iostream>
 
@@ -21,18 +20,6 @@
 namespace gpugate {
 namespace {
 
-// By host, because a cluster's machines share one home folder.
-absl::StatusOr<std::filesystem::path> DefaultStateDir() {
-  const auto variable = [](const char* name) -> std::filesystem::path {
-    const char* value = std::getenv(name);
-    return value == nullptr ? "" : value;
-  };
-  std::filesystem::path base = variable("XDG_STATE_HOME");
-  if (base.empty() && !variable("HOME").empty()) base = variable("HOME") / ".local/state";
-  if (base.empty()) return absl::FailedPreconditionError("HOME is not set; pass --state-dir");
-  return base / "gpugate" / HostName();
-}
-
 class Check final : public Command {
  public:
   void Declare(Flags& flags) override {
@@ -42,6 +29,9 @@ class Check final : public Command {
     flags.Add("--trials", trials_, "Passes over the suite", kFewestTrials, kMostTrials);
     flags.Add("--state-dir", state_dir_, "Where baselines are kept [~/.local/state/gpugate/HOST]");
     flags.Add("--accept", accept_, "Make this measurement the baseline, in place of judging it");
+    flags.Add("--with-failures", with_failures_,
+              "With --accept: even if some results are failures");
+    flags.Add("--dismiss", dismissal_, "Set earlier faults on this stack aside, for this reason");
     flags.Add("--share-gpus", share_gpus_, "Use the GPUs even while another job does");
     AddTimeoutFlag(flags, runner_.timeout);
     policy_.Declare(flags);
@@ -60,6 +50,8 @@ class Check final : public Command {
       return absl::InvalidArgumentError(
           "--against needs a stack other than --stack, and records no baseline");
     }
+    if (with_failures_ && !accept_)
+      return absl::InvalidArgumentError("--with-failures goes with --accept");
     CatchStopSignals();
     runner_.cancelled = StopRequested;
     ASSIGN_OR_RETURN(const auto fleet,
@@ -90,26 +82,49 @@ class Check final : public Command {
     report.set_gpu_measured(NoGpuNotice(trials).empty());
     report.mutable_trials()->Assign(trials.begin(), trials.end());
 
+    if (!dismissal_.empty()) {
+      RETURN_IF_ERROR(DismissEarlierFaults(client, run.id()));
+    }
+    if (accept_) {
+      ASSIGN_OR_RETURN(const bool accepted, Accept(client, run.id()));
+      report.set_baseline_recorded(accepted);
+      if (accepted) return report;
+    }
+
     v1::GateRequest gate;
     const std::string this_run = absl::StrCat("run=", run.id());
     if (against_.empty()) {
-      v1::AcceptBaselineRequest accept;
-      accept.set_run(run.id());
-      accept.set_only_if_absent(!accept_);
-      accept.set_allow_failures(accept_);
-      ASSIGN_OR_RETURN(const v1::AcceptBaselineResponse accepted,
-                       client.Call<v1::AcceptBaselineResponse>(accept));
-      report.set_baseline_recorded(!accepted.nodes().empty());
-      if (report.baseline_recorded()) return report;
       gate.set_candidate(this_run);
+      gate.set_record_first_baseline(true);
     } else {
       gate.set_baseline(this_run + ",stack=" + stack_.name());
       gate.set_candidate(this_run + ",stack=" + against_);
     }
     *gate.mutable_policy() = policy;
     gate.set_allow_no_gpu(true);
-    ASSIGN_OR_RETURN(*report.mutable_verdict(), RunLiveGate(client, gate));
+    ASSIGN_OR_RETURN(const v1::Verdict verdict, RunLiveGate(client, gate));
+    report.set_baseline_recorded(verdict.outcome() == v1::OUTCOME_UNSPECIFIED);
+    if (!report.baseline_recorded()) *report.mutable_verdict() = verdict;
     return report;
+  }
+
+  absl::Status DismissEarlierFaults(Client& client, int run) const {
+    v1::DismissFaultsRequest request;
+    request.set_run(run);
+    request.set_reason(Printable(dismissal_));
+    request.set_earlier(true);
+    ASSIGN_OR_RETURN(const auto dismissed, client.Call<v1::DismissFaultsResponse>(request));
+    std::cerr << "gpugate: set aside the faults of "
+              << Counted(dismissed.runs_size(), "earlier run") << " on this stack\n";
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<bool> Accept(Client& client, int run) const {
+    v1::AcceptBaselineRequest request;
+    request.set_run(run);
+    request.set_allow_failures(with_failures_);
+    ASSIGN_OR_RETURN(const auto accepted, client.Call<v1::AcceptBaselineResponse>(request));
+    return !accepted.nodes().empty();
   }
 
   void Print(const v1::CheckReport& report) const {
@@ -127,7 +142,9 @@ class Check final : public Command {
       if (!report.gpu_measured()) std::cout << '\n' << NoGpuNotice(trials);
       if (against_.empty() && (!report.verdict().stack_changes().empty() ||
                                report.verdict().outcome() != v1::OUTCOME_PASS)) {
-        std::cout << "\nThe baseline is unchanged. gpugate check --accept replaces it.\n";
+        std::cout << "\nThe baseline is unchanged. gpugate check --accept"
+                  << (ExitStatusOf(trials) == kExitFail ? " --with-failures" : "")
+                  << " replaces it.\n";
       }
     }
   }
@@ -140,6 +157,8 @@ class Check final : public Command {
   int trials_ = kDefaultTrials;
   std::string state_dir_;
   bool accept_ = false;
+  bool with_failures_ = false;
+  std::string dismissal_;
   bool share_gpus_ = false;
   RunnerOptions runner_;
   std::string format_;

@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "cli/support/command.h"
 #include "cli/support/run_flags.h"
+#include "common/base/phrases.h"
 #include "common/base/text.h"
 #include "common/rpc/client.h"
 #include "common/rpc/run_progress.h"
@@ -24,9 +25,15 @@ class StartRun final : public Command {
   }
 
   absl::StatusOr<ExitStatus> Run() override {
-    ASSIGN_OR_RETURN(const v1::RunSpec spec, what_.Spec());
+    v1::CreateRunRequest request;
+    ASSIGN_OR_RETURN(*request.mutable_spec(), what_.Spec());
     ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
-    ASSIGN_OR_RETURN(v1::Run run, client->CreateRun(spec));
+    ASSIGN_OR_RETURN(const auto created, client->Call<v1::CreateRunResponse>(request));
+    if (const auto& offline = created.offline_nodes(); !offline.empty()) {
+      std::cerr << "gpugate: the run leaves out " << Counted(offline.size(), "offline node") << ": "
+                << FormatFirst({offline.begin(), offline.end()}) << '\n';
+    }
+    v1::Run run = created.run();
     const std::string nodes = Counted(run.tasks_size(), "node");
     if (!wait_) {
       std::cout << (format_ == "json"

@@ -2,7 +2,7 @@
 
 #include "absl/status/status_macros.h"
 #include "cli/support/command.h"
-#include "common/rpc/client.h"
+#include "cli/support/verdict_source.h"
 
 namespace gpugate {
 namespace {
@@ -13,12 +13,12 @@ class ShowVerdict final : public Command {
     flags.Add("id", id_, "The verdict's number; by default the latest", 1,
               std::numeric_limits<int>::max());
     flags.Add("--node", node_, "The latest that judged this node");
-    AddEndpointFlags(flags, coordinator_);
+    source_.Declare(flags);
     AddVerdictFormatFlag(flags, format_);
   }
 
   absl::StatusOr<ExitStatus> Run() override {
-    ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
+    ASSIGN_OR_RETURN(Client* const client, source_.Connect());
     v1::GetVerdictRequest request;
     request.set_id(id_);
     request.set_node(node_);
@@ -30,7 +30,7 @@ class ShowVerdict final : public Command {
  private:
   int id_ = 0;
   std::string node_;
-  Endpoint coordinator_;
+  VerdictSource source_;
   std::string format_;
 };
 

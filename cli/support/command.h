@@ -33,6 +33,7 @@ std::unique_ptr<Command> CheckCommand();
 std::unique_ptr<Command> CompareCommand();
 std::unique_ptr<Command> ConvertCommand();
 std::unique_ptr<Command> CredentialsCommand();
+std::unique_ptr<Command> DismissCommand();
 std::unique_ptr<Command> DoctorCommand();
 std::unique_ptr<Command> GateCommand();
 std::unique_ptr<Command> HistoryCommand();
@@ -47,6 +48,7 @@ std::unique_ptr<Command> RunCommand();
 std::unique_ptr<Command> RunsCommand();
 std::unique_ptr<Command> ScheduleCommand();
 std::unique_ptr<Command> VerdictCommand();
+std::unique_ptr<Command> VerdictsCommand();
 
 // Flags that several commands take. Every format list starts with "table" and "json".
 void AddFormatFlag(Flags& flags, std::string& format, std::vector<std::string> more_formats = {});

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <cstdlib>
 #include <vector>
 
 #include "absl/memory/memory.h"
@@ -20,21 +21,37 @@ constexpr absl::Duration kBusyPatience = absl::Seconds(30);
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<EmbeddedCluster>> EmbeddedCluster::Start(
-    const std::filesystem::path& state_dir, const RunnerOptions& runner,
-    const std::vector<StackConfig>& stacks, bool share_gpus) {
+// By host, because a cluster's machines share one home folder.
+absl::StatusOr<std::filesystem::path> DefaultStateDir() {
+  const auto variable = [](const char* name) -> std::filesystem::path {
+    const char* value = std::getenv(name);
+    return value == nullptr ? "" : value;
+  };
+  std::filesystem::path base = variable("XDG_STATE_HOME");
+  if (base.empty() && !variable("HOME").empty()) base = variable("HOME") / ".local/state";
+  if (base.empty()) return absl::FailedPreconditionError("HOME is not set; pass --state-dir");
+  return base / "gpugate" / HostName();
+}
+
+absl::StatusOr<std::unique_ptr<EmbeddedCluster>> EmbeddedCluster::StartWithoutAgent(
+    const std::filesystem::path& state_dir) {
   ASSIGN_OR_RETURN(TemporaryFolder folder, TemporaryFolder::Create());
   auto fleet = absl::WrapUnique(new EmbeddedCluster(std::move(folder)));
   // Through a descriptor, because a socket's path is limited to 107 bytes and TMPDIR is not.
   fleet->folder_handle_ = UniqueFd(open(fleet->folder_.path().c_str(), O_PATH | O_CLOEXEC));
-  const std::string address =
-      absl::StrCat("unix:/proc/self/fd/", fleet->folder_handle_.get(), "/socket");
+  fleet->address_ = absl::StrCat("unix:/proc/self/fd/", fleet->folder_handle_.get(), "/socket");
   ASSIGN_OR_RETURN(
       fleet->server_,
-      Server::Start({.listen = address,
+      Server::Start({.listen = fleet->address_,
                      .coordinator = {.state_dir = state_dir, .node_timeout = kBusyPatience}}));
-  ASSIGN_OR_RETURN(fleet->client_, Client::Connect({.address = address}));
+  ASSIGN_OR_RETURN(fleet->client_, Client::Connect({.address = fleet->address_}));
+  return fleet;
+}
 
+absl::StatusOr<std::unique_ptr<EmbeddedCluster>> EmbeddedCluster::Start(
+    const std::filesystem::path& state_dir, const RunnerOptions& runner,
+    const std::vector<StackConfig>& stacks, bool share_gpus) {
+  ASSIGN_OR_RETURN(auto fleet, StartWithoutAgent(state_dir));
   ASSIGN_OR_RETURN(const std::vector<v1::Node> known, fleet->client_->ListNodes(""));
   if (known.size() > 1) {
     return absl::FailedPreconditionError(absl::StrCat(
@@ -44,7 +61,7 @@ absl::StatusOr<std::unique_ptr<EmbeddedCluster>> EmbeddedCluster::Start(
   std::string node = known.empty() ? HostName() : known.front().name();
   if (!CheckName("node", node).ok()) node = "localhost";
   RETURN_IF_ERROR(fleet->CancelLeftovers());
-  ASSIGN_OR_RETURN(fleet->agent_, Agent::Start({.coordinator = {.address = address},
+  ASSIGN_OR_RETURN(fleet->agent_, Agent::Start({.coordinator = {.address = fleet->address_},
                                                 .node = node,
                                                 .version = std::string(Version()),
                                                 .state_dir = state_dir,

@@ -12,6 +12,9 @@
 
 namespace gpugate {
 
+// Where `check` keeps its baselines and verdicts.
+absl::StatusOr<std::filesystem::path> DefaultStateDir();
+
 // A coordinator and this machine's agent, inside this process, on a Unix socket that no other user
 // can open. With it, one workstation takes the same path as a fleet.
 class EmbeddedCluster {
@@ -20,6 +23,10 @@ class EmbeddedCluster {
   static absl::StatusOr<std::unique_ptr<EmbeddedCluster>> Start(
       const std::filesystem::path& state_dir, const RunnerOptions& runner,
       const std::vector<StackConfig>& stacks, bool share_gpus);
+
+  // The coordinator alone, to read what it has stored.
+  static absl::StatusOr<std::unique_ptr<EmbeddedCluster>> StartWithoutAgent(
+      const std::filesystem::path& state_dir);
 
   Client& client() { return *client_; }
   const v1::Inventory& inventory() const { return inventory_; }
@@ -32,6 +39,7 @@ class EmbeddedCluster {
 
   TemporaryFolder folder_;
   UniqueFd folder_handle_;
+  std::string address_;
   std::unique_ptr<Server> server_;
   std::unique_ptr<Client> client_;
   std::unique_ptr<Agent> agent_;

@@ -11,6 +11,7 @@
 #include "common/base/printable_message.h"
 #include "common/base/timestamps.h"
 #include "common/base/yaml.h"
+#include "common/model/selectors.h"
 #include "common/model/units.h"
 
 namespace gpugate {
@@ -108,11 +109,22 @@ absl::Status ReadRequirement(const Yaml& yaml, v1::Target& target) {
 }
 
 absl::Status ReadWaiver(const Yaml& yaml, v1::Waiver& waiver) {
-  ASSIGN_OR_RETURN(const Rule rule,
-                   Rule::Read(yaml, {"benchmark", "model", "node", "reason", "expires"},
-                              *waiver.mutable_target()));
+  ASSIGN_OR_RETURN(
+      const Rule rule,
+      Rule::Read(yaml, {"benchmark", "model", "node", "stack", "up_to", "reason", "expires"},
+                 *waiver.mutable_target()));
   RETURN_IF_ERROR(rule.Value("benchmark").status());
   ASSIGN_OR_RETURN(*waiver.mutable_reason(), rule.Text("reason"));
+  if (rule.Has("up_to")) {
+    ASSIGN_OR_RETURN(const Yaml value, rule.Value("up_to"));
+    ASSIGN_OR_RETURN(const double ceiling, ReadPercentage(value, "up_to"));
+    waiver.set_up_to(ceiling);
+  }
+  if (rule.Has("stack")) {
+    ASSIGN_OR_RETURN(*waiver.mutable_stack(), rule.Text("stack"));
+    const absl::Status parsed = TrialSelector::Parse(waiver.stack()).status();
+    if (!parsed.ok()) return rule.Error("stack", parsed.message());
+  }
   ASSIGN_OR_RETURN(const std::string date, rule.Text("expires"));
   absl::CivilDay last_day;
   if (!absl::ParseCivilTime(date, &last_day) || last_day.year() < 2000 || last_day.year() > 9000) {
@@ -133,6 +145,7 @@ absl::Status ReadSection(const std::string& key, const Yaml& section, v1::Policy
     if (key == "tolerances") status.Update(ReadTolerance(item, *policy.add_tolerances()));
     if (key == "floors") status.Update(ReadFloor(item, *policy.add_floors()));
     if (key == "required") status.Update(ReadRequirement(item, *policy.add_required()));
+    if (key == "not_required") status.Update(ReadRequirement(item, *policy.add_not_required()));
     if (key == "waivers") status.Update(ReadWaiver(item, *policy.add_waivers()));
   }
   return status;
@@ -156,8 +169,8 @@ absl::StatusOr<v1::Policy> PolicyFlags::Load() const {
   }
   if (file_.empty()) return policy;
   ASSIGN_OR_RETURN(const Yaml yaml, Yaml::Load(file_));
-  ASSIGN_OR_RETURN(const auto sections,
-                   yaml.Entries({"tolerances", "floors", "required", "min_coverage", "waivers"}));
+  ASSIGN_OR_RETURN(const auto sections, yaml.Entries({"tolerances", "floors", "required",
+                                                      "not_required", "min_coverage", "waivers"}));
   for (const auto& [key, section] : sections) RETURN_IF_ERROR(ReadSection(key, section, policy));
   MakePrintable(policy);
   return policy;

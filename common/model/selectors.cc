@@ -85,13 +85,27 @@ absl::StatusOr<NodeSelector> NodeSelector::Parse(std::string_view text) {
   return selector;
 }
 
-bool NodeSelector::Matches(const v1::Node& node) const {
+bool NodeSelector::Names(const v1::Node& node) const {
   const auto names_it = [&](const SelectorTerm& term) { return term.Holds({node.name()}); };
-  const auto holds = [&](const SelectorTerm& term) { return term.Holds(ValuesOf(node, term.key)); };
-  const bool named = (whole_names_.empty() && name_patterns_.empty()) ||
-                     whole_names_.contains(node.name()) ||
-                     std::ranges::any_of(name_patterns_, names_it);
-  return named && std::ranges::all_of(facts_, holds);
+  return (whole_names_.empty() && name_patterns_.empty()) || whole_names_.contains(node.name()) ||
+         std::ranges::any_of(name_patterns_, names_it);
+}
+
+bool NodeSelector::Matches(const v1::Node& node) const {
+  return Names(node) && std::ranges::all_of(facts_, [&](const SelectorTerm& term) {
+           return term.Holds(ValuesOf(node, term.key));
+         });
+}
+
+bool NodeSelector::MayMatch(const v1::Node& node) const {
+  return Names(node) && std::ranges::all_of(facts_, [&](const SelectorTerm& term) {
+           const std::vector<std::string> values = ValuesOf(node, term.key);
+           return values.empty() || term.Holds(values);
+         });
+}
+
+bool NodeSelector::Uses(std::string_view key) const {
+  return std::ranges::count(facts_, key, &SelectorTerm::key) > 0;
 }
 
 absl::StatusOr<TrialSelector> TrialSelector::Parse(std::string_view text) {
@@ -118,6 +132,23 @@ std::optional<int> TrialSelector::OnlyRun() const {
     if (term.key == "run" && !term.negated && absl::SimpleAtoi(term.pattern, &run)) return run;
   }
   return std::nullopt;
+}
+
+std::optional<std::string> TrialSelector::BaselineName() const {
+  for (const SelectorTerm& term : terms_) {
+    if (term.key == "baseline" && !term.negated) return term.pattern;
+  }
+  return std::nullopt;
+}
+
+bool TrialSelector::Uses(std::string_view key) const {
+  return std::ranges::count(terms_, key, &SelectorTerm::key) > 0;
+}
+
+bool TrialSelector::NamesVersion() const {
+  return std::ranges::any_of(terms_, [](const SelectorTerm& term) {
+    return term.key != "stack" && term.key != "run" && term.key != "baseline";
+  });
 }
 
 }  // namespace gpugate

@@ -4,6 +4,7 @@
 #define GPUGATE_COMMON_MODEL_SELECTORS_H_
 
 #include <functional>
+#include <limits>
 #include <optional>
 #include <set>
 #include <string>
@@ -32,6 +33,11 @@ class NodeSelector {
   static absl::StatusOr<NodeSelector> Parse(std::string_view text);
 
   bool Matches(const v1::Node& node) const;
+  // Whether its name alone would match.
+  bool Names(const v1::Node& node) const;
+  // As Matches, but passes over the terms whose key the node has no value for.
+  bool MayMatch(const v1::Node& node) const;
+  bool Uses(std::string_view key) const;
 
   // The names that are spelt out in full. One that no node has is most likely a typing mistake.
   const std::set<std::string>& whole_names() const { return whole_names_; }
@@ -53,6 +59,16 @@ struct TrialSet {
   const v1::Stack* stack = nullptr;
   // The names under which it is the baseline in force.
   std::vector<std::string> baselines;
+  // The names under which it was the node's first baseline for its suite.
+  std::vector<std::string> first_baselines;
+  bool was_accepted = false;  // As a baseline, at any time.
+  bool recheck = false;
+  bool finished = true;
+  bool gave_way = false;  // A schedule's run that stopped for somebody's job.
+  bool has_failures = false;
+  int fewest_gpus = std::numeric_limits<int>::max();  // In any of its trials, where that is known.
+  int failed_verdict = 0;                             // These two are as in v1::Task.
+  std::string dismissal;
 };
 
 // Keys are "driver", "cuda", "cublas", "cudnn", "nccl", "stack", "run" and "baseline".
@@ -64,6 +80,13 @@ class TrialSelector {
 
   // The run, if the selector names exactly one.
   std::optional<int> OnlyRun() const;
+  // The baseline, if the selector has that key.
+  std::optional<std::string> BaselineName() const;
+  bool Uses(std::string_view key) const;
+  // Whether it asks for the version of a component, such as the driver.
+  bool NamesVersion() const;
+  // Whether it is "run=N" and nothing more.
+  bool IsBareRun() const { return terms_.size() == 1 && OnlyRun(); }
 
  private:
   std::vector<SelectorTerm> terms_;

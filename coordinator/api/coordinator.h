@@ -47,6 +47,7 @@ class Coordinator {
   absl::StatusOr<v1::ListBaselinesResponse> ListBaselines(const v1::ListBaselinesRequest& request);
   absl::StatusOr<v1::ListHistoryResponse> ListHistory(const v1::ListHistoryRequest& request);
   absl::StatusOr<v1::GetVerdictResponse> GetVerdict(const v1::GetVerdictRequest& request);
+  absl::StatusOr<v1::ListVerdictsResponse> ListVerdicts(const v1::ListVerdictsRequest& request);
   absl::StatusOr<v1::ListSchedulesResponse> ListSchedules(const v1::ListSchedulesRequest& request);
   absl::StatusOr<v1::ListRolloutsResponse> ListRollouts(const v1::ListRolloutsRequest& request);
   absl::StatusOr<v1::ListAuditResponse> ListAudit(const v1::ListAuditRequest& request);
@@ -63,6 +64,8 @@ class Coordinator {
   absl::StatusOr<v1::ImportRunsResponse> ImportRuns(const v1::ImportRunsRequest& request,
                                                     const std::string& who);
   absl::StatusOr<v1::GateResponse> Gate(const v1::GateRequest& request, const std::string& who);
+  absl::StatusOr<v1::DismissFaultsResponse> DismissFaults(const v1::DismissFaultsRequest& request,
+                                                          const std::string& who);
   absl::StatusOr<v1::RemoveNodeResponse> RemoveNode(const v1::RemoveNodeRequest& request,
                                                     const std::string& who);
   absl::StatusOr<v1::AddScheduleResponse> AddSchedule(const v1::AddScheduleRequest& request,

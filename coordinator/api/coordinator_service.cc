@@ -10,12 +10,13 @@
 #include "coordinator/metrics/exporter.h"
 #include "gpugate/v1/coordinator_service.grpc.pb.h"
 
-// Every RPC is the Coordinator's method of the same name.
-#define GPUGATE_FORWARD(Rpc)                                                                  \
+// An RPC is the Coordinator's method of the same name, for callers that have the role. One that is
+// not listed with a role is refused as unimplemented.
+#define GPUGATE_FORWARD(Rpc, role)                                                            \
   grpc::ServerUnaryReactor* Rpc(grpc::CallbackServerContext* context,                         \
                                 const v1::Rpc##Request* request, v1::Rpc##Response* response) \
       override {                                                                              \
-    return Forward(#Rpc, &Coordinator::Rpc, *context, *request, *response);                   \
+    return Forward<Role::role>(#Rpc, &Coordinator::Rpc, *context, *request, *response);       \
   }
 
 namespace gpugate {
@@ -28,39 +29,41 @@ class CoordinatorService final : public v1::CoordinatorService::CallbackService 
   CoordinatorService(Coordinator& coordinator, Access& access, WorkQueue& queue)
       : coordinator_(coordinator), access_(access), queue_(queue) {}
 
-  GPUGATE_FORWARD(ListNodes)
-  GPUGATE_FORWARD(ListStackHistory)
-  GPUGATE_FORWARD(CreateRun)
-  GPUGATE_FORWARD(GetRun)
-  GPUGATE_FORWARD(ListRuns)
-  GPUGATE_FORWARD(CancelRun)
-  GPUGATE_FORWARD(ListTrials)
-  GPUGATE_FORWARD(AcceptBaseline)
-  GPUGATE_FORWARD(ListBaselines)
-  GPUGATE_FORWARD(PinBaseline)
-  GPUGATE_FORWARD(ListHistory)
-  GPUGATE_FORWARD(ImportRuns)
-  GPUGATE_FORWARD(GetVerdict)
-  GPUGATE_FORWARD(Gate)
-  GPUGATE_FORWARD(RemoveNode)
-  GPUGATE_FORWARD(AddSchedule)
-  GPUGATE_FORWARD(ListSchedules)
-  GPUGATE_FORWARD(PauseSchedule)
-  GPUGATE_FORWARD(RemoveSchedule)
-  GPUGATE_FORWARD(SaveRollout)
-  GPUGATE_FORWARD(ListRollouts)
-  GPUGATE_FORWARD(ListAudit)
-  GPUGATE_FORWARD(Backup)
+  GPUGATE_FORWARD(ListNodes, kViewer)
+  GPUGATE_FORWARD(ListStackHistory, kViewer)
+  GPUGATE_FORWARD(CreateRun, kOperator)
+  GPUGATE_FORWARD(GetRun, kViewer)
+  GPUGATE_FORWARD(ListRuns, kViewer)
+  GPUGATE_FORWARD(CancelRun, kOperator)
+  GPUGATE_FORWARD(ListTrials, kViewer)
+  GPUGATE_FORWARD(AcceptBaseline, kOperator)
+  GPUGATE_FORWARD(ListBaselines, kViewer)
+  GPUGATE_FORWARD(PinBaseline, kOperator)
+  GPUGATE_FORWARD(ListHistory, kViewer)
+  GPUGATE_FORWARD(ImportRuns, kOperator)
+  GPUGATE_FORWARD(GetVerdict, kViewer)
+  GPUGATE_FORWARD(ListVerdicts, kViewer)
+  GPUGATE_FORWARD(DismissFaults, kOperator)
+  GPUGATE_FORWARD(Gate, kOperator)
+  GPUGATE_FORWARD(RemoveNode, kOperator)
+  GPUGATE_FORWARD(AddSchedule, kOperator)
+  GPUGATE_FORWARD(ListSchedules, kViewer)
+  GPUGATE_FORWARD(PauseSchedule, kOperator)
+  GPUGATE_FORWARD(RemoveSchedule, kOperator)
+  GPUGATE_FORWARD(SaveRollout, kOperator)
+  GPUGATE_FORWARD(ListRollouts, kViewer)
+  GPUGATE_FORWARD(ListAudit, kViewer)
+  GPUGATE_FORWARD(Backup, kOperator)
 
  private:
   using Handler = std::function<absl::Status(const std::string& who)>;
 
-  // A method that wants to know who is calling changes something, and so takes an operator.
-  template <typename Request, typename Response, typename... Who>
+  template <Role kRole, typename Request, typename Response, typename... Who>
   grpc::ServerUnaryReactor* Forward(
       const char* name, absl::StatusOr<Response> (Coordinator::*method)(const Request&, Who...),
       grpc::CallbackServerContext& context, const Request& request, Response& response) {
-    constexpr Role kRole = sizeof...(Who) == 0 ? Role::kViewer : Role::kOperator;
+    static_assert(sizeof...(Who) == 0 || kRole != Role::kViewer,
+                  "a method that takes `who` changes something");
     return Serve(
         name, kRole, context, [&, method]([[maybe_unused]] const std::string& who) -> absl::Status {
           ASSIGN_OR_RETURN(response, (coordinator_.*method)(request, static_cast<Who>(who)...));

@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "coordinator/api/coordinator.h"
 #include "coordinator/fleet/history.h"
+#include "formats/reports/verdict_outline.h"
 
 namespace gpugate {
 namespace {
@@ -64,6 +65,23 @@ Response PageById(std::vector<Item> items,
     break;
   }
   return response;
+}
+
+v1::VerdictSummary SummaryOf(const v1::GetVerdictResponse& stored, bool by_schedule) {
+  const v1::Verdict& verdict = stored.verdict();
+  v1::VerdictSummary summary;
+  summary.set_id(verdict.id());
+  *summary.mutable_create_time() = stored.create_time();
+  summary.set_outcome(verdict.outcome());
+  summary.set_reason(Headline(verdict));
+  summary.set_baseline(stored.request().baseline());
+  summary.set_candidate(stored.request().candidate());
+  summary.set_nodes(stored.request().nodes());
+  *summary.mutable_baseline_runs() = verdict.baseline_runs();
+  *summary.mutable_candidate_runs() = verdict.candidate_runs();
+  if (verdict.has_baseline_time()) *summary.mutable_baseline_time() = verdict.baseline_time();
+  summary.set_by_schedule(by_schedule);
+  return summary;
 }
 
 }  // namespace
@@ -131,6 +149,17 @@ absl::StatusOr<v1::ListHistoryResponse> Coordinator::ListHistory(
 absl::StatusOr<v1::GetVerdictResponse> Coordinator::GetVerdict(
     const v1::GetVerdictRequest& request) {
   return store_->GetVerdict(request);
+}
+
+absl::StatusOr<v1::ListVerdictsResponse> Coordinator::ListVerdicts(
+    const v1::ListVerdictsRequest& request) {
+  ASSIGN_OR_RETURN(const int before, ParseToken(request.page_token(), kNewest));
+  std::vector<v1::VerdictSummary> summaries;
+  RETURN_IF_ERROR(store_->ReadVerdicts(request.outcome(), before, kRunsPerPage,
+                                       [&](const v1::GetVerdictResponse& stored, bool by_schedule) {
+                                         summaries.push_back(SummaryOf(stored, by_schedule));
+                                       }));
+  return PageById(std::move(summaries), &v1::ListVerdictsResponse::mutable_verdicts);
 }
 
 absl::StatusOr<v1::ListSchedulesResponse> Coordinator::ListSchedules(

@@ -10,7 +10,9 @@
 #include "common/model/results.h"
 #include "coordinator/api/coordinator.h"
 #include "coordinator/metrics/exporter.h"
-#include "coordinator/verdicts/evidence_loader.h"
+#include "coordinator/verdicts/dismissal.h"
+#include "coordinator/verdicts/stored_gate.h"
+#include "gate/run_selection.h"
 
 namespace gpugate {
 namespace {
@@ -26,12 +28,31 @@ absl::Status CheckImportable(const v1::Results& run) {
   return absl::OkStatus();
 }
 
+// Whoever accepts "the latest run" means one that they have seen.
+absl::Status CheckNotAFailedScheduledRun(const v1::Run& run,
+                                         const std::vector<std::string>& nodes) {
+  const auto failed = std::ranges::find_if(run.tasks(), [&](const v1::Task& task) {
+    return (task.failed_verdict() != 0 || task.failed_results() > 0) &&
+           std::ranges::binary_search(nodes, task.node());
+  });
+  if (!run.created_by().starts_with("schedule:") || failed == run.tasks().end())
+    return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the latest run, ", run.id(), ", was made by ", run.created_by(), " and failed on ",
+      failed->node(), "; name the run that you mean, and with --nodes the nodes"));
+}
+
 }  // namespace
 
 absl::StatusOr<v1::CreateRunResponse> Coordinator::CreateRun(const v1::CreateRunRequest& request,
                                                              const std::string& who) {
   v1::CreateRunResponse response;
   ASSIGN_OR_RETURN(*response.mutable_run(), scheduler_.CreateRun(request.spec(), Now(who)));
+  if (!request.spec().nodes().empty()) return response;
+  registry_->ForEach([&](const Registry::Member& member) {
+    const v1::Node& node = member.node;
+    if (!node.online() && node.has_last_seen_time()) response.add_offline_nodes(node.name());
+  });
   return response;
 }
 
@@ -49,9 +70,14 @@ absl::StatusOr<v1::AcceptBaselineResponse> Coordinator::AcceptBaseline(
   RETURN_IF_ERROR(CheckName("baseline", completed.name()));
   ASSIGN_OR_RETURN(const v1::Run run, store_->GetRun(request.run()));
   completed.set_run(run.id());
-  ASSIGN_OR_RETURN(const auto nodes, store_->AcceptBaseline(completed, Now(who)));
+  ASSIGN_OR_RETURN(const auto chosen, NodesOfRun(run, request.nodes(), *registry_));
+  if (request.run() == 0) {
+    RETURN_IF_ERROR(CheckNotAFailedScheduledRun(run, chosen));
+  }
+  ASSIGN_OR_RETURN(const auto nodes, store_->AcceptBaseline(completed, chosen, Now(who)));
   for (const std::string& node : nodes) exporter_->MarkStale(node);
   v1::AcceptBaselineResponse response;
+  response.set_run(run.id());
   response.mutable_nodes()->Assign(nodes.begin(), nodes.end());
   return response;
 }
@@ -83,11 +109,19 @@ absl::StatusOr<v1::ImportRunsResponse> Coordinator::ImportRuns(const v1::ImportR
 absl::StatusOr<v1::GateResponse> Coordinator::Gate(const v1::GateRequest& request,
                                                    const std::string& who) {
   const Actor actor = Now(who);
-  ASSIGN_OR_RETURN(GateResult result, RunGate(request, *store_, *registry_, {.now = actor.time}));
+  ASSIGN_OR_RETURN(GateResult result, RunGate(request, *store_, *registry_, actor));
+  if (result.response.baseline_recorded()) exporter_->MarkStale(result.nodes.front());
+  if (!result.response.has_verdict()) return std::move(result.response);
   v1::Verdict& verdict = *result.response.mutable_verdict();
-  ASSIGN_OR_RETURN(const int id, store_->AddVerdict(request, verdict, result.nodes, actor, {}));
+  ASSIGN_OR_RETURN(const int id,
+                   store_->AddVerdict(request, verdict, result.nodes, actor, {}, result.failed));
   verdict.set_id(id);
   return std::move(result.response);
+}
+
+absl::StatusOr<v1::DismissFaultsResponse> Coordinator::DismissFaults(
+    const v1::DismissFaultsRequest& request, const std::string& who) {
+  return DismissRuns(request, *store_, *registry_, Now(who));
 }
 
 absl::StatusOr<v1::RemoveNodeResponse> Coordinator::RemoveNode(const v1::RemoveNodeRequest& request,

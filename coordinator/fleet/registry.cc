@@ -94,6 +94,7 @@ absl::Status Registry::Attach(const v1::Hello& hello, std::shared_ptr<AgentLink>
   }
   v1::Node node;
   node.set_name(hello.node());
+  *node.mutable_labels() = hello.labels();
   *node.mutable_inventory() = hello.inventory();
   *node.mutable_last_seen_time() = ToTimestamp(clocks_.wall());
   RETURN_IF_ERROR(TakeInventory(node));
@@ -106,6 +107,7 @@ absl::Status Registry::Attach(const v1::Hello& hello, std::shared_ptr<AgentLink>
   entry.node.set_name(hello.node());
   entry.node.set_agent_version(hello.agent_version());
   entry.node.set_online(true);
+  entry.node.set_left_cleanly(false);
   entry.node.clear_busy();
   *entry.node.mutable_labels() = hello.labels();
   *entry.node.mutable_last_seen_time() = ToTimestamp(clocks_.wall());
@@ -220,7 +222,10 @@ void Registry::Send(const std::string& node, v1::AttachResponse message) {
   std::shared_ptr<AgentLink> link;
   {
     const absl::MutexLock lock(mutex_);
-    if (const auto entry = entries_.find(node); entry != entries_.end()) link = entry->second.link;
+    const auto entry = entries_.find(node);
+    if (entry == entries_.end()) return;
+    link = entry->second.link;
+    if (link != nullptr && message.has_dismissal()) entry->second.node.set_left_cleanly(true);
   }
   if (link != nullptr) link->Send(std::move(message));
 }

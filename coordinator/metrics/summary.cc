@@ -14,7 +14,7 @@
 #include "common/model/collective_names.h"
 #include "common/model/results.h"
 #include "common/model/suites.h"
-#include "coordinator/verdicts/evidence_loader.h"
+#include "gate/run_selection.h"
 
 namespace gpugate {
 namespace {
@@ -33,16 +33,6 @@ std::vector<const TrialSet*> LatestSets(const std::vector<TrialSet>& history) {
       latest.push_back(&set);
   }
   return latest;
-}
-
-// The stack's own baseline for the suite, or else the default one. Null if there is neither.
-const TrialSet* BaselineOf(const TrialSet& latest, const std::vector<TrialSet>& history) {
-  for (const std::string_view name : {std::string_view(latest.stack->name()), kDefaultBaseline}) {
-    for (const TrialSet& set : history | std::views::reverse) {
-      if (set.suite == latest.suite && std::ranges::count(set.baselines, name) > 0) return &set;
-    }
-  }
-  return nullptr;
 }
 
 // The same for the same GPUs in any order. `joined` holds it if there are several.
@@ -74,9 +64,10 @@ void AddVerdicts(std::vector<Store::ScheduledVerdict> verdicts,
   std::set<std::pair<std::string_view, std::string_view>> judged;
   for (const Store::ScheduledVerdict& entry : verdicts) {
     const auto set = std::ranges::find(history, run_of(entry), &TrialSet::run);
-    // One with no trials says only that the node was not measured.
-    if (set == history.end() || !judged.emplace(set->stack->name(), set->suite).second) continue;
+    // One with no trials says that the node was not measured, which is no pass either.
+    if (set != history.end() && !judged.emplace(set->stack->name(), set->suite).second) continue;
     summary.outcome = std::ranges::max(summary.outcome, entry.verdict.outcome(), {}, Badness);
+    if (set == history.end()) continue;
     for (const v1::Comparison& comparison : entry.verdict.comparisons()) {
       if (comparison.assessment() != v1::ASSESSMENT_REGRESSED) continue;
       double& worst = summary.regressions[{set->stack->name(), comparison.benchmark().name()}];

@@ -18,7 +18,7 @@
 namespace gpugate {
 namespace {
 
-constexpr absl::Duration kRespite = absl::Minutes(10);
+constexpr absl::Duration kRetryDelay = absl::Minutes(10);
 // So that judging a whole fleet does not keep the schedules' own RPCs waiting.
 constexpr absl::Duration kJudgingSlice = absl::Seconds(1);
 
@@ -230,8 +230,14 @@ std::map<std::string, std::string> ScheduleManager::DueNodes(const Entry& entry)
         (scheduled->second.open || scheduled->second.occasion == occasion))
       return;
     if (SpansNodes(entry.schedule.spec()) && node.inventory().gpus().empty()) return;
-    if (node.has_last_seen_time() && node.held_by() == 0 && entry.nodes.Matches(node))
-      due[node.name()] = occasion;
+    // A node that has lost its GPUs has lost the facts that chose it, and must not drop out
+    // unjudged.
+    const bool was_measured =
+        scheduled != entry.scheduled_runs.end() && !scheduled->second.runs.empty();
+    const bool chosen =
+        entry.nodes.Matches(node) ||
+        (was_measured && node.inventory().gpus().empty() && entry.nodes.MayMatch(node));
+    if (node.has_last_seen_time() && node.held_by() == 0 && chosen) due[node.name()] = occasion;
   });
   return due;
 }
@@ -240,14 +246,14 @@ absl::Status ScheduleManager::Tick() {
   const absl::MutexLock lock(mutex_);
   std::vector<std::string> once_agents;
   const absl::Time now = clocks_.steady();
-  std::map<std::string, RetryDelay>& respites = retry_delays_;
+  std::map<std::string, RetryDelay>& delays = retry_delays_;
   registry_.ForEach([&](const Registry::Member& member) {
     if (member.once && member.node.online()) once_agents.push_back(member.node.name());
-    const auto delay = respites.find(member.node.name());
-    if (delay == respites.end()) return;
+    const auto delay = delays.find(member.node.name());
+    if (delay == delays.end()) return;
     if (delay->second.connections == 0) delay->second.connections = member.connections;
     if (now >= delay->second.until || delay->second.connections != member.connections)
-      respites.erase(delay);
+      delays.erase(delay);
   });
   std::erase_if(once_agents, [this](const std::string& node) { return !scheduler_.IsIdle(node); });
 
@@ -300,7 +306,7 @@ absl::StatusOr<Store::ScheduledRun> ScheduleManager::FollowUp(const Entry& entry
     // A person's cancellation has no reason.
     const bool gave_way = !task || (task->state == v1::RUN_STATE_CANCELLED && !task->error.empty());
     if (gave_way && measured.empty()) {
-      retry_delays_[node] = {.until = clocks_.steady() + kRespite};
+      retry_delays_[node] = {.until = clocks_.steady() + kRetryDelay};
       return Store::ScheduledRun();
     }
     // The verdict will say that evidence is missing, and the node is due again when it is back.

@@ -11,8 +11,7 @@
 namespace gpugate {
 
 // What a schedule does with one node's results: judges them against the node's baseline and stores
-// the verdict. A node with no baseline gets one, if it first passes against a baseline that a
-// person accepted for its GPU model, or there is none.
+// the verdict. A node with no baseline gets its first one.
 class ScheduledGate {
  public:
   ScheduledGate(Store& store, const Registry& registry, v1::Policy policy);
@@ -24,9 +23,6 @@ class ScheduledGate {
                                                  absl::Time now);
 
  private:
-  absl::StatusOr<bool> ModelHasAcceptedBaseline(const std::string& node, const std::string& name,
-                                                const std::string& suite);
-
   Store& store_;
   const Registry& registry_;
   const v1::Policy policy_;

@@ -1,4 +1,4 @@
-// The part of Store that keeps baselines and verdicts.
+// The part of Store that keeps baselines.
 
 #include <set>
 
@@ -9,46 +9,29 @@
 #include "coordinator/store/statements.h"
 
 namespace gpugate {
-namespace {
 
 using Row = Database::Row;
 
-absl::Status AuditVerdict(Database& database, int id, const v1::Verdict& verdict,
-                          const Actor& actor) {
-  const std::string name = absl::StrCat("verdict ", id, ": ");
-  RETURN_IF_ERROR(Audit(database, actor, "gate",
-                        name + EnumWord(v1::Outcome_Name(verdict.outcome()), "OUTCOME_")));
-  std::set<std::string> waived;
-  for (const v1::Comparison& comparison : verdict.comparisons()) {
-    if (comparison.assessment() != v1::ASSESSMENT_WAIVED) continue;
-    waived.insert(absl::StrCat(name, comparison.benchmark().name(), ": ", comparison.waiver()));
-  }
-  // A schedule's waivers are recorded too.
-  const Actor named = {.name = actor.name, .time = actor.time};
-  for (const std::string& detail : waived) RETURN_IF_ERROR(Audit(database, named, "waive", detail));
-  return absl::OkStatus();
-}
-
-}  // namespace
-
 absl::StatusOr<std::vector<std::string>> Store::AcceptBaseline(
-    const v1::AcceptBaselineRequest& request, const Actor& actor, const std::string& only_node) {
+    const v1::AcceptBaselineRequest& request, const std::vector<std::string>& chosen,
+    const Actor& actor) {
   std::vector<std::string> nodes;
   RETURN_IF_ERROR(Write([&](Database& database) -> absl::Status {
-    RETURN_IF_ERROR(database.Query(
-        "INSERT INTO baselines (name, node, suite, run, accept_time, automatic) "
-        "SELECT ?1, node, suite, run, ?2, ?6 FROM tasks JOIN runs ON id = run "
-        "WHERE run = ?3 AND node BETWEEN ?7 AND ?8 AND state = 3 AND recheck = 0 "
-        "AND (?4 = 1 OR failed_results = 0) "
-        "AND NOT EXISTS (SELECT 1 FROM baselines_in_force AS old WHERE old.node = tasks.node "
-        "  AND old.name = ?1 AND (old.suite = runs.suite OR ?6 = 0) "
-        "  AND (old.pinned = 1 OR (?5 = 1 AND old.suite = runs.suite))) "
-        "RETURNING node",
-        {request.name(), absl::ToUnixSeconds(actor.time), request.run(),
-         request.allow_failures() ? 1 : 0, request.only_if_absent() ? 1 : 0,
-         actor.is_schedule ? 1 : 0, only_node,
-         only_node.empty() ? "~" : std::string_view(only_node)},
-        TextInto(nodes)));
+    for (const std::string& node : chosen) {
+      RETURN_IF_ERROR(database.Query(
+          "INSERT INTO baselines (name, node, suite, run, accept_time, automatic) "
+          "SELECT ?1, node, suite, run, ?2, ?6 FROM tasks JOIN runs ON id = run "
+          "WHERE run = ?3 AND node = ?7 AND state = 3 AND recheck = 0 "
+          "AND (?4 = 1 OR failed_results = 0) "
+          "AND NOT EXISTS (SELECT 1 FROM baselines_in_force AS old WHERE old.node = tasks.node "
+          "  AND old.name = ?1 AND (old.suite = runs.suite OR ?6 = 0) "
+          "  AND (old.pinned = 1 OR (?5 = 1 AND old.suite = runs.suite))) "
+          "RETURNING node",
+          {request.name(), absl::ToUnixSeconds(actor.time), request.run(),
+           request.allow_failures() ? 1 : 0, request.only_if_absent() ? 1 : 0,
+           actor.is_schedule ? 1 : 0, node},
+          TextInto(nodes)));
+    }
     if (nodes.empty()) return absl::OkStatus();
     for (const std::string& node : nodes) {
       RETURN_IF_ERROR(
@@ -84,11 +67,13 @@ absl::StatusOr<std::vector<v1::Baseline>> Store::ListBaselines(const std::string
   return baselines;
 }
 
-absl::StatusOr<std::vector<std::string>> Store::NodesWithAcceptedBaseline(
-    const std::string& name, const std::string& suite) {
+absl::StatusOr<std::vector<std::string>> Store::NodesWithBaseline(const std::string& name,
+                                                                  const std::string& suite,
+                                                                  bool only_by_hand) {
   std::vector<std::string> nodes;
   RETURN_IF_ERROR(
-      Query("SELECT node FROM baselines_in_force WHERE automatic = 0 AND name = ? AND suite = ?",
+      Query(absl::StrCat("SELECT node FROM baselines_in_force WHERE name = ? AND suite = ?",
+                         only_by_hand ? " AND automatic = 0" : ""),
             {name, suite}, TextInto(nodes)));
   return nodes;
 }
@@ -111,82 +96,6 @@ absl::StatusOr<std::vector<std::string>> Store::PinBaseline(const std::string& n
                  absl::StrCat(name, " on ", Counted(changed.size(), "node")));
   }));
   return changed;
-}
-
-absl::StatusOr<int> Store::AddVerdict(const v1::GateRequest& request, const v1::Verdict& verdict,
-                                      const std::vector<std::string>& nodes, const Actor& actor,
-                                      const VerdictOrigin& origin) {
-  int id = 0;
-  RETURN_IF_ERROR(Write([&](Database& database) -> absl::Status {
-    ASSIGN_OR_RETURN(
-        id,
-        database.QueryInt(
-            "INSERT INTO verdicts (create_time, outcome, by_schedule, routine, request, verdict) "
-            "VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
-            {absl::ToUnixSeconds(actor.time), verdict.outcome(), actor.is_schedule ? 1 : 0,
-             origin.routine ? 1 : 0, &request, &verdict}));
-    for (const auto* runs : {&verdict.baseline_runs(), &verdict.candidate_runs()}) {
-      for (const int run : *runs) {
-        RETURN_IF_ERROR(database.Execute(
-            "INSERT INTO evidence VALUES (?, ?) ON CONFLICT DO NOTHING", {id, run}));
-      }
-    }
-    for (const std::string& node : nodes) {
-      RETURN_IF_ERROR(database.Execute(
-          "INSERT INTO latest_verdicts VALUES (?, ?, ?, ?) ON CONFLICT (node, schedule) "
-          "DO UPDATE SET suite = excluded.suite, verdict = excluded.verdict",
-          {node, origin.schedule, origin.suite, id}));
-    }
-    return AuditVerdict(database, id, verdict, actor);
-  }));
-  return id;
-}
-
-absl::StatusOr<v1::GetVerdictResponse> Store::GetVerdict(const v1::GetVerdictRequest& request) {
-  int id = request.id();
-  if (id == 0) {
-    ASSIGN_OR_RETURN(id, request.node().empty()
-                             ? QueryInt("SELECT max(id) FROM verdicts")
-                             : QueryInt("SELECT max(verdict) FROM latest_verdicts WHERE node = ?",
-                                        {request.node()}));
-  }
-  v1::GetVerdictResponse stored;
-  RETURN_IF_ERROR(Query("SELECT create_time, request, verdict FROM verdicts WHERE id = ?", {id},
-                        [&](const Row& row) -> absl::Status {
-                          *stored.mutable_create_time() = ToTimestamp(row.Time(0));
-                          RETURN_IF_ERROR(row.Parse(1, *stored.mutable_request()));
-                          RETURN_IF_ERROR(row.Parse(2, *stored.mutable_verdict()));
-                          stored.mutable_verdict()->set_id(id);
-                          return absl::OkStatus();
-                        }));
-  if (stored.has_verdict()) return stored;
-  if (id != 0) return absl::NotFoundError(absl::StrCat("there is no verdict ", id));
-  return absl::NotFoundError(absl::StrCat("there are no verdicts yet",
-                                          request.node().empty() ? "" : " on ", request.node(),
-                                          "; gpugate gate makes one"));
-}
-
-absl::StatusOr<std::vector<Store::ScheduledVerdict>> Store::ScheduledVerdicts(
-    const std::string& node) {
-  std::vector<ScheduledVerdict> verdicts;
-  RETURN_IF_ERROR(
-      Query("SELECT schedule, create_time, verdicts.verdict, id FROM latest_verdicts "
-            "JOIN verdicts ON id = latest_verdicts.verdict WHERE node = ? AND schedule != '' "
-            "ORDER BY schedule",
-            {node}, [&](const Row& row) {
-              verdicts.push_back({.schedule = row.Text(0), .time = row.Time(1)});
-              absl::Status parsed = row.Parse(2, verdicts.back().verdict);
-              verdicts.back().verdict.set_id(row.Int(3));
-              return parsed;
-            }));
-  return verdicts;
-}
-
-absl::StatusOr<v1::Outcome> Store::LatestOutcome() {
-  ASSIGN_OR_RETURN(
-      const int outcome,
-      QueryInt("SELECT outcome FROM verdicts WHERE by_schedule = 0 ORDER BY id DESC LIMIT 1"));
-  return static_cast<v1::Outcome>(outcome);
 }
 
 }  // namespace gpugate

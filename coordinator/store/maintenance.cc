@@ -15,9 +15,9 @@ absl::StatusOr<Store::Stats> Store::GetStats() {
   const absl::MutexLock lock(mutex_);
   Stats stats = stats_;
   ASSIGN_OR_RETURN(const int unfinished,
-                   database_.QueryInt("SELECT count(*) FROM tasks WHERE state < 3"));
+                   database_.QueryInt("SELECT count(*) FROM tasks WHERE unfinished"));
   ASSIGN_OR_RETURN(stats.queued_tasks,
-                   database_.QueryInt("SELECT count(*) FROM tasks WHERE state < 3 AND state = 1"));
+                   database_.QueryInt("SELECT count(*) FROM tasks WHERE unfinished AND state = 1"));
   stats.running_tasks = unfinished - stats.queued_tasks;
   ASSIGN_OR_RETURN(const int64_t pages, database_.QueryInt("PRAGMA page_count"));
   ASSIGN_OR_RETURN(const int64_t page_bytes, database_.QueryInt("PRAGMA page_size"));
@@ -65,9 +65,15 @@ absl::StatusOr<bool> Store::PruneOneRun(absl::Time cutoff) {
             "SELECT id FROM runs WHERE create_time < ? "
             "AND NOT EXISTS (SELECT 1 FROM baselines WHERE run = runs.id) "
             "AND NOT EXISTS (SELECT 1 FROM evidence WHERE run = runs.id) "
-            "AND NOT EXISTS (SELECT 1 FROM tasks WHERE run = runs.id AND (state < 3 OR runs.id = ("
+            "AND NOT EXISTS (SELECT 1 FROM tasks WHERE run = runs.id AND (unfinished OR runs.id = ("
             "  SELECT max(run) FROM trial_sets JOIN runs AS other ON other.id = run "
             "  WHERE node = tasks.node AND other.recheck = 0))) "
+            // The first fault of a node on a stack stands until it is dismissed.
+            "AND NOT EXISTS (SELECT 1 FROM tasks JOIN trial_sets AS own USING (run, node) "
+            "  WHERE run = runs.id AND dismissal = '' AND failed_results + failed_verdict > 0 "
+            "  AND NOT EXISTS (SELECT 1 FROM trial_sets JOIN tasks USING (run, node) "
+            "    WHERE node = own.node AND run < own.run AND stack = own.stack AND dismissal = '' "
+            "    AND failed_results + failed_verdict > 0)) "
             "ORDER BY id LIMIT 1",
             {seconds}));
     return database.Execute("DELETE FROM runs WHERE id = ?", {run});

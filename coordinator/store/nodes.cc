@@ -31,6 +31,19 @@ absl::Status PutInventory(Database& database, const v1::Node& node) {
                           {node.name(), &record});
 }
 
+// A gate's scope goes by the labels that a node had when its baseline was measured.
+absl::Status KeepFormerLabels(Database& database, const v1::Node& node) {
+  std::vector<v1::Node> stored;
+  RETURN_IF_ERROR(
+      database.Query("SELECT node FROM nodes WHERE name = ?", {node.name()}, ParseInto(stored)));
+  if (stored.empty() || DiffFacts(stored.front().labels(), node.labels()).empty())
+    return absl::OkStatus();
+  return database.Execute(
+      "INSERT INTO former_labels VALUES (?, (SELECT coalesce(max(id), 0) FROM runs), ?) ON "
+      "CONFLICT DO NOTHING",
+      {node.name(), &stored.front()});
+}
+
 absl::Status HoldNodes(Database& database, const v1::StoredRollout& rollout) {
   RETURN_IF_ERROR(database.Execute("DELETE FROM holds WHERE rollout = ?", {rollout.id()}));
   for (const std::string& node : rollout.held_nodes()) {
@@ -52,6 +65,7 @@ absl::Status Store::PutNodes(const std::vector<v1::Node>& nodes) {
     for (const v1::Node& node : nodes) {
       v1::Node bare = node;
       bare.clear_inventory();
+      RETURN_IF_ERROR(KeepFormerLabels(database, bare));
       RETURN_IF_ERROR(database.Execute(
           "INSERT INTO nodes VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET node = excluded.node",
           {node.name(), &bare}));
@@ -81,6 +95,14 @@ absl::StatusOr<v1::Inventory> Store::GetInventory(const std::string& node) {
   RETURN_IF_ERROR(Query("SELECT inventory FROM inventories WHERE node = ?", {node},
                         [&](const Row& row) { return row.Parse(0, inventory); }));
   return inventory;
+}
+
+absl::StatusOr<std::optional<v1::Node>> Store::FormerLabels(const std::string& node, int run) {
+  std::vector<v1::Node> former;
+  RETURN_IF_ERROR(Query(
+      "SELECT node FROM former_labels WHERE name = ? AND last_run >= ? ORDER BY last_run LIMIT 1",
+      {node, run}, ParseInto(former)));
+  return former.empty() ? std::nullopt : std::optional(former.front());
 }
 
 absl::Status Store::RemoveNode(const std::string& node, const Actor& actor) {

@@ -27,7 +27,9 @@ v1::RunState StateOf(const v1::Run& run) {
 }
 
 constexpr std::string_view kSelectTasks =
-    "SELECT node, state, trials_done, failed_results, error, rank_group FROM tasks WHERE run = ? ";
+    "SELECT node, state, trials_done, failed_results, error, rank_group, dismissal, ("
+    "  SELECT max(failed_verdict) FROM trial_sets WHERE node = tasks.node AND run = tasks.run) "
+    "FROM tasks WHERE run = ? ";
 
 absl::Status ReadTask(const Row& row, v1::Task& task) {
   task.set_node(row.Text(0));
@@ -36,22 +38,12 @@ absl::Status ReadTask(const Row& row, v1::Task& task) {
   task.set_failed_results(row.Int(3));
   task.set_error(row.Text(4));
   task.set_group(row.Int(5));
+  task.set_dismissal(row.Text(6));
+  task.set_failed_verdict(row.Int(7));
   return absl::OkStatus();
 }
 
 }  // namespace
-
-std::string SuiteKey(const v1::RunSpec& spec) {
-  constexpr size_t kLongestList = 60;
-  std::string key = spec.suite();
-  if (!spec.benchmarks().empty()) {
-    const std::string list = absl::StrJoin(spec.benchmarks(), " ");
-    absl::StrAppend(&key, ", only ",
-                    list.size() <= kLongestList ? list : Digest(list).substr(0, 8));
-  }
-  if (!spec.group().empty() && spec.group() != "node") absl::StrAppend(&key, ", by ", spec.group());
-  return key;
-}
 
 absl::StatusOr<int> InsertRun(Database& database, const v1::RunSpec& spec, const std::string& key,
                               const Actor& actor) {
@@ -73,7 +65,7 @@ absl::StatusOr<int> Store::CreateRun(const v1::RunSpec& spec, const std::vector<
     ASSIGN_OR_RETURN(id, InsertRun(database, spec, RandomId(), actor));
     for (const v1::Task& task : tasks) {
       ASSIGN_OR_RETURN(const int queued,
-                       database.QueryInt("SELECT count(*) FROM tasks WHERE state < 3 AND node = ?",
+                       database.QueryInt("SELECT count(*) FROM tasks WHERE unfinished AND node = ?",
                                          {task.node()}));
       RETURN_IF_ERROR(CheckLimit(queued + 1, kMostQueuedRuns, "runs queued on " + task.node()));
       RETURN_IF_ERROR(database.Execute(
@@ -91,7 +83,7 @@ absl::Status Store::CancelRun(int id, const Actor& actor) {
   return Write([&](Database& database) -> absl::Status {
     ASSIGN_OR_RETURN(const int cancelled,
                      database.QueryInt("UPDATE tasks SET state = ?, error = '' "
-                                       "WHERE run = ? AND state < 3 RETURNING 1",
+                                       "WHERE run = ? AND unfinished RETURNING 1",
                                        {v1::RUN_STATE_CANCELLED, id}));
     if (cancelled == 0) return absl::OkStatus();
     return Audit(database, actor, "cancel run", absl::StrCat("run ", id));
@@ -156,13 +148,13 @@ absl::StatusOr<std::optional<Store::TaskRecord>> Store::GetTask(int run, const s
 
 absl::StatusOr<std::optional<Store::TaskRecord>> Store::NextTask(const std::string& node) {
   ASSIGN_OR_RETURN(const int run,
-                   QueryInt("SELECT min(run) FROM tasks WHERE state < 3 AND node = ?", {node}));
+                   QueryInt("SELECT min(run) FROM tasks WHERE unfinished AND node = ?", {node}));
   return GetTask(run, node);
 }
 
 absl::StatusOr<Store::Queues> Store::UnfinishedTasks() {
   Queues queues;
-  RETURN_IF_ERROR(Query("SELECT node, run FROM tasks WHERE state < 3 ORDER BY node, run", {},
+  RETURN_IF_ERROR(Query("SELECT node, run FROM tasks WHERE unfinished ORDER BY node, run", {},
                         [&](const Row& row) {
                           queues[row.Text(0)].push_back(row.Int(1));
                           return absl::OkStatus();
@@ -183,7 +175,7 @@ absl::Status Store::SetTaskState(int run, const std::vector<std::string>& nodes,
   return Write([&](Database& database) -> absl::Status {
     for (const std::string& node : nodes) {
       RETURN_IF_ERROR(database.Execute(
-          "UPDATE tasks SET state = ?, error = ? WHERE run = ? AND node = ? AND state < 3",
+          "UPDATE tasks SET state = ?, error = ? WHERE run = ? AND node = ? AND unfinished",
           {state, error, run, node}));
     }
     return absl::OkStatus();
@@ -193,11 +185,11 @@ absl::Status Store::SetTaskState(int run, const std::vector<std::string>& nodes,
 absl::Status Store::WithdrawTask(int run, const std::string& node, std::string_view reason) {
   return Write([&](Database& database) -> absl::Status {
     RETURN_IF_ERROR(database.Execute(
-        "DELETE FROM tasks WHERE run = ? AND node = ? AND state < 3 AND trials_done = 0 "
+        "DELETE FROM tasks WHERE run = ? AND node = ? AND unfinished AND trials_done = 0 "
         "AND NOT EXISTS (SELECT 1 FROM trials WHERE run = tasks.run AND node = tasks.node)",
         {run, node}));
     RETURN_IF_ERROR(database.Execute(
-        "UPDATE tasks SET state = ?, error = ? WHERE run = ? AND node = ? AND state < 3",
+        "UPDATE tasks SET state = ?, error = ? WHERE run = ? AND node = ? AND unfinished",
         {v1::RUN_STATE_CANCELLED, reason, run, node}));
     return database.Execute(
         "DELETE FROM runs WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM tasks WHERE run = ?1)",
@@ -210,7 +202,7 @@ absl::Status Store::FinishRound(int run, int group, int round, v1::RunState stat
   return Write([&](Database& database) -> absl::Status {
     RETURN_IF_ERROR(
         database.Execute("UPDATE tasks SET trials_done = ?, state = ?, error = '' "
-                         "WHERE run = ? AND rank_group = ? AND state < 3",
+                         "WHERE run = ? AND rank_group = ? AND unfinished",
                          {round, state, run, group}));
     if (links.rounds() == 0) return absl::OkStatus();
     std::vector<v1::LinkReport> earlier;

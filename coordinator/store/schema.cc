@@ -1,9 +1,11 @@
 #include "coordinator/store/schema.h"
 
 #include <array>
+#include <map>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
+#include "common/model/suite_key.h"
 
 namespace gpugate {
 namespace {
@@ -155,7 +157,41 @@ constexpr std::array kMigrations = {R"sql(
   DROP INDEX tasks_by_team;
   CREATE INDEX tasks_by_rank_group ON tasks (run, rank_group, node);
   ALTER TABLE visits RENAME TO scheduled_runs;
+  ALTER TABLE tasks ADD COLUMN unfinished INTEGER GENERATED ALWAYS AS (state < 3) VIRTUAL;
+  DROP INDEX unfinished_tasks;
+  CREATE INDEX unfinished_tasks ON tasks (node, run, state) WHERE unfinished;
+  -- Who set the task's faults aside, and why.
+  ALTER TABLE tasks ADD COLUMN dismissal TEXT NOT NULL DEFAULT '';
+  -- Null for trials that version 1 stored.
+  ALTER TABLE trial_sets ADD COLUMN fewest_gpus INTEGER;
+  ALTER TABLE trial_sets ADD COLUMN failed_verdict INTEGER NOT NULL DEFAULT 0;
+  CREATE INDEX failed_trial_sets ON trial_sets (stack) WHERE failed_verdict != 0;
+  -- A node as it was until its labels changed, some time after the run `last_run` was created.
+  CREATE TABLE former_labels (
+    name TEXT NOT NULL REFERENCES nodes ON DELETE CASCADE,
+    last_run INTEGER NOT NULL,
+    node BLOB NOT NULL,
+    PRIMARY KEY (name, last_run)
+  );
 )sql"};
+
+// Version 1 kept the baselines of runs with --env or --gpus under the plain suite's key.
+absl::Status RekeySuites(Database& database) {
+  std::map<int, std::string> keys;
+  RETURN_IF_ERROR(database.Query("SELECT id, suite, spec FROM runs", {},
+                                 [&](const Database::Row& row) -> absl::Status {
+                                   v1::RunSpec spec;
+                                   RETURN_IF_ERROR(row.Parse(2, spec));
+                                   if (SuiteKey(spec) != row.Text(1))
+                                     keys[row.Int(0)] = SuiteKey(spec);
+                                   return absl::OkStatus();
+                                 }));
+  for (const auto& [run, key] : keys) {
+    RETURN_IF_ERROR(database.Execute("UPDATE runs SET suite = ? WHERE id = ?", {key, run}));
+    RETURN_IF_ERROR(database.Execute("UPDATE baselines SET suite = ? WHERE run = ?", {key, run}));
+  }
+  return absl::OkStatus();
+}
 
 absl::Status QuickCheck(Database& database, const std::string& argument) {
   return database.Query("PRAGMA quick_check(" + argument + ")", {}, [&](const Database::Row& row) {
@@ -210,7 +246,7 @@ absl::Status PrepareSchema(Database& database, uint64_t most_checked) {
           absl::StrFormat("%s; PRAGMA user_version = %d; PRAGMA application_id = %d",
                           kMigrations[applied], applied + 1, kApplicationId)));
     }
-    return absl::OkStatus();
+    return version == 1 ? RekeySuites(database) : absl::OkStatus();
   });
 }
 

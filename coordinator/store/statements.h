@@ -11,7 +11,7 @@
 
 namespace gpugate {
 
-// The SQL says "state < 3" for a task that is not final, so that it can use the partial index.
+// The schema and a few statements know these by number.
 static_assert(v1::RUN_STATE_QUEUED == 1 && v1::RUN_STATE_RUNNING == 2 && v1::RUN_STATE_DONE == 3);
 
 // A schedule's own doings are left out: its runs and verdicts name it.

@@ -15,6 +15,7 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "common/model/selectors.h"
+#include "common/model/suite_key.h"
 #include "common/model/suites.h"
 #include "coordinator/store/database.h"
 #include "gpugate/v1/agent_service.pb.h"
@@ -30,10 +31,6 @@ struct Actor {
   absl::Time time;
   bool is_schedule = false;
 };
-
-// What a run's baselines are kept under: its suite, and whatever makes it measure something else,
-// as in "nccl, by pairs".
-std::string SuiteKey(const v1::RunSpec& spec);
 
 // Everything that the coordinator remembers, and all of its SQL. A change is on disk when its
 // method returns, and changes that arrive together share one commit. Thread-safe.
@@ -52,6 +49,8 @@ class Store {
   // One at a time, with their inventories.
   absl::Status ReadNodes(absl::FunctionRef<void(v1::Node)> use);
   absl::StatusOr<v1::Inventory> GetInventory(const std::string& node);
+  // The node with the labels that it had during `run`. Nothing if they have not changed since.
+  absl::StatusOr<std::optional<v1::Node>> FormerLabels(const std::string& node, int run);
   absl::Status RemoveNode(const std::string& node, const Actor& actor);
   // Oldest first.
   absl::StatusOr<std::vector<v1::StackRecord>> StackHistory(const std::string& node);
@@ -129,14 +128,31 @@ class Store {
   // lock.
   absl::Status ReadTrials(const TrialSet& set, int most,
                           absl::FunctionRef<void(const v1::Trial&)> use);
-  // Oldest first, rechecks aside. The stacks live as long as the store.
-  absl::StatusOr<std::vector<TrialSet>> History(const std::string& node);
-
+  // Oldest first. The stacks live as long as the store.
+  absl::StatusOr<std::vector<TrialSet>> History(const std::string& node,
+                                                bool with_rechecks = false);
   // All or nothing. Also adds the nodes that it has never seen. No run may be empty.
   absl::StatusOr<v1::ImportRunsResponse> ImportRuns(const v1::ImportRunsRequest& request,
                                                     const Actor& actor);
 
-  // Baselines and verdicts: baselines.cc.
+  // Baselines: baselines.cc.
+
+  // Returns those of `chosen` whose baseline the run became. That also retires the verdicts that
+  // schedules gave against the old baseline.
+  absl::StatusOr<std::vector<std::string>> AcceptBaseline(const v1::AcceptBaselineRequest& request,
+                                                          const std::vector<std::string>& chosen,
+                                                          const Actor& actor);
+  absl::StatusOr<std::vector<v1::Baseline>> ListBaselines(const std::string& node);
+  // With `only_by_hand`, the nodes whose baseline in force was accepted by a person.
+  absl::StatusOr<std::vector<std::string>> NodesWithBaseline(const std::string& name,
+                                                             const std::string& suite,
+                                                             bool only_by_hand);
+  // Returns the nodes that have that baseline.
+  absl::StatusOr<std::vector<std::string>> PinBaseline(const std::string& name,
+                                                       const std::vector<v1::Node>& nodes,
+                                                       bool pinned, const Actor& actor);
+
+  // Verdicts: verdicts.cc.
 
   // Where a schedule's verdict comes from. Empty for a person's.
   struct VerdictOrigin {
@@ -150,25 +166,21 @@ class Store {
     v1::Verdict verdict;
   };
 
-  // Returns the nodes whose baseline the run became; `only_node` narrows them. That also retires
-  // the verdicts that schedules gave against the old baseline.
-  absl::StatusOr<std::vector<std::string>> AcceptBaseline(const v1::AcceptBaselineRequest& request,
-                                                          const Actor& actor,
-                                                          const std::string& only_node = "");
-  absl::StatusOr<std::vector<v1::Baseline>> ListBaselines(const std::string& node);
-  // The nodes whose baseline in force was accepted by a person.
-  absl::StatusOr<std::vector<std::string>> NodesWithAcceptedBaseline(const std::string& name,
-                                                                     const std::string& suite);
-  // Returns the nodes that have that baseline.
-  absl::StatusOr<std::vector<std::string>> PinBaseline(const std::string& name,
-                                                       const std::vector<v1::Node>& nodes,
-                                                       bool pinned, const Actor& actor);
-
-  // Returns its id. It becomes the latest verdict of `nodes`.
+  // Returns its id. It becomes the latest verdict of `nodes`, and marks the trials that it
+  // `failed`.
   absl::StatusOr<int> AddVerdict(const v1::GateRequest& request, const v1::Verdict& verdict,
                                  const std::vector<std::string>& nodes, const Actor& actor,
-                                 const VerdictOrigin& origin);
+                                 const VerdictOrigin& origin,
+                                 const std::vector<TrialSet>& failed = {});
   absl::StatusOr<v1::GetVerdictResponse> GetVerdict(const v1::GetVerdictRequest& request);
+  // Newest first. An unspecified outcome means any.
+  absl::Status ReadVerdicts(
+      v1::Outcome outcome, int before_id, int limit,
+      absl::FunctionRef<void(const v1::GetVerdictResponse&, bool by_schedule)> use);
+  // Whether a verdict has failed the stack on any node, in a run that nobody has dismissed.
+  absl::StatusOr<bool> HasFailedAnywhere(int stack_id);
+  absl::Status DismissFaults(const std::map<int, std::vector<std::string>>& nodes_by_run,
+                             const std::string& reason, const Actor& actor);
   // The latest that each schedule gave on the node, by schedule.
   absl::StatusOr<std::vector<ScheduledVerdict>> ScheduledVerdicts(const std::string& node);
   // Of the latest gate that a person asked for. Unspecified if there has been none.
@@ -209,7 +221,7 @@ class Store {
   // A consistent copy, made in steps between which other calls go on.
   absl::Status Backup(const std::filesystem::path& file, const Actor& actor);
   // Removes one run from before `cutoff`, and returns whether there was one. Never a baseline, a
-  // verdict's evidence or a node's latest run.
+  // verdict's evidence, a node's latest run, or its first fault on a stack that still stands.
   absl::StatusOr<bool> PruneOneRun(absl::Time cutoff);
 
  private:

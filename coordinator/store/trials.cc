@@ -64,9 +64,16 @@ absl::StatusOr<bool> InsertTrial(Database& database, const v1::Trial& trial) {
           {trial.run(), trial.node(), trial.number(), stack, &trial}));
   if (added == 0) return false;
   RETURN_IF_ERROR(database.Execute(
-      "INSERT INTO trial_sets VALUES (?, ?, ?, ?) ON CONFLICT (node, run, stack) DO UPDATE "
-      "SET last_number = excluded.last_number WHERE last_number < excluded.last_number",
-      {trial.node(), trial.run(), stack, trial.number()}));
+      "INSERT INTO trial_sets (node, run, stack, last_number, fewest_gpus) VALUES (?, ?, ?, ?, ?) "
+      "ON CONFLICT (node, run, stack) DO UPDATE SET last_number = max(last_number, "
+      "excluded.last_number), "
+      "fewest_gpus = min(fewest_gpus, excluded.fewest_gpus)",
+      {trial.node(), trial.run(), stack, trial.number(), trial.gpus_size()}));
+  if (CountFailures(trial) > 0) {
+    // Nobody can have dismissed a fault that had yet to arrive.
+    RETURN_IF_ERROR(database.Execute("UPDATE tasks SET dismissal = '' WHERE run = ? AND node = ?",
+                                     {trial.run(), trial.node()}));
+  }
   return true;
 }
 
@@ -89,7 +96,7 @@ absl::StatusOr<Store::Ingested> Store::AddTrial(const std::string& node,
       // Asking again would only bring another like it.
       return database.Execute(
           "UPDATE tasks SET state = ?, error = 'the agent sent a malformed trial' "
-          "WHERE run = ? AND node = ? AND state < 3",
+          "WHERE run = ? AND node = ? AND unfinished",
           {v1::RUN_STATE_INCOMPLETE, trial.run(), node});
     }
     // Even for a run that has ended: the measurements are real.
@@ -99,7 +106,7 @@ absl::StatusOr<Store::Ingested> Store::AddTrial(const std::string& node,
     if (!ingested.is_new) return absl::OkStatus();
     return database.Execute(
         "UPDATE tasks SET trials_done = trials_done + 1, failed_results = failed_results + ?, "
-        "state = CASE WHEN state < 3 AND trials_done + 1 >= ? THEN 3 ELSE state END "
+        "state = CASE WHEN unfinished AND trials_done + 1 >= ? THEN 3 ELSE state END "
         "WHERE run = ? AND node = ?",
         {CountFailures(trial), assigned.trials, trial.run(), node});
   }));
@@ -165,26 +172,39 @@ absl::Status Store::ReadTrials(const TrialSet& set, int most,
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<TrialSet>> Store::History(const std::string& node) {
+absl::StatusOr<std::vector<TrialSet>> Store::History(const std::string& node, bool with_rechecks) {
   const absl::MutexLock lock(mutex_);
-  std::map<int, std::vector<std::string>> baselines;
-  RETURN_IF_ERROR(database_.Query("SELECT run, name FROM baselines_in_force WHERE node = ?", {node},
-                                  [&](const Row& row) {
-                                    baselines[row.Int(0)].push_back(row.Text(1));
-                                    return absl::OkStatus();
-                                  }));
   std::vector<TrialSet> history;
-  RETURN_IF_ERROR(
-      database_.Query("SELECT run, suite, stack FROM trial_sets JOIN runs ON id = run "
-                      "WHERE node = ? AND recheck = 0 ORDER BY run, last_number",
-                      {node}, [&](const Row& row) {
-                        history.push_back({.run = row.Int(0),
-                                           .node = node,
-                                           .suite = row.Text(1),
-                                           .stack_id = row.Int(2),
-                                           .baselines = baselines[row.Int(0)]});
-                        return absl::OkStatus();
-                      }));
+  RETURN_IF_ERROR(database_.Query(
+      "SELECT run, suite, stack, recheck, state, by_schedule AND error != '', failed_results, "
+      "coalesce(fewest_gpus, ?3), failed_verdict, dismissal "
+      "FROM trial_sets JOIN tasks USING (run, node) JOIN runs ON id = run "
+      "WHERE node = ?1 AND recheck <= ?2 ORDER BY run, last_number",
+      {node, with_rechecks ? 1 : 0, TrialSet().fewest_gpus}, [&](const Row& row) {
+        history.push_back({.run = row.Int(0),
+                           .node = node,
+                           .suite = row.Text(1),
+                           .stack_id = row.Int(2),
+                           .recheck = row.Int(3) != 0,
+                           .finished = row.Int(4) == v1::RUN_STATE_DONE,
+                           .gave_way = row.Int(4) == v1::RUN_STATE_CANCELLED && row.Int(5) != 0,
+                           .has_failures = row.Int(6) > 0,
+                           .fewest_gpus = row.Int(7),
+                           .failed_verdict = row.Int(8),
+                           .dismissal = row.Text(9)});
+        return absl::OkStatus();
+      }));
+  RETURN_IF_ERROR(database_.Query(
+      "SELECT run, name, id = max(id) OVER alike, id = min(id) OVER alike FROM baselines "
+      "WHERE node = ? WINDOW alike AS (PARTITION BY name, suite)",
+      {node}, [&](const Row& row) {
+        for (TrialSet& set : std::ranges::equal_range(history, row.Int(0), {}, &TrialSet::run)) {
+          set.was_accepted = true;
+          if (row.Int(2) != 0) set.baselines.push_back(row.Text(1));
+          if (row.Int(3) != 0) set.first_baselines.push_back(row.Text(1));
+        }
+        return absl::OkStatus();
+      }));
   for (TrialSet& set : history) {
     if (!stacks_.contains(set.stack_id)) {
       v1::Stack stack;

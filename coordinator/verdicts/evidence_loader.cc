@@ -1,206 +1,180 @@
 #include "coordinator/verdicts/evidence_loader.h"
 
 #include <algorithm>
-#include <cmath>
-#include <map>
-#include <set>
-#include <tuple>
+#include <ranges>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "common/base/digest.h"
+#include "absl/strings/str_format.h"
+#include "common/base/phrases.h"
+#include "common/base/timestamps.h"
 #include "common/model/suites.h"
-#include "gate/judge.h"
-#include "gate/run_selection.h"
+#include "coordinator/verdicts/node_report.h"
+#include "gate/faults.h"
+#include "gate/remarks.h"
 
 namespace gpugate {
-namespace {
 
-// Turns a request into Evidence, one node at a time, so that only one node's trials are in memory.
-class EvidenceLoader {
- public:
-  EvidenceLoader(const v1::GateRequest& request, TrialSelector baseline, TrialSelector candidate,
-                 Store& store)
-      : request_(request),
-        baseline_(std::move(baseline)),
-        candidate_(std::move(candidate)),
-        store_(store) {}
+EvidenceLoader::EvidenceLoader(const v1::GateRequest& request, const Selectors& selectors,
+                               Store& store, Options options)
+    : request_(request), selectors_(selectors), store_(store), options_(options) {}
 
-  // `expected` says whether the node must have a candidate even if it has no baseline.
-  absl::Status AddNode(const std::string& node, bool expected) {
-    ASSIGN_OR_RETURN(const std::vector<TrialSet> history, store_.History(node));
-    ASSIGN_OR_RETURN(const std::vector<RunChoice> choices,
-                     SelectRuns(history, baseline_, candidate_));
-    if (expected || !choices.empty()) evidence_.expected_nodes.insert(node);
-    for (const RunChoice& choice : choices) {
-      Sides& sides = evidence_.stacks[choice.stack];
-      RETURN_IF_ERROR(Load(choice.baseline, sides.baseline, baseline_runs_));
-      RETURN_IF_ERROR(Load(choice.candidate, sides.candidate, candidate_runs_));
-      if (choice.candidate.empty()) continue;
-      const TrialSet& latest = *choice.candidate.back();
-      if (latest.suite != kImportedSuite) latest_runs_[{choice.stack, node}] = latest.run;
-      sides.rechecks.resize(request_.rechecks_size());
-      RETURN_IF_ERROR(LoadRechecks(latest, sides.rechecks));
-    }
-    return absl::OkStatus();
+absl::Status EvidenceLoader::Load(const GateScope& scope, const Registry& registry) {
+  evidence_.other_machines = scope.other_machines;
+  for (const v1::Node& node : scope.nodes)
+    RETURN_IF_ERROR(AddNode(node, scope.asked_for.contains(node.name())));
+  if (options_.use_peers && HasGpuWithoutBaseline()) {
+    RETURN_IF_ERROR(AddPeers(scope.nodes, registry));
   }
+  SayCaveats();
+  return absl::OkStatus();
+}
 
-  // Adds only the baseline of a node that is not being judged, to stand for its GPU model. Returns
-  // whether it had one.
-  absl::StatusOr<bool> AddPeer(const std::string& node) {
-    ASSIGN_OR_RETURN(std::vector<TrialSet> history, store_.History(node));
-    std::erase_if(history, [this](const TrialSet& set) { return !baseline_.Matches(set); });
-    ASSIGN_OR_RETURN(const std::vector<RunChoice> choices,
-                     SelectRuns(history, baseline_, baseline_));
-    for (const RunChoice& choice : choices) {
-      for (auto& [stack, sides] : evidence_.stacks) {
-        if (stack != choice.stack && choices.size() > 1) continue;
-        RETURN_IF_ERROR(Load(choice.baseline, sides.baseline, baseline_runs_));
-      }
-    }
-    return !choices.empty();
-  }
-
-  bool HasGpuWithoutBaseline() const {
-    return std::ranges::any_of(evidence_.stacks, [](const auto& entry) {
-      const Sides& sides = entry.second;
-      return std::ranges::any_of(sides.candidate.places(), [&](const auto& place) {
-        return !place.first.gpus.empty() && !sides.baseline.places().contains(place.first);
+absl::Status EvidenceLoader::AddNode(const v1::Node& node, bool asked_for) {
+  ASSIGN_OR_RETURN(const std::vector<TrialSet> history,
+                   store_.History(node.name(), /*with_rechecks=*/true));
+  ASSIGN_OR_RETURN(std::vector<RunChoice> choices,
+                   SelectRuns(history, selectors_.baseline, selectors_.candidate));
+  if (asked_for || !choices.empty()) evidence_.expected_nodes.insert(node.name());
+  for (RunChoice& choice : choices) {
+    if (!options_.use_other_suites) {
+      std::erase_if(choice.baseline, [&](const TrialSet* set) {
+        return std::ranges::count(choice.candidate, set->suite, &TrialSet::suite) == 0;
       });
-    });
-  }
-
-  void NameRuns(v1::Verdict& verdict) const {
-    verdict.mutable_baseline_runs()->Assign(baseline_runs_.begin(), baseline_runs_.end());
-    verdict.mutable_candidate_runs()->Assign(candidate_runs_.begin(), candidate_runs_.end());
-    verdict.mutable_candidate_runs()->MergeFrom(request_.rechecks());
-  }
-
-  const Evidence& evidence() const { return evidence_; }
-  // The candidate's latest run there; zero if it was imported, and so cannot be made again.
-  int RunOf(const v1::Subject& subject) const {
-    const auto run = latest_runs_.find({subject.stack(), subject.node()});
-    return run == latest_runs_.end() ? 0 : run->second;
-  }
-
-  // The nodes of the subject's GPUs.
-  std::set<std::string> NodesOf(const v1::Subject& subject) const {
-    std::set<std::string> nodes = {subject.node()};
-    const Place place = {subject.node(), {subject.gpus().begin(), subject.gpus().end()}};
-    for (const v1::Rank& rank :
-         evidence_.stacks.at(subject.stack()).candidate.places().at(place).ranks) {
-      nodes.insert(rank.node());
     }
-    return nodes;
+    RETURN_IF_ERROR(Read(choice.baseline, evidence_.stacks[choice.stack].baseline, baseline_runs_));
+    if (choice.candidate.empty()) continue;
+    RETURN_IF_ERROR(AddCandidate(node, choice, history));
+    RETURN_IF_ERROR(AddFirstBaseline(choice, history));
   }
-
- private:
-  absl::Status Load(int run, TrialSet like, Side& side) {
-    like.run = run;
-    return store_.ReadTrials(like, 0, [&](const v1::Trial& trial) { side.Add(trial); });
+  if (!request_.policy().floors().empty()) {
+    RETURN_IF_ERROR(AddOtherBenchmarks(history));
   }
-
-  absl::Status Load(const std::vector<const TrialSet*>& sets, Side& side, std::set<int>& runs) {
-    for (const TrialSet* set : sets) {
-      RETURN_IF_ERROR(Load(set->run, *set, side));
-      runs.insert(set->run);
-    }
-    return absl::OkStatus();
-  }
-
-  // A node's first recheck is its first look, whichever run that was.
-  absl::Status LoadRechecks(const TrialSet& candidate, std::vector<Side>& looks) {
-    auto look = looks.begin();
-    for (const int run : request_.rechecks()) {
-      RETURN_IF_ERROR(Load(run, candidate, *look));
-      if (look->nodes().contains(candidate.node)) ++look;
-    }
-    return absl::OkStatus();
-  }
-
-  const v1::GateRequest& request_;
-  const TrialSelector baseline_;
-  const TrialSelector candidate_;
-  Store& store_;
-  Evidence evidence_;
-  std::set<int> baseline_runs_;
-  std::set<int> candidate_runs_;
-  std::map<std::pair<std::string, std::string>, int> latest_runs_;  // By stack and node.
-};
-
-// A tolerance that is not a number would let everything through.
-absl::Status CheckPolicy(const v1::Policy& policy) {
-  const auto sound = [](double fraction) { return std::isfinite(fraction) && fraction >= 0; };
-  if (sound(policy.default_tolerance()) && sound(policy.min_coverage()) &&
-      std::ranges::all_of(policy.tolerances(), sound, &v1::ToleranceRule::tolerance) &&
-      std::ranges::all_of(policy.floors(), sound, &v1::Floor::value)) {
-    return absl::OkStatus();
-  }
-  return absl::InvalidArgumentError("the policy has a number that is negative or not finite");
+  const std::optional<int> run = selectors_.candidate.OnlyRun();
+  if (!run) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const auto task, store_.GetTask(*run, node.name()));
+  if (!task) return absl::OkStatus();
+  evidence_.only_benchmarks.assign(task->spec.benchmarks().begin(), task->spec.benchmarks().end());
+  evidence_.only_first_gpus = task->spec.gpus_per_node() > 0;
+  return task->state == v1::RUN_STATE_DONE ? absl::OkStatus() : AddUnfinished(*run, node.name());
 }
 
-// The nodes that may be measured again: those that are online and have looks left.
-absl::StatusOr<std::set<std::string>> NodesWithBudget(const v1::GateRequest& request,
-                                                      const std::vector<v1::Node>& nodes,
-                                                      Store& store) {
-  std::map<std::pair<std::string, std::string>, int> looks;  // By node and stack.
-  std::set<std::string> spent;
-  for (const int id : request.rechecks()) {
-    ASSIGN_OR_RETURN(const v1::Run run, store.GetRun(id));
-    if (!run.spec().recheck() || std::ranges::count(request.rechecks(), id) > 1) {
-      return absl::InvalidArgumentError(absl::StrCat("run ", id, " is not a fresh recheck"));
-    }
-    for (const v1::Task& task : run.tasks()) {
-      if (++looks[{task.node(), run.spec().stack()}] >= kMostRechecks) spent.insert(task.node());
-    }
+absl::Status EvidenceLoader::AddCandidate(const v1::Node& node, const RunChoice& choice,
+                                          const std::vector<TrialSet>& history) {
+  Sides& sides = evidence_.stacks[choice.stack];
+  const TrialSet& latest = latest_[{choice.stack, node.name()}] = *choice.candidate.back();
+  RETURN_IF_ERROR(Read(choice.candidate, sides.candidate, candidate_runs_));
+  RETURN_IF_ERROR(AddRechecks(latest, history, sides));
+  RETURN_IF_ERROR(AddRemembered(choice, history, sides));
+  for (const TrialSet* set : choice.candidate) suites_.insert(set->suite);
+  if (!selectors_.candidate.OnlyRun()) {
+    other_suites_.insert(choice.other_suites.begin(), choice.other_suites.end());
+    for (const TrialSet* set : UnfinishedRuns(choice.candidate))
+      RETURN_IF_ERROR(AddUnfinished(set->run, node.name()));
   }
-  std::set<std::string> available;
-  for (const v1::Node& node : nodes) {
-    if (node.online() && !spent.contains(node.name())) available.insert(node.name());
+  if (latest.suite != kImportedSuite) evidence_.measurable_nodes.insert(node.name());
+
+  if (!selectors_.IsAboutThePresent()) return absl::OkStatus();
+  if (!node.has_last_seen_time()) {
+    imported_nodes_.insert(node.name());
+    return absl::OkStatus();
   }
-  return available;
+  const bool both_have_settings =
+      HasOwnSettings(latest.suite) &&
+      std::ranges::count(choice.baseline, latest.suite, &TrialSet::suite) > 0;
+  return ReadNodeReport(node, latest, both_have_settings, store_, evidence_.reports[node.name()]);
 }
 
-// Each is the suspect's own run again, for only the benchmarks in doubt.
-absl::Status PlanRechecks(const EvidenceLoader& loader, const std::set<std::string>& available,
-                          Store& store, v1::GateResponse& response) {
-  struct Wanted {
-    v1::RunSpec spec;
-    std::set<std::string> nodes;
-    std::set<std::string> benchmarks;
-  };
-  std::map<std::string, Wanted> plans;
-  for (const v1::Comparison& comparison : response.verdict().comparisons()) {
-    const v1::Subject& subject = comparison.subject();
-    if (comparison.assessment() != v1::ASSESSMENT_SUSPECT || !available.contains(subject.node()))
+absl::Status EvidenceLoader::AddFirstBaseline(const RunChoice& choice,
+                                              const std::vector<TrialSet>& history) {
+  // The total is only reported, so a few trials will do.
+  constexpr int kTrials = 5;
+  const std::optional<std::string> name = selectors_.baseline.BaselineName();
+  if (!name) return absl::OkStatus();
+  Side& side = evidence_.stacks[choice.stack].first_baseline;
+  for (const TrialSet& set : history) {
+    if (std::ranges::count(set.first_baselines, *name) == 0 ||
+        std::ranges::count(choice.baseline, &set) > 0 ||
+        std::ranges::count(choice.baseline, set.suite, &TrialSet::suite) == 0)
       continue;
-    ASSIGN_OR_RETURN(auto task, store.GetTask(loader.RunOf(subject), subject.node()));
-    if (!task || task->spec.suite() == kLinksSuite) continue;
-    const std::set<std::string> nodes = loader.NodesOf(subject);
-    v1::RunSpec& spec = task->spec;
-    spec.set_stack(subject.stack());
-    spec.clear_against();
-    spec.clear_benchmarks();
-    spec.set_trials(kRecheckTrials);
-    spec.set_recheck(true);
-    spec.set_group(nodes.size() > 1 ? "all" : "");
-    Wanted& wanted = plans[absl::StrCat(nodes.size() > 1 ? subject.node() : "", "/", Digest(spec))];
-    wanted.spec = std::move(spec);
-    wanted.nodes.insert(nodes.begin(), nodes.end());
-    wanted.benchmarks.insert(comparison.benchmark().name());
+    RETURN_IF_ERROR(
+        store_.ReadTrials(set, kTrials, [&](const v1::Trial& trial) { side.Add(trial); }));
   }
-  for (const auto& [key, wanted] : plans) {
-    v1::RunSpec& spec = *response.add_rechecks() = wanted.spec;
-    spec.set_nodes(absl::StrJoin(wanted.nodes, ","));
-    spec.mutable_benchmarks()->Assign(wanted.benchmarks.begin(), wanted.benchmarks.end());
+  return absl::OkStatus();
+}
+
+// A node's first recheck is its first look, whichever run that was. One that it did not finish, or
+// made on another stack, settles nothing.
+absl::Status EvidenceLoader::AddRechecks(const TrialSet& candidate,
+                                         const std::vector<TrialSet>& history, Sides& sides) {
+  sides.rechecks.resize(request_.rechecks_size());
+  auto look = sides.rechecks.begin();
+  for (const int run : request_.rechecks()) {
+    for (const TrialSet& set : std::ranges::equal_range(history, run, {}, &TrialSet::run)) {
+      if (set.stack_id != candidate.stack_id) continue;
+      if (!set.finished) {
+        RETURN_IF_ERROR(AddUnfinished(run, set.node));
+      }
+      RETURN_IF_ERROR(Read({&set}, *look++, candidate_runs_));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status EvidenceLoader::AddRemembered(const RunChoice& choice,
+                                           const std::vector<TrialSet>& history, Sides& sides) {
+  const TrialSet& latest = *choice.candidate.back();
+  const auto baseline = sides.baseline.nodes().find(latest.node);
+  const int gpus =
+      baseline == sides.baseline.nodes().end() ? 0 : static_cast<int>(baseline->second.gpus.size());
+  for (const TrialSet* set : RunsToRemember(history, choice, selectors_.candidate, gpus)) {
+    if (std::ranges::count(request_.rechecks(), set->run) > 0) continue;
+    if (!selectors_.Remembers()) {
+      passed_over_faults_.insert(absl::StrCat("run ", set->run));
+      continue;
+    }
+    RETURN_IF_ERROR(store_.ReadTrials(*set, 0, [&](v1::Trial trial) {
+      KeepStandingFaults(*latest.stack, trial);
+      sides.remembered.Add(trial);
+    }));
+  }
+  for (const TrialSet& set : history) {
+    if (!set.dismissal.empty() && set.stack_id == latest.stack_id)
+      dismissals_.insert(absl::StrCat("run ", set.run, " (", set.dismissal, ")"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status EvidenceLoader::AddUnfinished(int run, const std::string& node) {
+  ASSIGN_OR_RETURN(const auto task, store_.GetTask(run, node));
+  if (!task) return absl::OkStatus();
+  const char* state = task->state == v1::RUN_STATE_CANCELLED ? "was cancelled"
+                      : task->state < v1::RUN_STATE_DONE     ? "is still going"
+                                                             : "stopped";
+  evidence_.unfinished_runs.push_back(
+      {.node = node,
+       .run = run,
+       .how_far =
+           absl::StrFormat("it %s after %d of %d trials%s", state, task->trials_done,
+                           task->spec.trials(), task->error.empty() ? "" : ": " + task->error)});
+  return absl::OkStatus();
+}
+
+absl::Status EvidenceLoader::AddOtherBenchmarks(const std::vector<TrialSet>& history) {
+  for (const TrialSet& set : history | std::views::reverse) {
+    if (set.recheck || suites_.contains(set.suite) || !sampled_suites_.insert(set.suite).second)
+      continue;
+    RETURN_IF_ERROR(store_.ReadTrials(set, 1, [&](const v1::Trial& trial) {
+      for (const v1::Measurement& measurement : trial.measurements())
+        evidence_.other_benchmarks.insert(measurement.benchmark().name());
+    }));
   }
   return absl::OkStatus();
 }
 
 // Enough nodes of each model that is being judged to know its spread, whatever the fleet's size.
-absl::Status AddPeers(const std::vector<v1::Node>& judged, const Registry& registry,
-                      EvidenceLoader& loader) {
+absl::Status EvidenceLoader::AddPeers(const std::vector<v1::Node>& judged,
+                                      const Registry& registry) {
   constexpr int kMostPeers = 64;
   const auto model_of = [](const v1::Node& node) {
     return node.inventory().gpus().empty() ? "" : node.inventory().gpus(0).model();
@@ -220,60 +194,129 @@ absl::Status AddPeers(const std::vector<v1::Node>& judged, const Registry& regis
     if (!unknown && !models.contains(model)) continue;
     int peers = 0;
     for (auto node = nodes.begin(); node != nodes.end() && peers < kMostPeers; ++node) {
-      ASSIGN_OR_RETURN(const bool added, loader.AddPeer(*node));
+      ASSIGN_OR_RETURN(const bool added, AddPeer(*node));
       peers += added ? 1 : 0;
     }
   }
   return absl::OkStatus();
 }
 
-}  // namespace
+absl::StatusOr<bool> EvidenceLoader::AddPeer(const std::string& node) {
+  ASSIGN_OR_RETURN(std::vector<TrialSet> history, store_.History(node));
+  std::erase_if(history, [this](const TrialSet& set) { return !selectors_.baseline.Matches(set); });
+  const auto is_other_suite = [this](const TrialSet& set) { return !suites_.contains(set.suite); };
+  if (!options_.use_other_suites || !std::ranges::all_of(history, is_other_suite))
+    std::erase_if(history, is_other_suite);
+  ASSIGN_OR_RETURN(const std::vector<RunChoice> choices,
+                   SelectRuns(history, selectors_.baseline, selectors_.baseline));
+  for (const RunChoice& choice : choices) {
+    for (auto& [stack, sides] : evidence_.stacks) {
+      if (stack != choice.stack && choices.size() > 1) continue;
+      RETURN_IF_ERROR(Read(choice.baseline, sides.baseline, baseline_runs_));
+    }
+  }
+  return !choices.empty();
+}
 
-absl::StatusOr<GateResult> RunGate(const v1::GateRequest& request, Store& store,
-                                   const Registry& registry, const GateOptions& options) {
-  RETURN_IF_ERROR(CheckPolicy(request.policy()));
-  ASSIGN_OR_RETURN(
-      const TrialSelector baseline,
-      TrialSelector::Parse(request.baseline().empty() ? absl::StrCat("baseline=", kDefaultBaseline)
-                                                      : request.baseline()));
-  ASSIGN_OR_RETURN(const TrialSelector candidate, TrialSelector::Parse(request.candidate()));
-  ASSIGN_OR_RETURN(std::vector<v1::Node> nodes, registry.Select(request.nodes()));
-  if (nodes.empty() && !request.nodes().empty()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("no node matches \"", request.nodes(), "\"; gpugate nodes lists them"));
+absl::Status EvidenceLoader::Read(const Sets& sets, Side& side, std::set<int>& runs) {
+  for (const TrialSet* set : sets) {
+    runs.insert(set->run);
+    RETURN_IF_ERROR(store_.ReadTrials(*set, 0, [&](const v1::Trial& trial) {
+      if (set->dismissal.empty()) {
+        side.Add(trial);
+        return;
+      }
+      v1::Trial excused = trial;
+      DropFaults(excused);
+      side.Add(excused);
+    }));
+    if (!set->dismissal.empty()) side.ExcuseAbsences(set->node, set->run);
   }
-  if (const std::optional<int> id = baseline.OnlyRun()) {
-    RETURN_IF_ERROR(store.GetRun(*id).status());
-  }
-  bool chosen = !request.nodes().empty();
-  if (const std::optional<int> id = candidate.OnlyRun(); id && !chosen) {
-    // Naming a run names its nodes.
-    ASSIGN_OR_RETURN(const v1::Run run, store.GetRun(*id));
-    std::erase_if(nodes, [&](const v1::Node& node) {
-      return !std::ranges::binary_search(run.tasks(), node.name(), {}, &v1::Task::node);
+  return absl::OkStatus();
+}
+
+bool EvidenceLoader::HasGpuWithoutBaseline() const {
+  return std::ranges::any_of(evidence_.stacks, [](const auto& entry) {
+    const Sides& sides = entry.second;
+    return std::ranges::any_of(sides.candidate.places(), [&](const auto& place) {
+      return !place.first.gpus.empty() && !sides.baseline.places().contains(place.first);
     });
-    chosen = true;
-  }
-  ASSIGN_OR_RETURN(const std::set<std::string> available, NodesWithBudget(request, nodes, store));
+  });
+}
 
-  EvidenceLoader loader(request, baseline, candidate, store);
-  for (const v1::Node& node : nodes) RETURN_IF_ERROR(loader.AddNode(node.name(), chosen));
-  if (loader.HasGpuWithoutBaseline()) {
-    RETURN_IF_ERROR(AddPeers(nodes, registry, loader));
+void EvidenceLoader::SayCaveats() {
+  const auto say = [&](std::string_view kind, std::string_view lead,
+                       const std::set<std::string>& names) {
+    if (!names.empty())
+      evidence_.caveats.push_back(MakeRemark(kind, absl::StrCat(lead, FormatSome(names), ".")));
+  };
+  say("dismissed", "A person has set aside the faults of ", dismissals_);
+  say("other_suites",
+      "Not compared, since only one side has them or they had settings of their own: runs of ",
+      other_suites_);
+  say("only_imports",
+      "Known only from imports, so nothing shows what they run now: ", imported_nodes_);
+  say("other_faults",
+      "Other runs on this stack had faults, which a gate between two named runs leaves out: ",
+      passed_over_faults_);
+  // Whoever records first baselines judges a run the moment that it ends.
+  if (!selectors_.IsAboutThePresent() && !request_.record_first_baseline()) {
+    evidence_.caveats.push_back(MakeRemark(
+        "named_runs",
+        "This is about the runs that were named alone, and not about what the nodes run now."));
   }
+}
 
-  const std::set<std::string>& judged = loader.evidence().expected_nodes;
-  GateResult result = {.nodes = {judged.begin(), judged.end()}};
-  v1::Verdict& verdict = *result.response.mutable_verdict() =
-      Judge(loader.evidence(), {.rules = request.policy(),
-                                .now = options.now,
-                                .allow_no_gpu = request.allow_no_gpu(),
-                                .admitting = options.admitting});
-  loader.NameRuns(verdict);
-  if (verdict.outcome() == v1::OUTCOME_INCONCLUSIVE) {
-    RETURN_IF_ERROR(PlanRechecks(loader, available, store, result.response));
+void EvidenceLoader::NameRuns(v1::Verdict& verdict) const {
+  verdict.mutable_baseline_runs()->Assign(baseline_runs_.begin(), baseline_runs_.end());
+  verdict.mutable_candidate_runs()->Assign(candidate_runs_.begin(), candidate_runs_.end());
+  absl::Time oldest = absl::InfiniteFuture();
+  for (const auto& [stack, sides] : evidence_.stacks) {
+    for (const auto& [name, node] : sides.baseline.nodes()) {
+      // A file may give no time.
+      if (node.time > absl::UnixEpoch()) oldest = std::min(oldest, node.time);
+    }
   }
-  return result;
+  if (oldest < absl::InfiniteFuture()) *verdict.mutable_baseline_time() = ToTimestamp(oldest);
+}
+
+int EvidenceLoader::RunOf(const v1::Subject& subject) const {
+  const auto set = latest_.find({subject.stack(), subject.node()});
+  return set == latest_.end() || set->second.suite == kImportedSuite ? 0 : set->second.run;
+}
+
+std::set<std::string> EvidenceLoader::NodesOf(const v1::Subject& subject) const {
+  std::set<std::string> nodes = {subject.node()};
+  const Place place = {subject.node(), {subject.gpus().begin(), subject.gpus().end()}};
+  for (const v1::Rank& rank :
+       evidence_.stacks.at(subject.stack()).candidate.places().at(place).ranks)
+    nodes.insert(rank.node());
+  return nodes;
+}
+
+std::vector<TrialSet> EvidenceLoader::FailedBy(const v1::Verdict& verdict) const {
+  std::set<std::pair<std::string, std::string>> failed;  // By stack and node.
+  std::set<std::pair<std::string, std::string>> models;  // By stack and model.
+  for (const v1::Comparison& comparison : verdict.comparisons()) {
+    if (comparison.assessment() != v1::ASSESSMENT_REGRESSED) continue;
+    const v1::Subject& subject = comparison.subject();
+    if (subject.node().empty()) models.emplace(subject.stack(), subject.model());
+    failed.emplace(subject.stack(), subject.node());
+  }
+  for (const auto& [stack, sides] : evidence_.stacks) {
+    for (const auto& [place, results] : sides.candidate.places()) {
+      if (models.contains({stack, results.model})) failed.emplace(stack, place.node);
+    }
+  }
+  for (const v1::Remark& failure : verdict.failures()) {
+    // One that names its runs is remembered through them.
+    if (failure.runs().empty()) failed.emplace(failure.subject().stack(), failure.subject().node());
+  }
+  std::vector<TrialSet> sets;
+  for (const auto& [key, set] : latest_) {
+    if (failed.contains(key)) sets.push_back(set);
+  }
+  return sets;
 }
 
 }  // namespace gpugate

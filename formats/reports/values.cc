@@ -14,12 +14,6 @@
 
 namespace gpugate {
 
-std::string FormatChange(double fraction) {
-  return absl::StrFormat("%+.*f%%", std::abs(fraction) < 1 ? 1 : 0, 100 * fraction);
-}
-
-std::string FormatTolerance(double fraction) { return absl::StrFormat("%.10g%%", 100 * fraction); }
-
 std::string FormatTime(const google::protobuf::Timestamp& time) {
   return absl::FormatTime("%Y-%m-%d %H:%M:%S", FromTimestamp(time), absl::LocalTimeZone());
 }
@@ -60,16 +54,5 @@ std::string FormatPlace(const v1::Subject& subject) {
 }
 
 std::string OrNone(const std::string& value) { return value.empty() ? "(none)" : value; }
-
-std::string FormatFirst(const std::vector<std::string>& names, size_t most) {
-  const size_t shown = std::min(names.size(), most);
-  std::string text = absl::StrJoin(std::span(names).first(shown), ", ");
-  if (shown < names.size()) absl::StrAppend(&text, " and ", names.size() - shown, " more");
-  return text;
-}
-
-std::string FormatSome(const std::set<std::string>& names, size_t most) {
-  return FormatFirst({names.begin(), names.end()}, most);
-}
 
 }  // namespace gpugate

@@ -8,17 +8,12 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/phrases.h"
 #include "common/model/units.h"
 #include "google/protobuf/timestamp.pb.h"
 #include "gpugate/v1/verdict.pb.h"
 
 namespace gpugate {
-
-// A fraction as a signed percentage: "+3.2%", "+731%".
-std::string FormatChange(double fraction);
-
-// "3%", "0.5%".
-std::string FormatTolerance(double fraction);
 
 // In the local time zone.
 std::string FormatTime(const google::protobuf::Timestamp& time);
@@ -38,10 +33,6 @@ std::string FormatPlace(const v1::Subject& subject);
 
 // "(none)" in place of nothing.
 std::string OrNone(const std::string& value);
-
-// "a, b, c and 4 more".
-std::string FormatFirst(const std::vector<std::string>& names, size_t most = 3);
-std::string FormatSome(const std::set<std::string>& names, size_t most = 3);
 
 }  // namespace gpugate
 

@@ -29,9 +29,13 @@ std::string VerdictHtml(const v1::Verdict& verdict) {
   constexpr size_t kMostRows = 200;
   constexpr size_t kMostPlots = 60;
   const VerdictOutline outline = Outline(verdict);
-  nlohmann::json page = {{"outcome", outline.outcome},       {"reason", outline.reason},
-                         {"scope", outline.scope},           {"sections", nlohmann::json::array()},
-                         {"plots", nlohmann::json::array()}, {"curves", NcclSizeCurves(verdict)}};
+  nlohmann::json page = {{"outcome", outline.outcome},
+                         {"reason", outline.reason},
+                         {"scope", outline.scope},
+                         {"caveats", outline.caveats},
+                         {"sections", nlohmann::json::array()},
+                         {"plots", nlohmann::json::array()},
+                         {"curves", NcclSizeCurves(verdict)}};
   for (const auto& [title, table] : outline.sections) {
     page["sections"].push_back(
         {{"title", title},

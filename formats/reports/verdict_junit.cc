@@ -32,10 +32,10 @@ size_t CountCases(pugi::xml_node suite, const std::string& result) {
 // The outcome is a case of its own, unless the other cases already show that it is no pass.
 void AddOutcome(pugi::xml_node suite, const v1::Verdict& verdict) {
   std::string result = verdict.outcome() == v1::OUTCOME_FAIL ? "failure" : "error";
-  if (verdict.outcome() == v1::OUTCOME_PASS) {
-    const bool waived = std::ranges::count(verdict.comparisons(), v1::ASSESSMENT_WAIVED,
-                                           &v1::Comparison::assessment) > 0;
-    result = waived ? "skipped" : "";
+  if (verdict.outcome() == v1::OUTCOME_UNSPECIFIED) {
+    result = "skipped";  // A baseline was recorded, which is neither a pass nor a fault.
+  } else if (verdict.outcome() == v1::OUTCOME_PASS) {
+    result = Waived(verdict).empty() ? "" : "skipped";
   } else if (CountCases(suite, result) > 0) {
     return;
   }
@@ -56,11 +56,10 @@ std::string VerdictJunit(const v1::Verdict& verdict) {
             results[comparison.assessment()],
             absl::StrCat("slowdown ", FormatSlowdown(comparison), ", tolerance ",
                          FormatTolerance(comparison.benchmark().tolerance()),
-                         comparison.waiver().empty() ? "" : ", waived: ", comparison.waiver()));
+                         comparison.waiver().empty() ? "" : ", waiver: ", comparison.waiver()));
   }
   for (const auto& [remarks, result] : {std::pair(&verdict.failures(), "failure"),
                                         {&verdict.missing_evidence(), "error"},
-                                        {&verdict.caveats(), "skipped"},
                                         {&verdict.not_covered(), "skipped"}}) {
     for (const v1::Remark& remark : *remarks) {
       AddCase(

@@ -1,51 +1,139 @@
 #include "formats/reports/verdict_outline.h"
 
+#include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
+#include <tuple>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "common/base/text.h"
+#include "common/base/timestamps.h"
 #include "formats/reports/values.h"
 
 namespace gpugate {
 namespace {
 
+// One benchmark on one GPU model: the model's own comparison, and those of single places.
+struct Finding {
+  const v1::Comparison* model = nullptr;
+  std::vector<const v1::Comparison*> places;  // Worst first.
+};
+
+// Worst first. Suspects are left out where the same benchmark has regressed on their model.
+std::vector<Finding> FindingsThatAre(v1::Assessment assessment, const v1::Verdict& verdict) {
+  const auto key_of = [](const v1::Comparison& one) {
+    return std::tuple(one.subject().stack(), one.subject().model(), one.benchmark().name(),
+                      one.against_model());
+  };
+  using Key = decltype(key_of(v1::Comparison()));
+  std::set<Key> regressed;
+  std::map<Key, size_t> indices;
+  std::vector<Finding> findings;
+  for (const v1::Comparison& one : verdict.comparisons()) {
+    const bool is_model = one.subject().node().empty() && one.subject().gpus().empty();
+    if (is_model && one.assessment() == v1::ASSESSMENT_REGRESSED) regressed.insert(key_of(one));
+    if (one.assessment() != assessment ||
+        (assessment == v1::ASSESSMENT_SUSPECT && regressed.contains(key_of(one))))
+      continue;
+    const auto [index, is_new] = indices.try_emplace(key_of(one), findings.size());
+    if (is_new) findings.emplace_back();
+    Finding& finding = findings[index->second];
+    if (is_model) {
+      finding.model = &one;
+    } else {
+      finding.places.push_back(&one);
+    }
+  }
+  return findings;
+}
+
+// The comparison whose figures stand for a finding, and where it was seen.
+std::pair<const v1::Comparison*, std::string> Represent(const Finding& finding) {
+  const int affected = static_cast<int>(finding.places.size());
+  const v1::Comparison* model = finding.model;
+  // A suspect's model is undecided only because its places are, so those are named.
+  const bool is_general = model != nullptr && (affected == 0 || 2 * affected > model->places() ||
+                                               model->assessment() == v1::ASSESSMENT_REGRESSED);
+  if (is_general && (affected == 0 || affected >= model->places())) return {model, WhereOf(*model)};
+  if (is_general) {
+    return {model, absl::StrCat(model->subject().model(), " on ", Counted(model->nodes(), "node"),
+                                " on average, and ", affected, " of its ", model->places(),
+                                " for certain")};
+  }
+  const v1::Comparison* worst = finding.places.front();
+  std::string where = WhereOf(*worst);
+  if (affected == 1) return {worst, where};
+  std::vector<std::string> others;
+  for (const v1::Comparison* other : finding.places | std::views::drop(1))
+    others.push_back(FormatPlace(other->subject()));
+  return {worst, absl::StrCat(where, "; also ", FormatFirst(others, 2))};
+}
+
+// "intermittent: 8 of 64 trials (13%) were far slower". Empty unless it is.
+std::string HowIntermittent(const Finding& finding) {
+  int strays = 0;
+  int trials = 0;
+  for (const v1::Comparison* place :
+       finding.places.empty() ? std::vector{finding.model} : finding.places) {
+    if (!place->intermittent()) continue;
+    strays += place->stray_trials();
+    trials += place->trials_seen();
+  }
+  if (strays == 0) return "";
+  return absl::StrFormat("intermittent: %d of %d trials (%.0f%%) were far slower", strays, trials,
+                         100.0 * strays / trials);
+}
+
+// One finding is one row.
 Table Comparisons(const v1::Verdict& verdict, v1::Assessment assessment) {
-  Table table(
-      {"BENCHMARK", "SLOWDOWN", "95% INTERVAL", "TOLERANCE", "BEFORE", "AFTER", "WHERE", "WAIVER"});
-  for (const v1::Comparison& comparison : verdict.comparisons()) {
-    if (comparison.assessment() != assessment) continue;
-    const v1::Benchmark& benchmark = comparison.benchmark();
-    table.Add({benchmark.name(), FormatChange(comparison.slowdown()),
-               FormatChange(comparison.slowdown_low()) + " to " +
-                   FormatChange(comparison.slowdown_high()),
+  Table table({"BENCHMARK", "SLOWDOWN", "95% INTERVAL", "TOLERANCE", "BEFORE", "AFTER", "WHERE",
+               "NOTE", "WAIVER"});
+  for (const Finding& finding : FindingsThatAre(assessment, verdict)) {
+    const auto [shown, where] = Represent(finding);
+    const v1::Benchmark& benchmark = shown->benchmark();
+    table.Add({benchmark.name(), FormatChange(shown->slowdown()),
+               FormatChange(shown->slowdown_low()) + " to " + FormatChange(shown->slowdown_high()),
                FormatTolerance(benchmark.tolerance()),
-               FormatValue(comparison.baseline(), benchmark.unit()),
-               FormatValue(comparison.candidate(), benchmark.unit()), WhereOf(comparison),
-               comparison.waiver()});
+               FormatValue(shown->baseline(), benchmark.unit()),
+               FormatValue(shown->candidate(), benchmark.unit()), where, HowIntermittent(finding),
+               shown->waiver()});
   }
   return table;
 }
 
-// Remarks with one cause share a line.
-Table Remarks(const google::protobuf::RepeatedPtrField<v1::Remark>& remarks) {
+// "run 3", "runs 3, 5, 6 and 2 more".
+std::string RunsPhrase(const auto& runs) {
+  std::vector<std::string> numbers;
+  numbers.reserve(runs.size());
+  for (const int run : runs) numbers.push_back(absl::StrCat(run));
+  return absl::StrCat(numbers.size() == 1 ? "run " : "runs ", FormatFirst(numbers));
+}
+
+// Remarks with one cause share a line. The runs of a file have no numbers that a person knows.
+Table Remarks(const google::protobuf::RepeatedPtrField<v1::Remark>& remarks,
+              const v1::Verdict& verdict) {
   struct Affected {
     std::set<std::string> benchmarks;
     std::set<std::string> places;
+    std::set<int> runs;
   };
   std::map<std::pair<std::string, std::string>, Affected> causes;
   for (const v1::Remark& remark : remarks) {
     Affected& affected = causes[{remark.kind(), remark.message()}];
     if (!remark.benchmark().empty()) affected.benchmarks.insert(remark.benchmark());
     affected.places.insert(FormatPlace(remark.subject()));
+    if (verdict.has_create_time()) affected.runs.insert(remark.runs().begin(), remark.runs().end());
   }
   Table table({});
   for (const auto& [cause, affected] : causes) {
     table.Add({absl::StrReplaceAll(cause.first, {{"_", " "}}), FormatSome(affected.benchmarks),
-               FormatSome(affected.places), cause.second});
+               FormatSome(affected.places), affected.runs.empty() ? "" : RunsPhrase(affected.runs),
+               cause.second});
   }
   return table;
 }
@@ -62,35 +150,74 @@ Table Changes(const google::protobuf::RepeatedPtrField<v1::Change>& changes) {
 }
 
 // The worst first.
-std::string BenchmarksThatAre(v1::Assessment assessment, const v1::Verdict& verdict) {
+std::string BenchmarksWhere(const v1::Verdict& verdict, const auto& holds) {
   std::set<std::string_view> seen;
   std::vector<std::string> names;
   for (const v1::Comparison& comparison : verdict.comparisons()) {
     const std::string& name = comparison.benchmark().name();
-    if (comparison.assessment() == assessment && seen.insert(name).second) names.push_back(name);
+    if (holds(comparison) && seen.insert(name).second) names.push_back(name);
   }
   return FormatFirst(names);
 }
 
-std::string Reason(const v1::Verdict& verdict) {
-  if (verdict.outcome() == v1::OUTCOME_UNSPECIFIED) return "recorded; nothing was judged";
-  if (verdict.outcome() == v1::OUTCOME_PASS) {
-    const std::string waived = BenchmarksThatAre(v1::ASSESSMENT_WAIVED, verdict);
-    return waived.empty() ? "nothing is slower than its tolerance allows"
-                          : "with a waiver for " + waived;
+std::string BenchmarksThatAre(v1::Assessment assessment, const v1::Verdict& verdict) {
+  return BenchmarksWhere(verdict,
+                         [=](const v1::Comparison& one) { return one.assessment() == assessment; });
+}
+
+// "decode looks 20 times slower".
+std::string HowItLooks(const v1::Verdict& verdict) {
+  const v1::Comparison& worst =
+      *std::ranges::max_element(verdict.face_values(), {}, &v1::Comparison::slowdown);
+  return absl::StrCat(worst.benchmark().name(), " looks ",
+                      worst.slowdown() >= 1 ? absl::StrFormat("%.3g times", 1 + worst.slowdown())
+                                            : absl::StrFormat("%.0f%%", 100 * worst.slowdown()),
+                      " slower");
+}
+
+std::string Scope(const v1::Verdict& verdict) {
+  std::string scope =
+      absl::StrCat("Compared ", Counted(verdict.benchmarks(), "benchmark"), " on ",
+                   Counted(verdict.nodes(), "node"), " with ", Counted(verdict.gpus(), "GPU"), ".");
+  const int64_t results = verdict.baseline_results();
+  if (results > 0 && verdict.compared_results() == results) {
+    scope += " That is all of the baseline.";
+  } else if (results > 0) {
+    absl::StrAppend(&scope, " That is ", 100 * int64_t{verdict.compared_results()} / results,
+                    "% of the baseline: ", verdict.compared_results(), " of its ",
+                    Counted(results, "result"), ".");
   }
-  const bool failed = verdict.outcome() == v1::OUTCOME_FAIL;
-  std::vector<std::string> reasons;
-  const std::string benchmarks =
-      BenchmarksThatAre(failed ? v1::ASSESSMENT_REGRESSED : v1::ASSESSMENT_SUSPECT, verdict);
-  if (!benchmarks.empty()) {
-    reasons.push_back(benchmarks + (failed ? " regressed" : " may have regressed"));
+  return scope;
+}
+
+// "Verdict 7, of 2026-03-01 12:00:00, judges run 9 against run 3, measured 12 days before."
+std::string Provenance(const v1::Verdict& verdict) {
+  std::string text = absl::StrCat(
+      "Verdict ", verdict.id(), ", of ", FormatTime(verdict.create_time()), ", judges ",
+      verdict.candidate_runs().empty() ? "no run" : RunsPhrase(verdict.candidate_runs()));
+  if (!verdict.baseline_runs().empty())
+    absl::StrAppend(&text, " against ", RunsPhrase(verdict.baseline_runs()));
+  if (verdict.has_baseline_time()) {
+    absl::StrAppend(
+        &text, ", a baseline that is ",
+        FormatAge(FromTimestamp(verdict.create_time()) - FromTimestamp(verdict.baseline_time())),
+        " old");
   }
-  if (failed && !verdict.failures().empty()) {
-    reasons.push_back(Counted(verdict.failures_size(), "failure"));
+  return text + ".";
+}
+
+std::vector<std::string> Caveats(const v1::Verdict& verdict) {
+  std::vector<std::string> lines;
+  for (const v1::Remark& caveat : verdict.caveats()) lines.push_back(caveat.message());
+  if (!verdict.has_create_time()) return lines;
+  const auto has_runs = [](const v1::Remark& failure) { return !failure.runs().empty(); };
+  if (std::ranges::any_of(verdict.failures(), has_runs)) {
+    lines.emplace_back(
+        "A fault stands against its stack until a person dismisses it, with gpugate dismiss RUN or "
+        "gpugate check --dismiss.");
   }
-  if (!failed && !verdict.missing_evidence().empty()) reasons.emplace_back("evidence is missing");
-  return absl::StrJoin(reasons, "; ");
+  lines.push_back(Provenance(verdict));
+  return lines;
 }
 
 Table Lines(const google::protobuf::RepeatedPtrField<std::string>& lines) {
@@ -101,6 +228,43 @@ Table Lines(const google::protobuf::RepeatedPtrField<std::string>& lines) {
 
 }  // namespace
 
+std::string Waived(const v1::Verdict& verdict) {
+  std::vector<std::string> waived = {BenchmarksThatAre(v1::ASSESSMENT_WAIVED, verdict)};
+  for (const v1::Remark& caveat : verdict.caveats()) {
+    if (caveat.kind() == "waiver") waived.push_back(caveat.benchmark());
+  }
+  std::erase(waived, "");
+  return FormatFirst(waived);
+}
+
+std::string Headline(const v1::Verdict& verdict) {
+  if (verdict.outcome() == v1::OUTCOME_UNSPECIFIED) return "recorded; nothing was judged";
+  if (verdict.outcome() == v1::OUTCOME_PASS) {
+    const std::string waived = Waived(verdict);
+    return waived.empty() ? "nothing is slower than its tolerance allows"
+                          : "with a waiver for " + waived;
+  }
+  std::vector<std::string> reasons;
+  const auto add = [&](const std::string& benchmarks, std::string_view what) {
+    if (!benchmarks.empty()) reasons.push_back(absl::StrCat(benchmarks, what));
+  };
+  if (verdict.outcome() == v1::OUTCOME_FAIL) {
+    add(BenchmarksThatAre(v1::ASSESSMENT_REGRESSED, verdict), " regressed");
+    if (!verdict.failures().empty()) reasons.push_back(Counted(verdict.failures_size(), "failure"));
+    return absl::StrJoin(reasons, "; ");
+  }
+  if (!verdict.face_values().empty()) reasons.push_back(HowItLooks(verdict));
+  add(BenchmarksWhere(verdict, [](const v1::Comparison& one) { return one.intermittent(); }),
+      " had intermittent slow trials");
+  add(BenchmarksWhere(verdict,
+                      [](const v1::Comparison& one) {
+                        return one.assessment() == v1::ASSESSMENT_SUSPECT && !one.intermittent();
+                      }),
+      " may have regressed");
+  if (!verdict.missing_evidence().empty()) reasons.emplace_back("evidence is missing");
+  return absl::StrJoin(reasons, "; ");
+}
+
 VerdictOutline Outline(const v1::Verdict& verdict) {
   const bool passed = verdict.outcome() == v1::OUTCOME_PASS;
   VerdictOutline outline = {
@@ -108,16 +272,15 @@ VerdictOutline Outline(const v1::Verdict& verdict) {
           verdict.outcome() == v1::OUTCOME_UNSPECIFIED
               ? "BASELINE"
               : absl::AsciiStrToUpper(EnumWord(v1::Outcome_Name(verdict.outcome()), "OUTCOME_")),
-      .reason = Reason(verdict),
-      .scope = absl::StrCat("Compared ", Counted(verdict.benchmarks(), "benchmark"), " on ",
-                            Counted(verdict.nodes(), "node"), " with ",
-                            Counted(verdict.gpus(), "GPU"), "."),
+      .reason = Headline(verdict),
+      .scope = Scope(verdict),
+      .caveats = Caveats(verdict),
       .sections = {
           {"Regressions", Comparisons(verdict, v1::ASSESSMENT_REGRESSED)},
-          {"Failures", Remarks(verdict.failures())},
+          {"Failures", Remarks(verdict.failures(), verdict)},
           {"Undecided, allowing for the number of comparisons",
            Comparisons(verdict, v1::ASSESSMENT_SUSPECT)},
-          {"Missing evidence", Remarks(verdict.missing_evidence())},
+          {"Missing evidence", Remarks(verdict.missing_evidence(), verdict)},
           {"What would settle it", Lines(verdict.advice())},
           {"Waived", Comparisons(verdict, v1::ASSESSMENT_WAIVED)},
           {"Policy warnings", Lines(verdict.policy_notes())},
@@ -125,7 +288,7 @@ VerdictOutline Outline(const v1::Verdict& verdict) {
           {"What else differed", Changes(verdict.other_changes())},
           {"Slower, within tolerance", Comparisons(verdict, v1::ASSESSMENT_TOLERATED)},
           {"Faster", Comparisons(verdict, v1::ASSESSMENT_IMPROVED)},
-          {"Not covered", Remarks(verdict.not_covered())},
+          {"Not covered", Remarks(verdict.not_covered(), verdict)},
           {"Unchanged", passed ? Comparisons(verdict, v1::ASSESSMENT_UNCHANGED) : Table({})},
       }};
   std::erase_if(outline.sections,

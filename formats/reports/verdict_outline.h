@@ -20,10 +20,17 @@ struct VerdictOutline {
   std::string outcome;  // "PASS", "FAIL" or "INCONCLUSIVE".
   std::string reason;
   std::string scope;
-  std::vector<Section> sections;  // None is empty.
+  std::vector<std::string> caveats;  // Whole sentences, which follow the scope.
+  std::vector<Section> sections;     // None is empty.
 };
 
 VerdictOutline Outline(const v1::Verdict& verdict);
+
+// The benchmarks that a waiver excused, as a phrase. Empty if there are none.
+std::string Waived(const v1::Verdict& verdict);
+
+// The outline's reason alone.
+std::string Headline(const v1::Verdict& verdict);
 
 // "+3.2% (+2.9% to +3.5%)".
 std::string FormatSlowdown(const v1::Comparison& comparison);

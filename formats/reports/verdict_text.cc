@@ -11,6 +11,7 @@ std::string VerdictText(const v1::Verdict& verdict) {
   const VerdictOutline outline = Outline(verdict);
   std::string text =
       absl::StrCat(outline.outcome, ": ", Printable(outline.reason), "\n", outline.scope, "\n");
+  for (const std::string& caveat : outline.caveats) absl::StrAppend(&text, Printable(caveat), "\n");
   for (const auto& [title, table] : outline.sections)
     absl::StrAppend(&text, "\n", title, "\n", table.Text("  ", kMostRows));
   return text;
@@ -21,6 +22,8 @@ std::string VerdictMarkdown(const v1::Verdict& verdict) {
   const VerdictOutline outline = Outline(verdict);
   std::string text = absl::StrCat("## ", outline.outcome, ": ", EscapeMarkdown(outline.reason),
                                   "\n\n", outline.scope, "\n");
+  for (const std::string& caveat : outline.caveats)
+    absl::StrAppend(&text, "\n", EscapeMarkdown(caveat), "\n");
   for (const auto& [title, table] : outline.sections)
     absl::StrAppend(&text, "\n### ", title, "\n\n", table.Markdown(kMostRows));
   return text;

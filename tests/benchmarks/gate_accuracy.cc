@@ -1,12 +1,17 @@
-// Prints the table of docs/gate.md. It is seeded, and takes a few minutes.
+// Prints the accuracy tables of docs/gate.md, from seeded simulations.
+// Usage: gate-accuracy                       the quick suite, in a few minutes
+//        gate-accuracy NODES GATES [ROW...]  the full suite across a reboot; rows count from 1
 
 #include <algorithm>
 #include <functional>
 #include <iostream>
+#include <set>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "tests/support/gate_simulation.h"
+#include "tests/support/reboot_cases.h"
 #include "tests/support/verdicts.h"
 
 namespace gpugate {
@@ -68,13 +73,9 @@ void Fleets(const std::string& name, int nodes, int cases, bool gpu_bound_only,
   Print(absl::StrCat("Fleet of ", nodes, ": ", name), tally);
 }
 
-}  // namespace
-}  // namespace gpugate
-
-int main() {
-  using gpugate::Fleets;
+void QuickSuite() {
   std::cout << "| Case | Cases | Pass | Fail | Inconclusive |\n|---|---|---|---|---|\n";
-  gpugate::RecordedBlocks();
+  RecordedBlocks();
   const auto all = [](int /*node*/, int /*gpu*/) { return true; };
   for (const auto& [nodes, cases] : {std::pair(1, 2800), std::pair(8, 1008), std::pair(1000, 14)}) {
     Fleets("nothing changed", nodes, cases, false, nullptr);
@@ -83,4 +84,32 @@ int main() {
   Fleets("one model slower", 8, 280, false, [](int node, int /*gpu*/) { return node % 2 == 0; });
   Fleets("one GPU in 8,000 slower, GPU-bound", 1000, 16, true,
          [](int node, int gpu) { return node == 617 && gpu == 5; });
+}
+
+void FullSuite(int nodes, int gates, const std::set<std::string>& rows) {
+  int number = 0;
+  for (const RebootCase& row : RebootCases()) {
+    if (!rows.contains(absl::StrCat(++number)) && !rows.empty()) continue;
+    const RebootTally tally = TallyCase(row, nodes, gates);
+    Print(absl::StrFormat("Fleet of %d: %s (said so in %d)", nodes, row.name, tally.said_so),
+          tally);
+  }
+}
+
+}  // namespace
+}  // namespace gpugate
+
+int main(int argc, char** argv) {
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  int nodes = 0;
+  int gates = 0;
+  if (words.empty()) {
+    gpugate::QuickSuite();
+  } else if (words.size() >= 2 && absl::SimpleAtoi(words[0], &nodes) &&
+             absl::SimpleAtoi(words[1], &gates) && nodes >= 4) {
+    gpugate::FullSuite(nodes, gates, {words.begin() + 2, words.end()});
+  } else {
+    std::cerr << "usage: gate-accuracy [NODES GATES [ROW...]], with at least 4 nodes\n";
+    return 2;
+  }
 }

@@ -60,7 +60,8 @@ TEST_F(CheckTest, FailedTrialsDoNotBecomeTheBaseline) {
   const Finished first = Check();
   EXPECT_EQ(first.status, 1);
   EXPECT_THAT(first.out, HasSubstr("element 7 is 1, not 2 (1 of 8 trials)"));
-  EXPECT_THAT(Check().out, HasSubstr("Recorded a baseline"));
+  EXPECT_EQ(Check().status, 1) << "the fault stands";
+  EXPECT_THAT(Check({"--dismiss", "a cosmic ray"}).out, HasSubstr("Recorded a baseline"));
 }
 
 TEST_F(CheckTest, MeasuresOnlyWhatIsUndecidedAgain) {

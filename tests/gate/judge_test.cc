@@ -190,13 +190,21 @@ TEST_F(JudgeTest, LostGpuFailsTheGate) {
   EXPECT_THAT(Summarise(verdict.failures()), ElementsAre("lost_gpu n B"));
 }
 
-TEST_F(JudgeTest, HiddenGpuIsNotLost) {
-  const v1::Verdict verdict = JudgeWith([](v1::Trial& trial) {
+TEST_F(JudgeTest, HiddenGpuIsNotLostButIsNoPassUnlessTheRunLeftItOut) {
+  const Edit hide = [](v1::Trial& trial) {
     DropResultsOfB(trial);
     trial.mutable_gpus(1)->set_hidden(true);
-  });
-  EXPECT_EQ(verdict.outcome(), v1::OUTCOME_PASS);
-  EXPECT_THAT(Summarise(verdict.not_covered()), ElementsAre("hidden_gpu n B"));
+  };
+  const v1::Verdict verdict = JudgeWith(hide);
+  EXPECT_EQ(verdict.outcome(), v1::OUTCOME_INCONCLUSIVE);
+  EXPECT_THAT(Summarise(verdict.missing_evidence()), ElementsAre("hidden_gpu n B"));
+
+  evidence_.only_first_gpus = true;
+  const v1::Verdict narrowed = JudgeWith(hide);
+  EXPECT_EQ(narrowed.outcome(), v1::OUTCOME_PASS);
+  EXPECT_THAT(Summarise(narrowed.caveats()), ElementsAre("left_out"));
+  EXPECT_EQ(narrowed.compared_results(), 2);
+  EXPECT_EQ(narrowed.baseline_results(), 4);
 }
 
 TEST_F(JudgeTest, GpuThatWasNeverMeasuredIsNoPass) {
@@ -224,7 +232,7 @@ TEST_F(JudgeTest, GpuOfAnUnknownModelIsNoPass) {
   EXPECT_THAT(Summarise(verdict.missing_evidence()), ElementsAre("no_baseline n new"));
 }
 
-TEST_F(JudgeTest, ChangedRevisionOrSizeIsNotCovered) {
+TEST_F(JudgeTest, RaisedRevisionIsNotCoveredAndAnotherSizeIsNoPass) {
   const v1::Verdict revised = JudgeWith(OnB([](v1::Measurement& gemm) {
     gemm.mutable_benchmark()->set_revision(2);
     SlowDown(gemm, 1);
@@ -233,8 +241,18 @@ TEST_F(JudgeTest, ChangedRevisionOrSizeIsNotCovered) {
   EXPECT_THAT(Summarise(revised.not_covered()), ElementsAre("revision_changed n B gemm/8"));
   const v1::Verdict resized =
       JudgeWith(OnB([](v1::Measurement& gemm) { gemm.mutable_benchmark()->set_name("gemm/4"); }));
-  EXPECT_EQ(resized.outcome(), v1::OUTCOME_PASS);
-  EXPECT_THAT(Summarise(resized.not_covered()), Contains("size_changed n B gemm/8"));
+  EXPECT_THAT(Summarise(resized.missing_evidence()), ElementsAre("not_measured n B gemm/8"));
+
+  const v1::Verdict shrunk_at_times = JudgeWith([](v1::Trial& trial) {
+    if (trial.number() > 5)
+      trial.mutable_measurements(2)->mutable_benchmark()->set_name("gemm/8@4");
+  });
+  EXPECT_THAT(Summarise(shrunk_at_times.missing_evidence()),
+              ElementsAre("size_changed n B gemm/8"));
+
+  const v1::Verdict other_unit =
+      JudgeWith(OnB([](v1::Measurement& gemm) { gemm.mutable_benchmark()->set_unit("B/s"); }));
+  EXPECT_THAT(Summarise(other_unit.missing_evidence()), ElementsAre("revision_changed n B gemm/8"));
 }
 
 TEST_F(JudgeTest, SilentNodeIsNoPass) {

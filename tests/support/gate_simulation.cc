@@ -95,14 +95,8 @@ v1::Verdict JudgeBlocks(const std::string& baseline, size_t baseline_start,
   return Judge(evidence, {});
 }
 
-v1::Verdict JudgeLive(const SimulatedFleet& fleet) {
-  Simulation simulation(fleet);
-  Evidence evidence;
+v1::Verdict JudgeWithRechecks(Evidence& evidence, const MeasureAgain& measure) {
   Sides& sides = evidence.stacks["default"];
-  for (int node = 0; node < fleet.nodes; ++node) {
-    simulation.Measure(node, /*is_baseline=*/true, sides.baseline);
-    simulation.Measure(node, /*is_baseline=*/false, sides.candidate);
-  }
   v1::Verdict verdict = Judge(evidence, {});
   while (verdict.outcome() == v1::OUTCOME_INCONCLUSIVE && sides.rechecks.size() < kMostRechecks) {
     std::set<int> nodes;
@@ -113,11 +107,25 @@ v1::Verdict JudgeLive(const SimulatedFleet& fleet) {
       nodes.insert(std::stoi(comparison.subject().node()));
       benchmarks.insert(comparison.benchmark().name());
     }
-    Side& look = sides.rechecks.emplace_back();
-    for (const int node : nodes) simulation.Measure(node, /*is_baseline=*/false, look, &benchmarks);
+    measure(nodes, benchmarks, sides.rechecks.emplace_back());
     verdict = Judge(evidence, {});
   }
   return verdict;
+}
+
+v1::Verdict JudgeLive(const SimulatedFleet& fleet) {
+  Simulation simulation(fleet);
+  Evidence evidence;
+  Sides& sides = evidence.stacks["default"];
+  for (int node = 0; node < fleet.nodes; ++node) {
+    simulation.Measure(node, /*is_baseline=*/true, sides.baseline);
+    simulation.Measure(node, /*is_baseline=*/false, sides.candidate);
+    evidence.measurable_nodes.insert(absl::StrCat(node));
+  }
+  return JudgeWithRechecks(evidence, [&](const std::set<int>& nodes,
+                                         const std::set<std::string>& benchmarks, Side& look) {
+    for (const int node : nodes) simulation.Measure(node, /*is_baseline=*/false, look, &benchmarks);
+  });
 }
 
 BlockTallies TallyBlocks(size_t stride) {

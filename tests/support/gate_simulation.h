@@ -8,10 +8,12 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "gate/evidence.h"
 #include "gpugate/v1/verdict.pb.h"
 
 namespace gpugate {
@@ -35,6 +37,12 @@ struct SimulatedFleet {
   std::function<bool(int node, int gpu, const v1::Benchmark&)> slower =
       [](int, int, const v1::Benchmark&) { return false; };
 };
+
+// Judges the default stack, and has `measure` fill a new look for as long as there are suspects and
+// looks left. Nodes are named by number.
+using MeasureAgain = std::function<void(const std::set<int>& nodes,
+                                        const std::set<std::string>& benchmarks, Side& look)>;
+v1::Verdict JudgeWithRechecks(Evidence& evidence, const MeasureAgain& measure);
 
 // A live gate: it measures its suspects again until it has decided or its budget is spent.
 v1::Verdict JudgeLive(const SimulatedFleet& fleet);

@@ -13,8 +13,9 @@ std::vector<v1::Trial> LoadRecording(const std::string& name) {
   std::vector<v1::Trial> trials;
   for (const std::string_view line : absl::StrSplit(csv, '\n', absl::SkipEmpty())) {
     if (line.starts_with("node,")) continue;
-    const std::array<std::string_view, 9> cells = absl::StrSplit(line, ',');
-    const auto& [node, uuid, model, id, benchmark_name, unit, tolerance, bound, value] = cells;
+    const std::array<std::string_view, 10> cells = absl::StrSplit(line, ',');
+    const auto& [node, uuid, model, id, benchmark_name, unit, tolerance, bound, value, clock] =
+        cells;
     const int number = std::stoi(std::string(id));
     if (trials.empty() || trials.back().number() != number) {
       v1::Trial& trial = trials.emplace_back();
@@ -27,7 +28,9 @@ std::vector<v1::Trial> LoadRecording(const std::string& name) {
     auto& measurements = *trials.back().mutable_measurements();
     if (measurements.empty() || measurements.rbegin()->benchmark().name() != benchmark_name) {
       v1::Measurement& measurement = *measurements.Add();
-      measurement.add_gpus(uuid);
+      if (!uuid.empty()) measurement.add_gpus(uuid);
+      if (!clock.empty())
+        measurement.mutable_conditions()->set_counted_sm_clock_mhz(std::stoi(std::string(clock)));
       measurement.set_status(v1::STATUS_OK);
       v1::Benchmark& benchmark = *measurement.mutable_benchmark();
       benchmark.set_name(benchmark_name);

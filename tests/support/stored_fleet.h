@@ -60,7 +60,10 @@ class StoredFleet {
     v1::AcceptBaselineRequest request;
     request.set_run(run);
     request.set_name("default");
-    CHECK(!store->AcceptBaseline(request, actor()).value().empty());
+    std::vector<std::string> nodes;
+    for (const v1::Run found = store->GetRun(run).value(); const v1::Task& task : found.tasks())
+      nodes.push_back(task.node());
+    CHECK(!store->AcceptBaseline(request, nodes, actor()).value().empty());
   }
 
   Actor actor() const { return {.name = "test", .time = now}; }

@@ -413,7 +413,7 @@ TEST_F(CompareLogsTest, OneLogASideIsInconclusiveButShowsWhatLooksSlower) {
   const std::string before = Save("old.log", 8000);
   const Finished finished = Compare({before, Save("new.log", 10000)});
   EXPECT_EQ(finished.status, 3);
-  EXPECT_THAT(finished.out, HasSubstr("the tolerance is passed in 2 of 4 benchmarks"));
+  EXPECT_THAT(finished.out, HasSubstr("the tolerance is exceeded in 2 of 4 benchmarks"));
   EXPECT_THAT(finished.out, HasSubstr("nccl/all_reduce/1GiB: +25.0%, from 8.001 ms to 10"));
 
   const Finished wrong =

@@ -21,7 +21,7 @@ TEST(JunitTest, OnlyAPassIsGreen) {
   EXPECT_EQ(red_cases(v1::OUTCOME_PASS), "00");
   EXPECT_EQ(red_cases(v1::OUTCOME_FAIL), "10");
   EXPECT_EQ(red_cases(v1::OUTCOME_INCONCLUSIVE), "01");
-  EXPECT_EQ(red_cases(v1::OUTCOME_UNSPECIFIED), "01");
+  EXPECT_THAT(XPath(VerdictJunit({}), "//testcase/skipped/@message"), StartsWith("BASELINE"));
 }
 
 TEST(JunitTest, PassThatRestsOnAWaiverSaysSo) {
@@ -29,11 +29,11 @@ TEST(JunitTest, PassThatRestsOnAWaiverSaysSo) {
       outcome: OUTCOME_PASS
       caveats { kind: "unchanged_stack" message: "nothing changed" }
       comparisons { benchmark { name: "gemm" } assessment: ASSESSMENT_WAIVED waiver: "bug 12" })"));
-  EXPECT_THAT(XPath(xml, "//testcase[@name='gemm']/skipped/@message"), HasSubstr("waived: bug 12"));
+  EXPECT_THAT(XPath(xml, "//testcase[@name='gemm']/skipped/@message"), HasSubstr("waiver: bug 12"));
   EXPECT_THAT(XPath(xml, "//testcase[@name='verdict']/skipped/@message"),
               AllOf(StartsWith("PASS"), HasSubstr("waiver")));
-  EXPECT_EQ(XPath(xml, "//testcase[@name='unchanged_stack']/skipped/@message"), "nothing changed");
-  EXPECT_EQ(XPath(xml, "concat(//@tests, //@failures, //@errors, //@skipped)"), "3003");
+  EXPECT_THAT(XPath(xml, "//testsuite/system-out"), HasSubstr("nothing changed"));
+  EXPECT_EQ(XPath(xml, "concat(//@tests, //@failures, //@errors, //@skipped)"), "2002");
 }
 
 TEST(VerdictFormatsTest, UsersTextStaysText) {

@@ -1,0 +1,171 @@
+// The part of Store that keeps verdicts, and what became of the faults that they found.
+
+#include <set>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "common/base/phrases.h"
+#include "common/base/text.h"
+#include "common/base/timestamps.h"
+#include "coordinator/store/statements.h"
+
+namespace gpugate {
+namespace {
+
+using Row = Database::Row;
+
+absl::Status AuditVerdict(Database& database, int id, const v1::Verdict& verdict,
+                          const Actor& actor) {
+  const std::string name = absl::StrCat("verdict ", id, ": ");
+  RETURN_IF_ERROR(Audit(database, actor, "gate",
+                        name + EnumWord(v1::Outcome_Name(verdict.outcome()), "OUTCOME_")));
+  std::set<std::string> waived;
+  for (const v1::Comparison& comparison : verdict.comparisons()) {
+    if (comparison.assessment() != v1::ASSESSMENT_WAIVED) continue;
+    waived.insert(absl::StrCat(name, comparison.benchmark().name(), ": ", comparison.waiver()));
+  }
+  for (const v1::Remark& caveat : verdict.caveats()) {
+    if (caveat.kind() == "waiver" && !caveat.benchmark().empty())
+      waived.insert(name + caveat.message());
+  }
+  // A schedule's waivers are recorded too.
+  const Actor named = {.name = actor.name, .time = actor.time};
+  for (const std::string& detail : waived) RETURN_IF_ERROR(Audit(database, named, "waive", detail));
+  return absl::OkStatus();
+}
+
+// From the columns create_time, request, verdict and id.
+absl::StatusOr<v1::GetVerdictResponse> ReadVerdict(const Row& row) {
+  v1::GetVerdictResponse stored;
+  *stored.mutable_create_time() = ToTimestamp(row.Time(0));
+  RETURN_IF_ERROR(row.Parse(1, *stored.mutable_request()));
+  v1::Verdict& verdict = *stored.mutable_verdict();
+  RETURN_IF_ERROR(row.Parse(2, verdict));
+  verdict.set_id(row.Int(3));
+  if (!verdict.has_create_time()) *verdict.mutable_create_time() = stored.create_time();
+  return stored;
+}
+
+}  // namespace
+
+absl::StatusOr<int> Store::AddVerdict(const v1::GateRequest& request, const v1::Verdict& verdict,
+                                      const std::vector<std::string>& nodes, const Actor& actor,
+                                      const VerdictOrigin& origin,
+                                      const std::vector<TrialSet>& failed) {
+  int id = 0;
+  RETURN_IF_ERROR(Write([&](Database& database) -> absl::Status {
+    ASSIGN_OR_RETURN(
+        id,
+        database.QueryInt(
+            "INSERT INTO verdicts (create_time, outcome, by_schedule, routine, request, verdict) "
+            "VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
+            {absl::ToUnixSeconds(actor.time), verdict.outcome(), actor.is_schedule ? 1 : 0,
+             origin.routine ? 1 : 0, &request, &verdict}));
+    for (const auto* runs : {&verdict.baseline_runs(), &verdict.candidate_runs()}) {
+      for (const int run : *runs) {
+        RETURN_IF_ERROR(database.Execute(
+            "INSERT INTO evidence VALUES (?, ?) ON CONFLICT DO NOTHING", {id, run}));
+      }
+    }
+    for (const std::string& node : nodes) {
+      RETURN_IF_ERROR(database.Execute(
+          "INSERT INTO latest_verdicts VALUES (?, ?, ?, ?) ON CONFLICT (node, schedule) "
+          "DO UPDATE SET suite = excluded.suite, verdict = excluded.verdict",
+          {node, origin.schedule, origin.suite, id}));
+    }
+    for (const TrialSet& set : failed) {
+      RETURN_IF_ERROR(
+          database.Execute("UPDATE trial_sets SET failed_verdict = ? WHERE node = ? AND run = ? "
+                           "AND stack = ? AND failed_verdict = 0",
+                           {id, set.node, set.run, set.stack_id}));
+    }
+    return AuditVerdict(database, id, verdict, actor);
+  }));
+  return id;
+}
+
+absl::StatusOr<v1::GetVerdictResponse> Store::GetVerdict(const v1::GetVerdictRequest& request) {
+  int id = request.id();
+  if (id == 0) {
+    ASSIGN_OR_RETURN(id, request.node().empty()
+                             ? QueryInt("SELECT max(id) FROM verdicts")
+                             : QueryInt("SELECT max(verdict) FROM latest_verdicts WHERE node = ?",
+                                        {request.node()}));
+  }
+  v1::GetVerdictResponse stored;
+  RETURN_IF_ERROR(Query("SELECT create_time, request, verdict, id FROM verdicts WHERE id = ?", {id},
+                        [&](const Row& row) -> absl::Status {
+                          ASSIGN_OR_RETURN(stored, ReadVerdict(row));
+                          return absl::OkStatus();
+                        }));
+  if (stored.has_verdict()) return stored;
+  if (id != 0) return absl::NotFoundError(absl::StrCat("there is no verdict ", id));
+  return absl::NotFoundError(absl::StrCat("there are no verdicts yet",
+                                          request.node().empty() ? "" : " on ", request.node(),
+                                          "; gpugate gate makes one"));
+}
+
+absl::StatusOr<std::vector<Store::ScheduledVerdict>> Store::ScheduledVerdicts(
+    const std::string& node) {
+  std::vector<ScheduledVerdict> verdicts;
+  RETURN_IF_ERROR(
+      Query("SELECT schedule, create_time, verdicts.verdict, id FROM latest_verdicts "
+            "JOIN verdicts ON id = latest_verdicts.verdict WHERE node = ? AND schedule != '' "
+            "ORDER BY schedule",
+            {node}, [&](const Row& row) {
+              verdicts.push_back({.schedule = row.Text(0), .time = row.Time(1)});
+              absl::Status parsed = row.Parse(2, verdicts.back().verdict);
+              verdicts.back().verdict.set_id(row.Int(3));
+              return parsed;
+            }));
+  return verdicts;
+}
+
+absl::StatusOr<v1::Outcome> Store::LatestOutcome() {
+  ASSIGN_OR_RETURN(
+      const int outcome,
+      QueryInt("SELECT outcome FROM verdicts WHERE by_schedule = 0 ORDER BY id DESC LIMIT 1"));
+  return static_cast<v1::Outcome>(outcome);
+}
+
+absl::Status Store::ReadVerdicts(
+    v1::Outcome outcome, int before_id, int limit,
+    absl::FunctionRef<void(const v1::GetVerdictResponse&, bool by_schedule)> use) {
+  return Query(
+      "SELECT create_time, request, verdict, id, by_schedule FROM verdicts "
+      "WHERE id < ?1 AND ?2 IN (0, outcome) ORDER BY id DESC LIMIT ?3",
+      {before_id, outcome, limit}, [&](const Row& row) -> absl::Status {
+        ASSIGN_OR_RETURN(const v1::GetVerdictResponse stored, ReadVerdict(row));
+        use(stored, row.Int(4) != 0);
+        return absl::OkStatus();
+      });
+}
+
+absl::StatusOr<bool> Store::HasFailedAnywhere(int stack_id) {
+  return QueryInt(
+      "SELECT 1 FROM trial_sets JOIN tasks USING (run, node) "
+      "WHERE stack = ? AND failed_verdict != 0 AND dismissal = '' LIMIT 1",
+      {stack_id});
+}
+
+absl::Status Store::DismissFaults(const std::map<int, std::vector<std::string>>& nodes_by_run,
+                                  const std::string& reason, const Actor& actor) {
+  const std::string dismissal = absl::StrCat(actor.name, ": ", reason);
+  return Write([&](Database& database) -> absl::Status {
+    for (const auto& [run, nodes] : nodes_by_run) {
+      for (const std::string& node : nodes) {
+        // A group's trials are kept as its first node's, whichever node was at fault.
+        RETURN_IF_ERROR(database.Execute(
+            "UPDATE tasks SET dismissal = ?1 WHERE run = ?2 AND node IN (SELECT ?3 UNION "
+            "SELECT min(node) FROM tasks WHERE run = ?2 AND rank_group = ("
+            "  SELECT rank_group FROM tasks WHERE run = ?2 AND node = ?3 AND rank_group != 0))",
+            {dismissal, run, node}));
+      }
+      RETURN_IF_ERROR(Audit(database, actor, "dismiss",
+                            absl::StrCat("run ", run, " on ", FormatFirst(nodes), ": ", reason)));
+    }
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace gpugate

@@ -1,0 +1,43 @@
+#include "gate/pooling.h"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+namespace gpugate {
+namespace {
+
+using Runs = std::map<int, std::vector<Observation>>;
+
+// Zero with too few runs to tell.
+double UsualDifference(const Runs& runs) {
+  constexpr size_t kFewestRuns = 4;
+  if (runs.size() < kFewestRuns) return 0;
+  std::vector<double> costs;
+  costs.reserve(runs.size());
+  for (const auto& [run, observations] : runs) costs.push_back(TrimmedMean(observations));
+  return 4 * RobustSpread(costs);
+}
+
+}  // namespace
+
+PooledRuns PoolRuns(std::span<const Observation> candidate, std::span<const Observation> baseline,
+                    double limit) {
+  PooledRuns pooled = {.agreed = {candidate.begin(), candidate.end()}};
+  if (candidate.front().run == candidate.back().run) return pooled;
+  Runs runs = ByRun(candidate);
+  const double allowed =
+      std::max({limit / 2, UsualDifference(runs), UsualDifference(ByRun(baseline))});
+  std::erase_if(runs, [](const auto& run) { return run.second.size() < kFewestTrials; });
+  if (runs.empty()) return pooled;
+  const double latest = TrimmedMean(runs.rbegin()->second);
+  for (auto& [run, observations] : runs) {
+    if (std::abs(TrimmedMean(observations) - latest) > allowed)
+      pooled.others[run] = std::move(observations);
+  }
+  std::erase_if(pooled.agreed,
+                [&](const Observation& trial) { return pooled.others.contains(trial.run); });
+  return pooled;
+}
+
+}  // namespace gpugate
