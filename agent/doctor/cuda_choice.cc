@@ -73,7 +73,9 @@ const v1::WheelConflict* ConflictOver(const CheckContext& context, const std::st
   return nullptr;
 }
 
-std::string WithoutVersion(const std::string& pinned) { return pinned.substr(0, pinned.find("==")); }
+std::string WithoutVersion(const std::string& pinned) {
+  return pinned.substr(0, pinned.find("=="));
+}
 
 // With no requirement to go by, the build for the chosen CUDA is kept, or else the one in place.
 std::string WheelToKeep(const CheckContext& context, const v1::WheelConflict& conflict) {
@@ -97,7 +99,7 @@ bool SuitsNode(const CheckContext& context, const DottedVersion& cuda) {
 
 DottedVersion ChooseCuda(const CheckContext& context) {
   const DottedVersion present = ToolkitRelease(context);
-  const DottedVersion limit = CudaLimit(context);
+  DottedVersion limit = CudaLimit(context);
   std::vector<DottedVersion> releases = {{12, 6}, {12, 8}, {13, 0}, {11, 8}, {10, 2}};
   // Within a major version, the libraries that are installed stay valid.
   std::ranges::stable_partition(
@@ -117,15 +119,15 @@ std::string HowToGetChosenCuda(const CheckContext& context) {
   if (cuda == ToolkitRelease(context) && ChooseDriver(context).must_be_installed) {
     return HowToRunChosenDriver(context);
   }
-  const std::string origin = context.toolkit == nullptr ? "" : context.toolkit->origin();
-  if (origin == "conda") {
-    return absl::StrCat("conda install --prefix ", Quoted(context.toolkit->path()),
+  const v1::Toolkit* toolkit = context.toolkit;
+  if (toolkit != nullptr && toolkit->origin() == "conda") {
+    return absl::StrCat("conda install --prefix ", Quoted(toolkit->path()),
                         " cuda-version=", cuda.Text());
   }
-  if (origin == "pip") {
+  if (toolkit != nullptr && toolkit->origin() == "pip") {
     const v1::InstalledStack* python = context.ActivePython();
     const CheckContext owner(context.inventory, python == nullptr ? context.stack : *python);
-    const std::string with_pytorch = HowToReplacePyTorch(owner);
+    std::string with_pytorch = HowToReplacePyTorch(owner);
     if (!with_pytorch.empty()) return with_pytorch;
     return absl::StrCat(owner.Pip(), " install 'cuda-toolkit[all]==", cuda.Text(), ".*'");
   }
@@ -184,10 +186,10 @@ const v1::WheelRequirement* LeadingRequirement(const CheckContext& context,
                                                const std::string& wheel) {
   const v1::WheelConflict* conflict = ConflictOver(context, wheel);
   const auto rank = [&](const v1::WheelRequirement& requirement) {
-    return std::tuple(
-        std::ranges::count(context.stack.frameworks(), requirement.package(), &v1::Framework::package) > 0 &&
-            LowerBound(requirement).known(),
-        LowerBound(requirement));
+    return std::tuple(std::ranges::count(context.stack.frameworks(), requirement.package(),
+                                         &v1::Framework::package) > 0 &&
+                          LowerBound(requirement).known(),
+                      LowerBound(requirement));
   };
   const v1::WheelRequirement* leader = nullptr;
   for (const v1::WheelRequirement& requirement : context.stack.wheel_requirements()) {
@@ -208,8 +210,8 @@ std::string HowToInstallWheel(const CheckContext& context, const std::string& wh
   std::string wanted = conflict == nullptr ? wheel : WheelToKeep(context, *conflict);
   if (requirement != nullptr) wanted = requirement->wheel() + requirement->specifier();
   if (conflict == nullptr) {
-    const DottedVersion installed(requirement == nullptr ? ""
-                                                         : requirement->installed_version().value());
+    const DottedVersion installed(
+        requirement == nullptr ? "" : requirement->installed_version().value());
     // pip would otherwise leave alone a wheel whose version is right and whose files are not.
     const bool changes_version = requirement != nullptr && installed < LowerBound(*requirement);
     return absl::StrCat(context.Pip(), " install ",
@@ -217,7 +219,8 @@ std::string HowToInstallWheel(const CheckContext& context, const std::string& wh
   }
   // Removing only one of them would take the shared files from the other too.
   std::vector<std::string> names;
-  for (const std::string& rival : conflict->wheels()) names.push_back(Quoted(WithoutVersion(rival)));
+  for (const std::string& rival : conflict->wheels())
+    names.push_back(Quoted(WithoutVersion(rival)));
   return absl::StrCat(context.Pip(), " uninstall -y ", absl::StrJoin(names, " "), " && ",
                       context.Pip(), " install ", Quoted(wanted));
 }

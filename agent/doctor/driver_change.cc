@@ -14,6 +14,14 @@
 namespace gpugate {
 namespace {
 
+// A container runtime puts a compat libcuda first only while that is newer than the host's. It
+// does so with a link in the system's folder, or with a file 00-compat-*.conf for the loader.
+bool IsRuntimesCompat(const v1::Library& library) {
+  return library.kind() == "compat" &&
+         (!absl::StrContains(library.real_path(), "compat/") ||
+          BaseName(library.configured_in()).starts_with("00-compat-"));
+}
+
 // The inventory as it would be once the new driver is installed and loaded.
 v1::Inventory WithDriver(const CheckContext& now, const std::string& version) {
   const v1::Fact fact = MakeFact(version, "", "--driver");
@@ -26,10 +34,8 @@ v1::Inventory WithDriver(const CheckContext& now, const std::string& version) {
   for (v1::InstalledStack& stack : *inventory.mutable_stacks()) {
     for (v1::Library& library : *stack.mutable_libraries()) {
       if (library.component() != "libcuda") continue;
-      // A container runtime links its compat libcuda only while that is newer than the host's.
-      const bool linked = library.kind() == "compat" && now.in_container() &&
-                          !absl::StrContains(library.real_path(), "compat/");
-      if (linked && DottedVersion(library.version().value()) < DottedVersion(version)) {
+      if (now.in_container() && IsRuntimesCompat(library) &&
+          DottedVersion(library.version().value()) < DottedVersion(version)) {
         library.clear_kind();
       }
       if (library.kind().empty()) *library.mutable_version() = fact;
@@ -52,7 +58,8 @@ Findings BeyondTheTables(const CheckContext& then) {
   if (!NewestCudaOf(then.module).known() && then.module[0] > kLastProprietaryBranch) {
     findings.push_back(Warning(
         {.id = "driver-unknown",
-         .summary = absl::StrCat("driver ", version, " is newer than gpugate's tables, so it may "
+         .summary = absl::StrCat("driver ", version,
+                                 " is newer than gpugate's tables, so it may "
                                  "have dropped a GPU that they list; read its release notes"),
          .evidence = {Cite("driver", then.driver.kernel_module())},
          .fix = "nvidia-smi --query-gpu=name,compute_cap --format=csv"}));
@@ -62,10 +69,9 @@ Findings BeyondTheTables(const CheckContext& then) {
   if (gpus.empty() || unknown != gpus.end()) {
     findings.push_back(Warning(
         {.id = "gpu-unknown",
-         .summary = gpus.empty()
-                        ? "no GPU can be seen, so none was checked against the driver"
-                        : absl::StrCat("gpugate cannot tell whether driver ", version, " supports ",
-                                       unknown->name),
+         .summary = gpus.empty() ? "no GPU can be seen, so none was checked against the driver"
+                                 : absl::StrCat("gpugate cannot tell whether driver ", version,
+                                                " supports ", unknown->name),
          .evidence = {Cite("driver", then.driver.kernel_module())},
          .fix = "lspci -nn -d 10de:"}));
   }
@@ -106,7 +112,8 @@ Findings FabricManagerLeftBehind(const CheckContext& now, const DriverChange& ch
   const std::string nvswitch = NvswitchEvidence(now);
   const v1::Fact& manager = now.driver.fabric_manager();
   const DottedVersion wanted(change.version);
-  const DottedVersion version = manager.value().empty() ? now.module : DottedVersion(manager.value());
+  const DottedVersion version =
+      manager.value().empty() ? now.module : DottedVersion(manager.value());
   const bool visible = !manager.path().empty();
   // The GPU Operator's driver container brings its own fabric manager.
   if (nvswitch.empty() || version == wanted || (!visible && change.with_fabric_manager)) return {};
@@ -115,7 +122,8 @@ Findings FabricManagerLeftBehind(const CheckContext& now, const DriverChange& ch
       .summary = absl::StrFormat(
           "%s must change to exactly the version of driver %s together with it, or CUDA will not "
           "start (CUDA error 802)",
-          manager.value().empty() ? "the host's fabric manager" : "fabric manager " + manager.value(),
+          manager.value().empty() ? "the host's fabric manager"
+                                  : "fabric manager " + manager.value(),
           change.version),
       .evidence = {nvswitch, Cite("fabric manager", manager)},
       .fix = HowToInstallFabricManager(now, change.version)};
@@ -130,17 +138,18 @@ Findings CompatAtRisk(const CheckContext& now, const CheckContext& then) {
   for (const v1::Library& library : then.stack.libraries()) {
     if (library.component() != "libcuda" || library.kind() != "compat") continue;
     const DottedVersion compat(library.version().value());
-    const bool undecided = library.picked() && compat != then.module && !compat.Contradicts(then.module);
+    const bool undecided =
+        library.picked() && compat != then.module && !compat.Contradicts(then.module);
     const bool overtaken = !library.picked() && now.module.known() && compat >= now.module &&
                            compat < then.module && compat.Contradicts(then.module);
     if (!undecided && !overtaken) continue;
-    return {Warning(
-        {.id = "compat-too-old",
-         .summary = absl::StrFormat("compat libcuda %s %s older than driver %s, and then fails in "
-                                    "every program that loads it (CUDA error 803)",
-                                    VersionText(library), undecided ? "may be" : "would be", version),
-         .evidence = {Cite(library)},
-         .fix = then.HowToAvoid(library)})};
+    return {Warning({.id = "compat-too-old",
+                     .summary = absl::StrFormat(
+                         "compat libcuda %s %s older than driver %s, and then fails in "
+                         "every program that loads it (CUDA error 803)",
+                         VersionText(library), undecided ? "may be" : "would be", version),
+                     .evidence = {Cite(library)},
+                     .fix = then.HowToAvoid(library)})};
   }
   return {};
 }
@@ -185,8 +194,9 @@ std::vector<v1::Finding> WhatWouldBreak(const DriverChange& change, const v1::In
   const Findings undriven = DriverCannotDriveGpu(then);
   diagnoses.insert(diagnoses.begin(), undriven.begin(), undriven.end());
   // A fabric manager for a driver that cannot be used would undo the fix for that driver.
-  for (const Findings& more : {undriven.empty() ? FabricManagerLeftBehind(now, change) : Findings(),
-                               FlavourAtRisk(now, then), CompatAtRisk(now, then), BeyondTheTables(then)}) {
+  for (const Findings& more :
+       {undriven.empty() ? FabricManagerLeftBehind(now, change) : Findings(),
+        FlavourAtRisk(now, then), CompatAtRisk(now, then), BeyondTheTables(then)}) {
     std::ranges::copy(more, std::back_inserter(diagnoses));
   }
   return ToFindings(diagnoses, after.host());

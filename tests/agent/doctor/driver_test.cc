@@ -274,7 +274,12 @@ TEST_F(DriverTest, NewDriverWouldOvertakeACompatFolder) {
       .File("/.dockerenv")
       .Library(kSystemLibraries, "libcuda", "570.26");
   new_driver_.version = "580.95.05";
-  EXPECT_THAT(Findings(), Each(StartsWith("warning")));
+  EXPECT_FINDING("^warning compat-too-old: .*would be older");
+  tree_.UserSpace("550.90.07")
+      .File("/etc/ld.so.conf.d/00-compat-12.conf", "/usr/local/cuda/compat");
+  EXPECT_HEALTHY();
+  tree_.Remove("/.dockerenv");
+  EXPECT_FINDING("^error compat-too-old");
 }
 
 TEST_F(DriverTest, OlderDriverWouldNotRunWhatIsInstalled) {
