@@ -29,7 +29,7 @@ constexpr size_t kMostColumnsToPair = 6;
 // cannot tell these columns from parameters.
 constexpr LazyRE2 kCounterName = {
     R"((?:rep|repeat|repetition|replicate|rerun|i|it|iter|iteration|sample|attempt|try|run|trial|)"
-    R"(round|loop|pass|epoch|step|seed|row|line|job|pid|seq|id|idx|index|no|nr|#|unnamed:_0))"
+    R"(round|loop|epoch|step|seed|row|line|job|pid|id|idx|index|no|nr|#|unnamed:_0))"
     R"((?:[_.]?(?:id|idx|index|no|nr|num|number|#)\.?)?|)"
     R"((?:.*[_.])?(?:time|timestamp|ts|date|datetime|day|hour|at|started|finished))"};
 constexpr LazyRE2 kDateOrTime = {R"(\d{4}-\d\d-\d\d|^\d\d?[./]\d\d?[./]\d{4}|\b\d\d?:\d\d:\d\d\b)"};

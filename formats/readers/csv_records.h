@@ -10,7 +10,7 @@
 namespace gpugate {
 
 // Splits RFC 4180 text into records, with any of the three line endings. Cells lose the spaces
-// round them, and the apostrophe that guards one from a spreadsheet.
+// round them, and any leading apostrophe, which only stops a spreadsheet from running the cell.
 class CsvRecords {
  public:
   // `text` must outlive this.

@@ -132,6 +132,7 @@ absl::Status ResultFiles::Load(const std::vector<std::vector<std::string>>& side
       ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path, kLargestFile));
       RETURN_IF_ERROR(LoadText(text, path, side));
     }
+    side.rows.EndFile();
     KeepNotes(side);
   }
   ASSIGN_OR_RETURN(const std::vector<std::string> notes, SplitBenchmarks(rows, split_by_));

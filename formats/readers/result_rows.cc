@@ -37,11 +37,7 @@ void SetDefaultTolerance(v1::Benchmark& benchmark) {
 
 void ResultRows::StartFile() {
   ++files_;
-  run_ids_.clear();
-  trial_ids_.clear();
-  rows_without_a_trial_.clear();
-  trial_counts_.clear();
-  noted_.clear();
+  EndFile();
 }
 
 absl::Status ResultRows::Add(const Row& row) {
@@ -80,7 +76,8 @@ absl::Status ResultRows::Add(const Row& row) {
 }
 
 void ResultRows::Note(std::string text) {
-  if (noted_.insert(text).second) notes_.push_back({.file = files_ - 1, .text = std::move(text)});
+  if (file_.noted.insert(text).second)
+    notes_.push_back({.file = files_ - 1, .text = std::move(text)});
 }
 
 absl::Status ResultRows::AllowUnlistedRanks(size_t count) {
@@ -169,14 +166,14 @@ absl::Status ResultRows::Split(
 
 // A run keeps its number if it has one that is free.
 int ResultRows::RunOf(std::string_view id) {
-  if (const auto known = run_ids_.find(id); known != run_ids_.end()) return known->second;
+  if (const auto known = file_.run_ids.find(id); known != file_.run_ids.end()) return known->second;
   constexpr int kLargestKept = 1'000'000'000;
   int run = 0;
   if (!absl::SimpleAtoi(id, &run) || run < 1 || run > kLargestKept || files_by_run_.contains(run)) {
     run = files_by_run_.empty() ? 1 : files_by_run_.rbegin()->first + 1;
   }
   files_by_run_[run] = files_ - 1;
-  return run_ids_[id] = run;
+  return file_.run_ids[id] = run;
 }
 
 uint32_t ResultRows::TrialOf(const Row& row, Name node, uint32_t series) {
@@ -185,13 +182,13 @@ uint32_t ResultRows::TrialOf(const Row& row, Name node, uint32_t series) {
   // A row with no trial is a trial of its own. The gate judges each series alone, so the n-th such
   // rows of all series can share one, which saves memory.
   std::string id = row.trial.empty()
-                       ? absl::StrCat("\n", ++rows_without_a_trial_[{run, stack, series}])
+                       ? absl::StrCat("\n", ++file_.rows_without_a_trial[{run, stack, series}])
                        : std::string(row.trial);
   const auto [entry, is_new] =
-      trial_ids_.try_emplace({run, node, stack, std::move(id)}, trials_.size());
+      file_.trial_ids.try_emplace({run, node, stack, std::move(id)}, trials_.size());
   if (is_new)
     trials_.push_back(
-        {.run = run, .number = ++trial_counts_[{run, node}], .node = node, .stack = stack});
+        {.run = run, .number = ++file_.trial_counts[{run, node}], .node = node, .stack = stack});
   return entry->second;
 }
 

@@ -67,6 +67,7 @@ class ResultRows {
 
   // Ids of runs and trials are local to a file.
   void StartFile();
+  void EndFile() { file_ = {}; }  // Optional: it frees their memory sooner.
   absl::Status Add(const Row& row);
   void SetValue(size_t row, double value) { samples_[row].value = value; }
   void Note(std::string text);
@@ -108,6 +109,13 @@ class ResultRows {
     v1::Status status;
     Name message;
   };
+  struct CurrentFile {
+    absl::flat_hash_map<std::string, int> run_ids;
+    absl::flat_hash_map<std::tuple<int, Name, Name, std::string>, uint32_t> trial_ids;
+    absl::flat_hash_map<std::tuple<int, Name, uint32_t>, int> rows_without_a_trial;
+    absl::flat_hash_map<std::pair<int, Name>, int> trial_counts;
+    std::set<std::string> noted;
+  };
 
   absl::Status CheckLimits(const Row& row);
   absl::StatusOr<uint32_t> SeriesOf(Name node, std::vector<Name> gpus,
@@ -136,12 +144,7 @@ class ResultRows {
   size_t gpus_of_rows_ = 0;
   size_t unlisted_ranks_ = 0;
 
-  // Of the current file.
-  absl::flat_hash_map<std::string, int> run_ids_;
-  absl::flat_hash_map<std::tuple<int, Name, Name, std::string>, uint32_t> trial_ids_;
-  absl::flat_hash_map<std::tuple<int, Name, uint32_t>, int> rows_without_a_trial_;
-  absl::flat_hash_map<std::pair<int, Name>, int> trial_counts_;
-  std::set<std::string> noted_;
+  CurrentFile file_;
 };
 
 }  // namespace gpugate

@@ -96,6 +96,13 @@ TEST_F(BenchmarkSplitTest, SlowdownAtOnePairOfValuesIsFound) {
   EXPECT_THAT(Split({grid(1000), grid(700)}), AllOf(SizeIs(25), Contains("d/batch=0/len=0")));
 }
 
+TEST_F(BenchmarkSplitTest, ValuesNeedNotBeNumbers) {
+  const std::string csv = Csv("pass", 8, [](int row) {
+    return row % 2 == 0 ? std::pair("forward", 200) : std::pair("backward", 100);
+  });
+  EXPECT_THAT(Split({csv}), ElementsAre("d/pass=backward", "d/pass=forward"));
+}
+
 TEST_F(BenchmarkSplitTest, NodesCanBeTheRepetitions) {
   const std::string csv = Csv("node,batch", 12, [](int row) {
     return std::pair(absl::StrCat(row / 2, ",", row % 2), 100 + row + (row % 2 * 50));
