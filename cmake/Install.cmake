@@ -3,7 +3,7 @@
 set(programs gpugate gpugate-coordinator gpugate-agent gpugate-runner)
 add_custom_target(programs DEPENDS ${programs})
 
-install(FILES LICENSE README.md DESTINATION share/doc/gpugate)
+install(FILES LICENSE README.md THIRD_PARTY.md DESTINATION share/doc/gpugate)
 install(DIRECTORY docs DESTINATION share/doc/gpugate)
 # Side by side, as the chart's link to the dashboards needs.
 install(DIRECTORY dashboards helm packaging/ci packaging/rollout packaging/slurm
