@@ -11,7 +11,8 @@
 namespace gpugate {
 namespace {
 
-// A command that breaks says "busy": running on somebody's GPUs is the worse mistake.
+// A command that fails or hangs counts as "busy", because it is worse to disturb somebody's job
+// than to wait.
 absl::StatusOr<std::string> AskCommand(const AgentOptions& options) {
   constexpr absl::Duration kPatience = absl::Seconds(30);
   ASSIGN_OR_RETURN(const auto command,

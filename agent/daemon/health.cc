@@ -18,7 +18,8 @@ absl::StatusOr<std::unique_ptr<HealthServer>> HealthServer::Start(
   server->Get("/ready", [ready](const auto&, httplib::Response& response) {
     response.status = ready() ? 200 : 503;
   });
-  // The default is a thread for each core. With so few, no connection may keep one for long.
+  // Two threads replace the default of one for each core. With so few, no connection may hold a
+  // thread for long.
   server->new_task_queue = [] { return new httplib::ThreadPool(2); };
   server->set_keep_alive_max_count(1).set_keep_alive_timeout(1).set_read_timeout(1);
   server->set_payload_max_length(1024);
@@ -38,7 +39,7 @@ absl::StatusOr<std::unique_ptr<HealthServer>> HealthServer::Start(
 
 HealthServer::HealthServer(std::unique_ptr<httplib::Server> server)
     : server_(std::move(server)), thread_([this] { server_->listen_after_bind(); }) {
-  server_->wait_until_ready();  // Until then, it would ignore a stop.
+  server_->wait_until_ready();  // The server ignores stop() until it is ready.
 }
 
 HealthServer::~HealthServer() { server_->stop(); }

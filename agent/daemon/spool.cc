@@ -34,7 +34,7 @@ absl::StatusOr<Spool> Spool::Open(const fs::path& folder) {
 absl::Status Spool::Add(const v1::TrialReport& report) {
   Entry& entry = entries_[{report.run_key(), report.trial().number()}];
   entry.report = report;
-  // Never named after the key, which comes from the network.
+  // The file is not named after the run's key, because that comes from the network.
   if (entry.file.empty()) entry.file = folder_ / (RandomId() + ".trial");
   return WriteFileDurably(entry.file, report.SerializeAsString());
 }

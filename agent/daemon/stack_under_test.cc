@@ -24,7 +24,7 @@ absl::StatusOr<TrialDriver> PrepareTrials(const v1::Inventory& inventory, const 
   runner::v1::Machine machine;
   const bool is_default = installed->kind() == "default";
   if (is_default && plan.settings.empty()) {
-    // The inventory has just probed this one.
+    // The inventory has just probed the default stack, so there is no need to do it again.
     *machine.mutable_gpus() = inventory.gpus();
     *machine.mutable_stack() = inventory.default_stack();
     machine.set_cuda_error(inventory.cuda_error());

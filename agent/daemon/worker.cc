@@ -35,7 +35,7 @@ absl::StatusOr<std::string> LoadOrCreateId(const std::filesystem::path& file) {
   return id;
 }
 
-// One for the assignment's stack, and one for the stack that it is against, if there is one.
+// Returns a driver for the assignment's stack, and a second for its `against` stack, if it has one.
 absl::StatusOr<std::vector<TrialDriver>> PrepareDrivers(const v1::Assignment& assignment,
                                                         const v1::Inventory& inventory,
                                                         const AgentOptions& options) {
@@ -127,7 +127,8 @@ void Worker::OnConnected() {
 void Worker::Handle(const v1::AttachResponse& message) {
   const absl::MutexLock lock(mutex_);
   if (message.has_assignment() && !assignment_) {
-    // One that arrives while we are busy is offered again at the next Ready.
+    // An assignment that arrives during another is ignored. The coordinator offers it again after
+    // the next Ready.
     assignment_ = message.assignment();
     said_ready_ = false;
   } else if (message.has_receipt()) {
@@ -186,13 +187,13 @@ absl::Status Worker::Do(const v1::Assignment& assignment) {
                    PrepareDrivers(assignment, inventory_, options_));
   const bool gives_way = assignment.give_way() || !options_.free_command.empty();
   for (const int number : assignment.trials()) {
-    // ABBA, so that a steady drift weighs on both stacks alike.
+    // Two stacks alternate in the order ABBA, so that a steady drift affects both alike.
     TrialDriver& driver = number % 4 >= 2 ? drivers.back() : drivers.front();
     if (!assignment.group_key().empty()) return DoInGroup(assignment, driver);
     v1::TrialReport report;
     report.set_run_key(assignment.run_key());
     ASSIGN_OR_RETURN(*report.mutable_trial(), driver.RunTrial());
-    // A job that is there now may have shared the trial's GPUs, which voids it.
+    // A job that is running now may have shared the GPUs during the trial, which is then discarded.
     if (gives_way) {
       RETURN_IF_ERROR(CheckFree());
     }

@@ -58,7 +58,7 @@ absl::StatusOr<v1::Catalogue> SelectBenchmarks(const v1::Catalogue& catalogue,
 
 absl::StatusOr<v1::Catalogue> SelectSuite(const v1::Catalogue& catalogue,
                                           const std::vector<std::string>& suite) {
-  // Not every runner has all that the built-in suites name.
+  // A built-in suite may name a benchmark that this runner lacks, and that is not an error.
   std::set<std::string> named;
   for (const char* built_in : {"quick", "full", "nccl"}) {
     ASSIGN_OR_RETURN(const std::vector<std::string> patterns, SuitePatterns(built_in));

@@ -47,7 +47,8 @@ absl::Status GpuMonitor::BeginTrial() {
   ASSIGN_OR_RETURN(const GpuReadings readings, Look(/*for_errors=*/true));
   for (const std::string& gpu : gpus_) {
     const GpuReading seen = SightingOf(gpu, readings);
-    // The first count stands, or a job that came between trials would pass for part of the node.
+    // Only the first trial's count is kept. Otherwise a job that started between trials would be
+    // taken for a process that is always there.
     if (seen.has_contexts()) contexts_.try_emplace(gpu, seen.contexts() + 1);
   }
   return absl::OkStatus();

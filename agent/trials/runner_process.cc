@@ -24,14 +24,15 @@ namespace {
 using runner::v1::Response;
 
 constexpr int kCancelPollMilliseconds = 50;
-// A rank's error is often the echo of another's crash, which then shows within this time.
+// One rank's error is often caused by another rank's crash, which then shows within this time.
 constexpr absl::Duration kCollectiveGrace = absl::Seconds(1);
 // A rank that is alive gives up at the time-out, and takes a moment to abort and say so.
 constexpr absl::Duration kTimeToAbort = absl::Seconds(4);
 // Tearing down a context takes a while, and would disturb the next runner's start.
 constexpr absl::Duration kExitPatience = absl::Seconds(10);
 
-// After a victim's failure the others are still awaited: the one that stays silent is the culprit.
+// If a rank failed only because it was left waiting, the others are still awaited. The one that
+// never answers is the cause.
 bool StopsACollective(const Response& response) {
   return BreaksTheGroup(response.result().status()) && !response.result().victim();
 }

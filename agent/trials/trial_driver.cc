@@ -88,7 +88,9 @@ absl::StatusOr<v1::Trial> TrialDriver::RunTrial() {
   };
   BeginTrial();
   RETURN_IF_ERROR(monitor_.BeginTrial());
-  int guests = 0;  // A runner keeps to its own GPU until it has worked with others.
+  // How many other runners may have a context on each GPU. There are none until a benchmark has
+  // used several GPUs.
+  int guests = 0;
   for (const v1::CatalogueEntry& entry : plan_.benchmarks.entries()) {
     RETURN_IF_ERROR(Run(entry));
     if (NeedsSeveralGpus(entry) || !mig_uuids_.empty())
@@ -143,7 +145,8 @@ absl::StatusOr<v1::Trial> TrialDriver::RunInGroup(const v1::GroupStart& group) {
   return std::move(trial_);
 }
 
-// A node's part ends with one failure at most, so any other only adds to its message.
+// A node's part of a group's trial ends with at most one failure. If it has one already, the
+// hardware error is added to that one's message.
 void TrialDriver::EndGroupTrialWith(v1::Measurement hardware_error) {
   const std::string gpu = hardware_error.gpus(0);
   v1::Measurement& last = *trial_.mutable_measurements()->rbegin();
@@ -288,7 +291,7 @@ absl::StatusOr<v1::Measurement> TrialDriver::MeasureRanks(const v1::Benchmark& b
     const Result& result = responses[i].result();
     v1::Rank& rank = *trial_.mutable_ranks(i);
     NoteWhatItUsed(result, rank);
-    // An error that may be an echo goes after one that cannot be.
+    // A failure that another rank may have caused goes after those that are a rank's own.
     v1::Measurement& part = result.victim() ? parts.emplace_back() : parts.emplace_front();
     if (result.status() == v1::STATUS_UNSPECIFIED) continue;
     part = Interpret(benchmark, result);
@@ -358,7 +361,7 @@ v1::Measurement TrialDriver::Interpret(const v1::Benchmark& benchmark, const Res
     measurement.set_message("the runner's samples are not all positive and finite");
     measurement.clear_samples();
   }
-  // What this runner really loaded outranks what the probe did.
+  // The libraries that this runner really loaded replace those that the probe found.
   trial_.mutable_stack()->MergeFrom(result.loaded());
   return measurement;
 }

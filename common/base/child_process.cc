@@ -109,7 +109,7 @@ ChildProcess::~ChildProcess() {
 }
 
 void ChildProcess::Signal(int signal) const {
-  // Once reaped, the id may be somebody else's.
+  // Once the process is reaped, its id may belong to another process.
   if (!status_) kill(-pid_, signal);
 }
 

@@ -127,7 +127,7 @@ void Flags::LetLastValueWin() { app_->option_defaults()->take_last(); }
 
 Flags Flags::AddCommand(const std::string& name, const std::string& help,
                         std::function<void()> chosen) {
-  // A command with flags of its own has a job of its own.
+  // A command that has flags of its own, such as `rollout`, can run without a subcommand.
   app_->require_subcommand(HasOwnFlags(*app_) ? 0 : 1, 1);
   CLI::App* command = app_->add_subcommand(name, help);
   command->require_subcommand(0, 0)->callback(std::move(chosen));

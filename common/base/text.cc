@@ -19,7 +19,8 @@ std::string Printable(std::string_view text) {
   while (!text.empty()) {
     if (valid == 0) valid = utf8_range::SpanStructurallyValid(text);
     const auto byte = static_cast<unsigned char>(text.front());
-    // U+0080 to U+009F are controls too. Escaping the first byte leaves the second a stray.
+    // U+0080 to U+009F are control characters too. Once the first byte is escaped, the second is
+    // invalid UTF-8, and so is escaped as well.
     const bool c1_control = valid > 1 && byte == 0xc2 && static_cast<unsigned char>(text[1]) < 0xa0;
     if (valid == 0 || c1_control || absl::ascii_iscntrl(byte)) {
       absl::StrAppendFormat(&printable, "\\x%02x", byte);

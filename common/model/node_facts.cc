@@ -31,7 +31,7 @@ void AddStack(const v1::InstalledStack& stack, NodeFacts& facts) {
   const bool is_default = stack.kind() == "default";
   const std::string prefix = is_default ? "" : stack.name() + " ";
   for (const v1::Library& library : stack.libraries()) {
-    // The others are the default stack's over again.
+    // A named stack's other libraries come from the default stack, whose facts list them already.
     if (library.picked() && (is_default || library.found_by() == "stack")) {
       facts[prefix + library.component()] = OrUnknown(library.version());
     }

@@ -43,7 +43,7 @@ v1::Measurement CombineRanks(std::span<const v1::Measurement> parts) {
   for (const v1::Measurement& part : parts) {
     transports.insert(part.conditions().transports().begin(), part.conditions().transports().end());
     if (&part == &telling || PowerToExplain(part) != PowerToExplain(telling)) continue;
-    // Errors after the first may be its echoes.
+    // A later, different error may only be a result of the first, so its ranks are not blamed.
     if (part.status() != v1::STATUS_ERROR || part.message() == telling.message()) {
       combined.mutable_culprits()->MergeFrom(part.culprits());
     }

@@ -16,7 +16,7 @@ absl::StatusOr<std::vector<std::string>> SuitePatterns(std::string_view suite) {
     return absl::InvalidArgumentError(absl::StrCat(
         "there is no suite \"", suite, "\"; the suites are: quick, full, nccl, all, links"));
   }
-  // By name, so that a new benchmark never slips into the suite and slows it.
+  // Each benchmark is listed by name, so that a new one cannot match a pattern and slow the suite.
   return std::vector<std::string>{"startup/context",
                                   "startup/cublas",
                                   "memory/copy",

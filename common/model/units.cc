@@ -18,7 +18,7 @@
 namespace gpugate {
 namespace {
 
-// Of "", "g" or "gi".
+// The factor of a lower-case prefix, such as "", "g" or "gi".
 std::optional<double> FactorOf(std::string_view prefix) {
   if (prefix.empty()) return 1;
   const size_t power = std::string_view("kmgtp").find(prefix.front());
@@ -51,7 +51,7 @@ std::optional<double> SecondsIn(std::string_view text) {
   return std::nullopt;
 }
 
-// The time by which the first part is divided.
+// Finds the unit of time among the divisors, such as "s" in "tokens/s/GPU".
 auto FindTime(const std::vector<std::string>& parts) {
   return std::find_if(parts.begin() + 1, parts.end(),
                       [](const std::string& part) { return SecondsIn(part).has_value(); });
@@ -74,7 +74,8 @@ Unit ParseAmount(std::string_view text, bool in_a_rate) {
     std::string_view prefix = word;
     const std::optional<double> factor =
         absl::ConsumeSuffix(&prefix, ending) ? FactorOf(prefix) : std::nullopt;
-    // Bits alone may be an entropy, and operations alone are not a result.
+    // Bits and operations are known units only in a rate. Bits alone may be an entropy, and a count
+    // of operations says nothing about speed.
     if (!factor || (!in_a_rate && known.better == v1::BETTER_UNSPECIFIED)) continue;
     known.factor *= *factor;
     return known;

@@ -39,7 +39,8 @@ absl::StatusOr<Caller> Access::Authorise(std::string_view token, Role role) cons
     return absl::UnauthenticatedError(
         "the coordinator wants a token; pass --token-file, or set GPUGATE_TOKEN_FILE");
   }
-  // The time that the search takes tells only of the hash, which is no help in guessing a token.
+  // The look-up's timing reveals only something about the hash, which does not help to guess a
+  // token.
   const std::string hash = Digest(token);
   const absl::MutexLock lock(mutex_);
   const auto found = tokens_.find(hash);

@@ -82,7 +82,7 @@ absl::StatusOr<Identity> Issue(const std::string& name, const Extensions& extens
   RETURN_IF_ERROR(
       Check(X509_set_version(certificate, X509_VERSION_3) == 1 &&
             ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial | 1U) == 1 &&
-            // A node that has just booted may be behind the time.
+            // Backdated, because the clock of a node that has just booted may be behind.
             X509_time_adj_ex(X509_getm_notBefore(certificate), -7, 0, nullptr) != nullptr &&
             X509_time_adj_ex(X509_getm_notAfter(certificate), days, 0, nullptr) != nullptr &&
             X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_ASC,

@@ -30,7 +30,7 @@ absl::StatusOr<std::vector<v1::HistorySeries>> ReadHistory(Store& store, const s
                                                            const std::string& benchmark, int runs) {
   ASSIGN_OR_RETURN(std::vector<TrialSet> sets, store.History(node));
   if (std::ssize(sets) > runs) sets.erase(sets.begin(), sets.end() - runs);
-  // An axis has one unit.
+  // The unit is part of the key, because one plot cannot mix units.
   std::map<std::tuple<std::string, Place, std::string>, v1::HistorySeries> histories;
   for (const TrialSet& set : sets) {
     Side side;

@@ -128,7 +128,8 @@ absl::Status Registry::TakeInventory(const v1::Node& node) {
   const std::string digest = Digest(inventory);
   {
     const absl::MutexLock lock(mutex_);
-    // So that a fleet that returns to a restarted coordinator does not wait for its disk.
+    // An unchanged inventory is not stored again. Otherwise a fleet that reconnects to a restarted
+    // coordinator would have to wait for the disk.
     const auto known = entries_.find(node.name());
     if (known != entries_.end() && known->second.inventory_digest == digest)
       return absl::OkStatus();

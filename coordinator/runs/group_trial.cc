@@ -22,7 +22,7 @@ const v1::Measurement* BreakOf(const v1::Trial& report) {
   return broke == report.measurements().end() ? nullptr : &*broke;
 }
 
-// A node speaks only of its own ranks.
+// A node may report only on its own ranks.
 bool IsSound(const v1::Trial& part, const std::string& node) {
   const auto all_its_own = [&](const auto& ranks) {
     return std::ranges::count(ranks, node, &v1::Rank::node) == ranks.size();
@@ -41,7 +41,7 @@ absl::Status Malformed(const std::string& node) {
 void Append(std::span<const v1::Measurement> parts, v1::Trial& trial) {
   v1::Measurement& combined = *trial.add_measurements() = CombineRanks(parts);
   for (const v1::Rank& rank : trial.ranks()) combined.add_gpus(rank.gpu());
-  // Clocks are those of one GPU.
+  // Clocks and the like describe one GPU, so the group's result keeps only the transports.
   if (combined.has_conditions()) {
     v1::Conditions shared;
     *shared.mutable_transports() = combined.conditions().transports();
@@ -111,7 +111,8 @@ absl::StatusOr<std::optional<v1::Trial>> GroupTrial::OnReport(const std::string&
   }
   part = std::move(report);
   reports_.push_back(&part);
-  // Any other failure may be the echo of one that is yet to be reported.
+  // Only a crash ends the trial early. Any other failure may have been caused by a node that has
+  // not reported yet.
   const v1::Measurement* broke = BreakOf(part);
   const bool died = broke != nullptr && broke->status() == v1::STATUS_CRASHED;
   if (!died && reports_.size() < nodes_.size()) return std::nullopt;

@@ -8,7 +8,8 @@
 namespace gpugate {
 namespace {
 
-// One slow pair could be the link between them, or chance.
+// A node is named only if it is slow with this many healthy partners. One slow pair could be due to
+// the link between the two, or to chance.
 constexpr size_t kPartnersToConvict = 2;
 
 NodePair Ordered(const std::string& a, const std::string& b) { return std::minmax(a, b); }
@@ -96,15 +97,16 @@ std::vector<NodePair> PlanSearchRound(std::span<const std::string> nodes,
   CohortBuilder matchmaker(results);
   matchmaker.Match(suspects, healthy);
   matchmaker.Match(suspects, suspects);
-  // Had most pairs held a slow node, they would have looked healthy. New pairs show that up.
+  // If most pairs had a slow node in the first round, those pairs looked healthy. Pairing the
+  // healthy nodes anew reveals that.
   if (round == 2) matchmaker.Match(healthy, healthy);
   return matchmaker.pairs();
 }
 
 int ExhaustiveRounds(size_t nodes) { return static_cast<int>(nodes - 1 + (nodes % 2)); }
 
-// A round-robin tournament: all but one stand in a circle, which turns, and each meets the one
-// opposite. With an odd count, the one in the middle is nobody.
+// The circle method of a round-robin tournament. One node stays fixed, and the others rotate by one
+// place in each round. With an odd count there is no fixed node, and one node sits out each round.
 std::vector<NodePair> PlanExhaustiveRound(std::span<const std::string> nodes, int round) {
   const int circle = ExhaustiveRounds(nodes.size());
   if (round > circle) return {};

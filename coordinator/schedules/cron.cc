@@ -125,7 +125,7 @@ bool Cron::FiresOn(absl::CivilDay day) const {
 
 absl::Time Cron::Search(absl::Time time, absl::TimeZone zone, int direction) const {
   const bool forwards = direction > 0;
-  // From the day on the other side, in case the clocks changed near midnight.
+  // The search starts one day in the opposite direction, in case the clocks changed near midnight.
   absl::CivilDay day = absl::ToCivilDay(time, zone) - direction;
   for (int days = 0; days <= kLongestGapDays; ++days, day += direction) {
     if (!FiresOn(day)) continue;

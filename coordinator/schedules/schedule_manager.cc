@@ -33,7 +33,7 @@ int CountOpen(const Store::ScheduledRuns& scheduled_runs) {
 
 absl::Status CheckTiming(const v1::Schedule& schedule) {
   absl::TimeZone zone;
-  // Abseil would also read a file of the caller's choice.
+  // Paths are refused, because Abseil would read any file that the caller named.
   if (const std::string& name = schedule.time_zone();
       !name.empty() && (name.starts_with('/') || name.find_first_of(".:") != std::string::npos ||
                         !absl::LoadTimeZone(name, &zone))) {
@@ -84,7 +84,7 @@ absl::StatusOr<ScheduleManager::Entry> ScheduleManager::Compile(v1::Schedule sch
   if (entry.schedule.has_cron()) {
     ASSIGN_OR_RETURN(entry.cron, Cron::Parse(entry.schedule.cron()));
   }
-  // A zone that this machine has lost is UTC.
+  // If this machine no longer knows the time zone, UTC is used.
   if (!entry.schedule.time_zone().empty())
     absl::LoadTimeZone(entry.schedule.time_zone(), &entry.zone);
   return entry;
@@ -156,7 +156,8 @@ absl::StatusOr<v1::Schedule> ScheduleManager::Pause(const std::string& name, boo
   const absl::MutexLock lock(mutex_);
   ASSIGN_OR_RETURN(const Entry* entry, Find(name));
   v1::Schedule schedule = entry->schedule;
-  // The night's run that was missed is not made up for in the afternoon.
+  // A firing that was missed during the pause is skipped, so that a nightly run does not start in
+  // the afternoon.
   if (schedule.paused() && !paused && schedule.has_cron())
     *schedule.mutable_create_time() = ToTimestamp(actor.time);
   schedule.set_paused(paused);
@@ -230,8 +231,8 @@ std::map<std::string, std::string> ScheduleManager::DueNodes(const Entry& entry)
         (scheduled->second.open || scheduled->second.occasion == occasion))
       return;
     if (SpansNodes(entry.schedule.spec()) && node.inventory().gpus().empty()) return;
-    // A node that has lost its GPUs has lost the facts that chose it, and must not drop out
-    // unjudged.
+    // A node that has lost its GPUs no longer matches a selector such as model=*H100*. It stays in
+    // the schedule, so that the loss is judged.
     const bool was_measured =
         scheduled != entry.scheduled_runs.end() && !scheduled->second.runs.empty();
     const bool chosen =
@@ -303,7 +304,8 @@ absl::StatusOr<Store::ScheduledRun> ScheduleManager::FollowUp(const Entry& entry
   bool cut_short = false;
   for (const int run : scheduled.runs) {
     ASSIGN_OR_RETURN(const auto task, store_.GetTask(run, node));
-    // A person's cancellation has no reason.
+    // A task that gave way to a job is cancelled with a reason. One that a person cancelled has
+    // none.
     const bool gave_way = !task || (task->state == v1::RUN_STATE_CANCELLED && !task->error.empty());
     if (gave_way && measured.empty()) {
       retry_delays_[node] = {.until = clocks_.steady() + kRetryDelay};

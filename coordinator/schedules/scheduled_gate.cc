@@ -29,7 +29,7 @@ absl::StatusOr<Rechecks> ScheduledGate::Judge(const v1::Schedule& schedule, cons
   }
   const Actor actor = {.name = "schedule:" + schedule.name(), .time = now, .is_schedule = true};
   v1::GateRequest request;
-  // Each stack has baselines under its own name, and "default" is both.
+  // A stack's baseline has the stack's name. So the default stack uses the baseline "default".
   request.set_baseline("baseline=" + task->spec.stack());
   request.set_candidate(absl::StrCat("run=", task->run));
   request.set_nodes(node);

@@ -84,7 +84,8 @@ class Rank {
     for (int call = 1; call <= more; ++call) {
       RETURN_IF_ERROR(CallAfresh());
       RETURN_IF_ERROR(Check());
-      // A launch blocks once the queue is full, and then no deadline would be looked at.
+      // Waits now and then, because a launch blocks once the queue is full, and nothing would check
+      // the deadline meanwhile.
       if (call % 32 == 0) {
         RETURN_IF_ERROR(communicator_->Await(stream_));
       }
@@ -134,7 +135,7 @@ absl::StatusOr<Samples> Measure(Harness& harness, const Collective& collective) 
   const auto chosen = [](int asked, int otherwise) { return asked > 0 ? asked : otherwise; };
   const bool large = collective.bytes >= 16 * kMiB;
   const int timed = chosen(harness.iterations().timed, large ? 40 : 200);
-  // Races have shown in about one run in three, mostly near 1 MiB.
+  // A race may corrupt only some calls, mostly near 1 MiB, so many small calls are verified.
   const int verified = chosen(harness.iterations().verified, large ? 4 : 64);
   const int samples = std::clamp(timed / 4, 1, 10);
   const int calls = (timed + samples - 1) / samples;
@@ -149,7 +150,7 @@ absl::StatusOr<Samples> Measure(Harness& harness, const Collective& collective) 
       .call = [&] { return rank.Call(); },
       .verify = [&] { return rank.Verify(verified); },
   };
-  // Each timed call has fed on the last one's result.
+  // In place, each timed call takes the previous result as its input, so a fresh call is verified.
   if (collective.in_place) operation.redo = [&] { return rank.CallAfresh(); };
   return harness.Measure(operation);
 }

@@ -111,7 +111,7 @@ struct Kernel {
   absl::StatusOr<Samples> (*with_job)(Harness&, cudaStream_t, Timing);
 };
 
-// Coolest first: after attention the clock stays low for a while.
+// In rising order of power, because the clock stays low for a while after attention.
 constexpr std::array<Kernel, 3> kKernels = {{
     {"scalar", "An fp64 loop over single bytes", 1, Ceiling::kFp64, WithScalar},
     {"gemm", "Tensor-core product of fp16 matrices of order 4096", 2, Ceiling::kTensor16, WithGemm},

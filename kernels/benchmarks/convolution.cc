@@ -77,7 +77,8 @@ bool MiscomputesLargeVolumes() {
 
 absl::StatusOr<Samples> Rate(Harness& harness, const Case& which) {
   RETURN_IF_ERROR(harness.Require(80));
-  // cuDNN's workspace holds both tensors again. A smaller one would miss the point.
+  // cuDNN's workspace takes as much memory again as both tensors. The benchmark never shrinks,
+  // since it exists to test offsets past 2^31 bytes.
   ASSIGN_OR_RETURN(const size_t divisor, harness.DivisorToFit(4 * which.images.Elements() * 2));
   if (divisor > 1) return Skipped("this GPU's memory is too small for it");
   absl::StatusOr<Samples> samples =
@@ -89,7 +90,8 @@ absl::StatusOr<Samples> Rate(Harness& harness, const Case& which) {
   return samples;
 }
 
-// What comes before is paid for untimed, so that the figure is the same in any suite.
+// The libraries that the call depends on are started untimed, so that the result does not depend on
+// which benchmarks ran before.
 absl::StatusOr<Samples> FirstCall(Harness& harness, bool depthwise) {
   RETURN_IF_ERROR(harness.Require(80));
   LoadCublasLt().IgnoreError();

@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kCalls = 200;
 
-// `call` is given a number, and must come back with it.
+// Times `call`, which must return the number that it is given.
 absl::StatusOr<Samples> Echoes(Harness& harness,
                                absl::FunctionRef<absl::StatusOr<float>(float)> call) {
   const RandomArray values = {.seed = harness.seed()};
@@ -70,7 +70,7 @@ absl::StatusOr<Samples> RoundTrip(Harness& harness) {
   });
 }
 
-// The last allocation is proved by using all of it.
+// The last allocation is verified by using all of it.
 template <typename Memory>
 absl::StatusOr<Samples> Allocate(Harness& harness, size_t bytes) {
   ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
@@ -95,7 +95,8 @@ absl::StatusOr<Samples> Allocate(Harness& harness, size_t bytes) {
   });
 }
 
-// Of a second context, because others may have been using the GPU before the first.
+// Measures the memory that a second context takes. The first cannot be measured, because others may
+// have been using the GPU before it was made.
 absl::StatusOr<Samples> ContextMemory(Harness& harness) {
   ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
   ASSIGN_OR_RETURN(const ContextApi* api, LoadContextApi());
@@ -143,7 +144,7 @@ Benchmark Call(std::string name, std::string description, Benchmark::Run run,
 }  // namespace
 
 std::vector<Benchmark> DriverCallBenchmarks() {
-  // A look-up's two paces are 2.2 times apart.
+  // On a shared host, a pointer look-up runs at one of two speeds, which are 2.2 times apart.
   constexpr Noise kLookUp = {.host_bound = true, .tolerance = 1.5};
   return {
       Call(

@@ -18,7 +18,7 @@ struct Precision {
   ElementType input;
   ElementType output;
   double rounding;
-  int architecture;  // The first that has it.
+  int architecture;  // The first compute capability that supports the type.
   Ceiling ceiling;
   unsigned square;  // The order at which a product takes a few milliseconds at most.
 
@@ -56,7 +56,8 @@ absl::StatusOr<Samples> Measure(Harness& harness, const Precision& precision, Sh
   product.output = precision.output;
   // cuBLASLt may split the sums of a skinny product, and round each part to the output's type.
   if (shape.IsSkinny() && SizeOf(product.output) == 2) product.rounding *= 3;
-  // Ten of the largest would take a tenth of a second in the slow types.
+  // In the slow types, ten samples of the largest products would take a tenth of a second, which is
+  // too long for one burst.
   const bool is_long = precision.IsSlow() && product.Operations() > 2e11;
   return MeasureRate<Matmul>(harness, product, MatmulFor(product), {.samples = is_long ? 3 : 10});
 }

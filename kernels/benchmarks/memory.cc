@@ -91,7 +91,8 @@ absl::StatusOr<Samples> ReadCache(Harness& harness) {
   int cache_bytes = 0;
   RETURN_IF_CUDA_ERROR(
       cudaDeviceGetAttribute(&cache_bytes, cudaDevAttrL2CacheSize, device->ordinal()));
-  // A third, because a cache in two partitions keeps a copy in each.
+  // The array takes a third of the L2 cache, because a cache with two partitions keeps a copy in
+  // each.
   const size_t blocks = std::max<size_t>(1, cache_bytes / 3 / sizeof(float) / kFloatsPerReadBlock);
   const RandomArray values = {.seed = harness.seed(), .bits = 24};
   ASSIGN_OR_RETURN(const auto in, RandomOnDevice(blocks * kFloatsPerReadBlock, values, stream));

@@ -16,7 +16,7 @@ constexpr size_t kKernels = kStreams * kKernelsPerStream;
 // About a millisecond, which dwarfs the jitter of forking and joining the streams.
 constexpr int kSteps = 80'000;
 
-// Never zero, where xorshift would stay.
+// The start is never zero, because xorshift maps zero to zero.
 uint32_t StartOf(uint64_t seed, size_t kernel) { return (seed + (2 * kernel)) | 1U; }
 
 absl::Status Verify(uint64_t seed, std::span<uint32_t> out, cudaStream_t stream) {
@@ -47,7 +47,8 @@ absl::StatusOr<Samples> Overlap(Harness& harness) {
   });
 }
 
-// Many products that share A, dealt out to streams. Side by side they are one, and verified as one.
+// Runs many products that share A, spread over the streams. Their outputs side by side form one
+// larger product, which is verified as a whole.
 absl::StatusOr<Samples> Products(Harness& harness, const Product& each, size_t streams) {
   constexpr size_t kProducts = 16;
   RETURN_IF_ERROR(harness.Require(each.input == ElementType::kBf16 ? 80 : 70));

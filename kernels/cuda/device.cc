@@ -92,7 +92,7 @@ const DeviceFacts& Device::Facts() {
   cudaDeviceGetAttribute(&facts_.top_clock_khz, cudaDevAttrClockRate, ordinal_);
   cudaDeviceGetAttribute(&facts_.memory_clock_khz, cudaDevAttrMemoryClockRate, ordinal_);
   cudaDeviceGetAttribute(&facts_.memory_bus_bits, cudaDevAttrGlobalMemoryBusWidth, ordinal_);
-  cudaGetLastError();  // A fact that it lacks stays zero.
+  cudaGetLastError();  // An attribute that the driver does not give stays zero.
   return facts_;
 }
 

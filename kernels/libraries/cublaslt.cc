@@ -96,7 +96,7 @@ absl::StatusOr<Matmul> Matmul::Plan(const Options& options) {
     RETURN_IF_ERROR(Check(chosen, "choosing an algorithm"));
   }
   if (found == 0) {
-    // Every build has fp32, so one that lacks it does not know this GPU.
+    // Every cuBLASLt supports fp32. If it finds no fp32 algorithm, it does not support this GPU.
     return options.input == ElementType::kFp32
                ? absl::InternalError("cuBLASLt has no algorithm for this GPU")
                : Skipped("cuBLASLt has no algorithm for this type on this GPU");

@@ -81,7 +81,7 @@ absl::Status Check(int code, std::string_view what) {
   const auto result = static_cast<ncclResult_t>(code);
   if (result == ncclSuccess) return absl::OkStatus();
   std::string message = absl::StrCat(what, ": ", Nccl().ncclGetErrorString(result));
-  // It advises a setting that is already on.
+  // Drops NCCL's advice to set NCCL_DEBUG, which the runner has set already.
   message.resize(std::min(message.size(), message.find(" (run with")));
   const char* cause = Nccl().ncclGetLastError ? Nccl().ncclGetLastError(nullptr) : "";
   if (cause != nullptr && *cause != '\0') absl::StrAppend(&message, ": ", cause);
@@ -134,7 +134,7 @@ absl::StatusOr<std::unique_ptr<Communicator>> Communicator::Join(const Group& gr
       Nccl().ncclCommInitRankConfig
           ? Nccl().ncclCommInitRankConfig(&joined->handle_, group.size, id, group.rank, &config)
           : Nccl().ncclCommInitRank(&joined->handle_, group.size, id, group.rank);
-  // Some releases say "success" and go on joining.
+  // Some NCCL releases return ncclSuccess while the rank is still joining.
   RETURN_IF_ERROR(
       joined->Complete(result == ncclSuccess ? ncclInProgress : result, "joining the group"));
   return joined;
@@ -222,7 +222,8 @@ absl::Status Communicator::Await(cudaStream_t stream) {
 
 absl::Status Communicator::Abort(absl::Status cause) {
   if (handle_ != nullptr) {
-    // It frees the GPU at once, but its clean-up can wait for the very rank that is lost.
+    // The abort runs on another thread. It frees the GPU at once, but its clean-up can block on the
+    // rank that was lost.
     const auto done = std::make_shared<absl::Notification>();
     std::thread([done, handle = std::exchange(handle_, nullptr)] {
       Nccl().ncclCommAbort(handle);

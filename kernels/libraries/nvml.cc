@@ -23,7 +23,7 @@ v1::MigInstance DescribeInstance(const NvmlApi& api, nvmlDevice_t device) {
   // Its name is the parent's, then "MIG" and the profile.
   const std::string name = Text(api.nvmlDeviceGetName, device);
   instance.set_profile(name.substr(name.rfind(' ') + 1));
-  // The placement itself is shown only to root, and these follow from it.
+  // Only root may read the placement itself. These two ids follow from it, so they stand in for it.
   unsigned gpu_instance = 0;
   unsigned compute_instance = 0;
   api.nvmlDeviceGetGpuInstanceId(device, &gpu_instance);
@@ -74,7 +74,8 @@ v1::Gpu DescribeGpu(const NvmlApi& api, nvmlDevice_t device) {
 bool HasDisplay(const NvmlApi& api, nvmlDevice_t device) {
   nvmlEnableState_t active = NVML_FEATURE_DISABLED;
   api.nvmlDeviceGetDisplayActive(device, &active);
-  // A display server with no screen is seen only as a graphics process, for which there is no room.
+  // A display server with no screen shows only as a graphics process. Listing those into an empty
+  // buffer fails if there is one.
   unsigned room = 0;
   return active == NVML_FEATURE_ENABLED ||
          api.nvmlDeviceGetGraphicsRunningProcesses_v3(device, &room, nullptr) ==

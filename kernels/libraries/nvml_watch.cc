@@ -66,7 +66,7 @@ void NvmlWatch::NoteErrors(runner::v1::GpuReadings& readings) {
   std::map<nvmlDevice_t, std::set<uint64_t>> xids;
   nvmlEventData_t event = {};
   while (events_ != nullptr && api_->nvmlEventSetWait_v2(events_, &event, 0) == NVML_SUCCESS) {
-    // This one only says that a process was killed, as every runner is.
+    // Xid 45 means only that a process was killed, which is how every runner ends.
     constexpr uint64_t kPreemptiveCleanUp = 45;
     if (event.eventData != kPreemptiveCleanUp) xids[event.device].insert(event.eventData);
   }

@@ -48,7 +48,8 @@ std::optional<fs::path> FindPreferred(const std::vector<std::string>& names) {
 absl::StatusOr<SharedLibrary> SharedLibrary::Open(const std::vector<std::string>& names) {
   std::vector<std::string> attempts = names;
   if (const std::optional<fs::path> preferred = FindPreferred(names)) {
-    // By name first: the folder chooses the build, but the loader chooses the copy.
+    // The preferred file tells which build to load. Its bare name is tried first, so that the
+    // loader picks the same copy as it would for an application.
     attempts = {preferred->filename(), *preferred};
   }
   for (const std::string& name : attempts) {

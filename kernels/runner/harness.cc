@@ -91,7 +91,8 @@ absl::Status Harness::Require(int architecture) {
 
 absl::StatusOr<size_t> Harness::DivisorToFit(size_t bytes) {
   ASSIGN_OR_RETURN(const Device* device, GetDevice());
-  // The rest is for the context, the libraries and a desktop.
+  // A benchmark may use half of the memory. The rest is for the context, the libraries and a
+  // desktop.
   const size_t room = std::min(device->memory_bytes(), most_memory_) / 2;
   return std::bit_ceil((bytes + room - 1) / room);
 }

@@ -67,7 +67,7 @@ void HideInstances(std::string_view allowed, v1::Gpu& gpu) {
 
 // NVML knows every GPU and more about each; CUDA knows which of them this process may use.
 void ListGpus(const DriverReport& driver, std::vector<v1::Gpu> gpus, runner::v1::Machine& machine) {
-  // If CUDA cannot start, no GPU is merely hidden: each must fail.
+  // If CUDA cannot start, no GPU is marked as hidden, so that the benchmarks fail on each of them.
   const char* allowed = std::getenv("CUDA_VISIBLE_DEVICES");
   const bool filtered = driver.error.empty() && allowed != nullptr;
   for (v1::Gpu& gpu : gpus) {
@@ -97,7 +97,8 @@ runner::v1::Machine Probe() {
   if (driver.status) machine.set_cuda_status(*driver.status);
   if (driver.newest_cuda > 0) machine.set_newest_cuda(CudaRelease(driver.newest_cuda));
 
-  // With no GPU they play no part in any trial. One that will not load fails its own benchmarks.
+  // The libraries are loaded only if there is a GPU to use them. A library that does not load is
+  // ignored here, and fails its own benchmarks later.
   if (!machine.gpus().empty()) {
     for (const Component& component : kComponents) component.version().IgnoreError();
   }
