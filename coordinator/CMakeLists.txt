@@ -1,12 +1,12 @@
 gpugate_folder(access LINKS gpugate_common_rpc OpenSSL::Crypto)
-gpugate_folder(store LINKS gpugate_gate SQLite3::SQLite3)
+gpugate_folder(store LINKS gpugate_formats_reports gpugate_gate gpugate_rollout_proto SQLite3::SQLite3)
 gpugate_folder(fleet LINKS gpugate_coordinator_store)
 gpugate_folder(runs LINKS gpugate_coordinator_fleet)
 gpugate_folder(verdicts LINKS gpugate_coordinator_runs)
 gpugate_folder(schedules LINKS gpugate_coordinator_verdicts)
 gpugate_folder(metrics LINKS gpugate_coordinator_fleet prometheus-cpp::core)
 gpugate_folder(http LINKS gpugate_common_base CURL::libcurl)
-gpugate_folder(webhooks LINKS gpugate_coordinator_http gpugate_coordinator_store re2::re2)
+gpugate_folder(webhooks LINKS gpugate_coordinator_http gpugate_coordinator_store OpenSSL::Crypto re2::re2)
 gpugate_folder(api
   LINKS gpugate_coordinator_access gpugate_coordinator_metrics gpugate_coordinator_schedules
         gpugate_coordinator_webhooks gpugate_formats_reports gRPC::grpc++_reflection

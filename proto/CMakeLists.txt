@@ -25,7 +25,7 @@ protobuf_generate(TARGET gpugate_grpc LANGUAGE grpc IMPORT_DIRS .
 target_link_libraries(gpugate_grpc PUBLIC gpugate_proto gRPC::grpc++)
 
 # Only the CLI reads a rollout.
-add_library(gpugate_rollout_proto STATIC gpugate/v1/rollout.proto)
+add_library(gpugate_rollout_proto STATIC gpugate/v1/event.proto gpugate/v1/rollout.proto)
 protobuf_generate(TARGET gpugate_rollout_proto LANGUAGE cpp IMPORT_DIRS .)
 target_link_libraries(gpugate_rollout_proto PUBLIC gpugate_proto)
 

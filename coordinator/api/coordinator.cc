@@ -8,6 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "common/base/files.h"
 #include "coordinator/metrics/exporter.h"
+#include "coordinator/webhooks/webhook_sender.h"
 
 namespace gpugate {
 namespace {
@@ -25,6 +26,7 @@ v1::AttachResponse Heartbeat() {
 absl::StatusOr<std::unique_ptr<Coordinator>> Coordinator::Open(const Options& options) {
   ASSIGN_OR_RETURN(UniqueFd lock, LockStateFolder(options.state_dir, "coordinator"));
   ASSIGN_OR_RETURN(auto store, Store::Open(options.state_dir / kDatabaseFile));
+  RETURN_IF_ERROR(OpenWebhookQueues(options.config.notify, *store));
   ASSIGN_OR_RETURN(auto registry, Registry::Open(*store, options.clocks));
   auto coordinator = absl::WrapUnique(
       new Coordinator(options, std::move(lock), std::move(store), std::move(registry)));
@@ -36,6 +38,7 @@ Coordinator::Coordinator(const Options& options, UniqueFd lock, std::unique_ptr<
                          std::unique_ptr<Registry> registry)
     : clocks_(options.clocks),
       retention_(options.retention),
+      webhooks_(options.config.notify),
       state_lock_(std::move(lock)),
       store_(std::move(store)),
       registry_(std::move(registry)),
@@ -99,6 +102,16 @@ absl::Status Coordinator::OnMessage(const std::string& node, AgentLink& link,
 
 void Coordinator::OnClosed(const std::string& node, const AgentLink& link) {
   if (registry_->Detach(node, link)) scheduler_.OnInterrupted(node);
+}
+
+std::vector<std::shared_ptr<WebhookSender>> Coordinator::MakeWebhookSenders() {
+  std::vector<std::shared_ptr<WebhookSender>> senders;
+  senders.reserve(webhooks_.size());
+  for (const Webhook& webhook : webhooks_) {
+    senders.push_back(std::make_shared<WebhookSender>(*store_, webhook,
+                                                      WebhookSender::Options{.clocks = clocks_}));
+  }
+  return senders;
 }
 
 absl::Status Coordinator::MaintainNodes() {

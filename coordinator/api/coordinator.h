@@ -20,6 +20,7 @@
 namespace gpugate {
 
 class Exporter;
+class WebhookSender;
 
 // The whole service without its network. Thread-safe.
 class Coordinator {
@@ -91,6 +92,9 @@ class Coordinator {
   absl::Status MaintainSchedules();
   absl::Status MaintainStore();
 
+  // One for each webhook of the config. They must not outlive the coordinator.
+  std::vector<std::shared_ptr<WebhookSender>> MakeWebhookSenders();
+
   const std::shared_ptr<Exporter>& exporter() const { return exporter_; }
 
  private:
@@ -101,6 +105,7 @@ class Coordinator {
 
   const Clocks clocks_;
   const absl::Duration retention_;
+  const std::vector<Webhook> webhooks_;
   const UniqueFd state_lock_;
   const std::unique_ptr<Store> store_;
   const std::unique_ptr<Registry> registry_;

@@ -16,6 +16,7 @@
 #include "coordinator/access/certificates.h"
 #include "coordinator/api/services.h"
 #include "coordinator/metrics/exporter.h"
+#include "coordinator/webhooks/webhook_sender.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/security/server_credentials.h"
@@ -84,6 +85,11 @@ class ServerImpl final : public Server {
     Repeat([this] { return coordinator_->MaintainSchedules(); });
     Repeat([this] { return coordinator_->MaintainStore(); });
     Repeat([this] { return access_->Reload(); });
+    for (const std::shared_ptr<WebhookSender>& sender : coordinator_->MakeWebhookSenders()) {
+      Repeat([this, sender] {
+        return sender->SendDue([this] { return stopping_.HasBeenNotified(); });
+      });
+    }
   }
 
   ServerImpl(const ServerImpl&) = delete;

@@ -3,7 +3,6 @@
 #include <curl/curl.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <memory>
 
 #include "absl/strings/str_cat.h"
@@ -19,7 +18,7 @@ struct Transfer {
 
 size_t KeepBody(const char* bytes, size_t /*one*/, size_t count, void* context) {
   auto& [request, response] = *static_cast<Transfer*>(context);
-  response.body.append(bytes, std::min(count, request.most_kept - response.body.size()));
+  if (!request.status_only) response.body.append(bytes, count);
   return count;
 }
 
@@ -86,10 +85,12 @@ absl::StatusOr<HttpResponse> SendHttp(const HttpRequest& request) {
     return absl::FailedPreconditionError("no certificate authority can be read from " + ca_file);
   }
   if (error == CURLE_ABORTED_BY_CALLBACK) return absl::CancelledError("interrupted");
-  if (error != CURLE_OK) return absl::UnavailableError(curl_easy_strerror(error));
 
   long status = 0;  // NOLINT(google-runtime-int): libcurl's type.
   curl_easy_getinfo(curl.get(), CURLINFO_RESPONSE_CODE, &status);
+  // Many small servers end a body by dropping the connection, which TLS counts as an error.
+  const bool answered = error == CURLE_OK || (request.status_only && status >= 200);
+  if (!answered) return absl::UnavailableError(curl_easy_strerror(error));
   transfer.response.status = static_cast<int>(status);
   curl_off_t seconds = 0;
   curl_easy_getinfo(curl.get(), CURLINFO_RETRY_AFTER, &seconds);

@@ -19,8 +19,8 @@ struct HttpRequest {
   std::string ca_file;    // The only authorities to trust. Empty means the system's.
   bool use_proxy = true;  // As $https_proxy and its kin say.
   absl::Duration timeout = absl::Seconds(20);
-  size_t most_kept = std::string::npos;  // Of the answer's body. The rest is read and dropped.
-  std::function<bool()> cancelled;       // May be null. It is asked about once a second.
+  bool status_only = false;         // The answer's body is dropped, and need not arrive whole.
+  std::function<bool()> cancelled;  // May be null. It is asked about once a second.
 };
 
 struct HttpResponse {
@@ -31,7 +31,7 @@ struct HttpResponse {
   absl::Duration retry_after;  // Zero if the server did not say.
 };
 
-// One exchange, with no redirect followed. Unavailable if there was no whole answer, and
+// One exchange, with no redirect followed. Unavailable if there was no answer, and
 // FailedPrecondition if the authorities cannot be read. An error never holds the URL or a header.
 absl::StatusOr<HttpResponse> SendHttp(const HttpRequest& request);
 

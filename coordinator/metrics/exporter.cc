@@ -7,6 +7,7 @@
 #include "coordinator/metrics/metric_page.h"
 #include "coordinator/metrics/node_series.h"
 #include "coordinator/metrics/result_series.h"
+#include "coordinator/metrics/rollout_series.h"
 #include "prometheus/counter.h"
 #include "prometheus/histogram.h"
 #include "prometheus/registry.h"
@@ -18,6 +19,7 @@ namespace {
 constexpr size_t kMostAwaitedNodes = 256;
 // More agents than this between two refreshes are a fleet that is coming back.
 constexpr int kCrowd = 20;
+constexpr int kMostFailedGates = 10;
 
 constexpr auto kCounter = prometheus::MetricType::Counter;
 constexpr Metric kStartTime = {"gpugate_start_time_seconds", "When the coordinator started."};
@@ -25,6 +27,14 @@ constexpr Metric kStaleNodes = {"gpugate_exporter_stale_nodes",
                                 "Nodes whose series lag behind the store."};
 constexpr Metric kOutcome = {"gpugate_gate_outcome",
                              "1 for the outcome of the latest gate that a person asked for."};
+constexpr Metric kFailedGate = {"gpugate_failed_gate_timestamp_seconds",
+                                "When a gate of a person's or a rollout's failed."};
+constexpr Metric kQueuedEvents = {"gpugate_webhook_queued_events",
+                                  "Events that the webhook has yet to take."};
+constexpr Metric kDeliveredEvents = {"gpugate_webhook_delivered_events_total",
+                                     "Events that it took.", kCounter};
+constexpr Metric kDroppedEvents = {"gpugate_webhook_dropped_events_total",
+                                   "Events that were given up on.", kCounter};
 constexpr Metric kTasks = {"gpugate_tasks", "Nodes' parts of runs that have not finished."};
 constexpr Metric kStoreSize = {"gpugate_store_size_bytes", "The size of the database."};
 constexpr Metric kCommits = {"gpugate_store_commits_total", "Transactions.", kCounter};
@@ -32,6 +42,21 @@ constexpr Metric kFailedCommits = {"gpugate_store_failed_commits_total",
                                    "Transactions that failed, as on a full disk.", kCounter};
 constexpr Metric kCommitTime = {"gpugate_store_commit_seconds_total", "Time spent in transactions.",
                                 kCounter};
+
+void AddFailedGates(const std::map<int, absl::Time>& gates, MetricPage& page) {
+  for (const auto& [verdict, time] : gates) {
+    page.Set(kFailedGate, {{"verdict", std::to_string(verdict)}},
+             static_cast<double>(absl::ToUnixSeconds(time)));
+  }
+}
+
+void AddEventQueues(const std::vector<Store::EventQueue>& queues, MetricPage& page) {
+  for (const Store::EventQueue& queue : queues) {
+    page.Set(kQueuedEvents, {{"webhook", queue.webhook}}, queue.queued);
+    page.Set(kDeliveredEvents, {{"webhook", queue.webhook}}, queue.delivered);
+    page.Set(kDroppedEvents, {{"webhook", queue.webhook}}, queue.dropped);
+  }
+}
 
 void AddStoreStats(const Store::Stats& stats, MetricPage& page) {
   page.Set(kTasks, {{"state", "queued"}}, stats.queued_tasks);
@@ -187,11 +212,14 @@ std::vector<prometheus::MetricFamily> Exporter::Collect() const {
     page.Set(kStaleNodes, {}, static_cast<double>(stale_.size() + reloads_left_));
   }
 
+  std::map<std::string, v1::Outcome> in_rollouts;
+  if (auto outcomes = AddRolloutSeries(store_, page); Readable(outcomes))
+    in_rollouts = *std::move(outcomes);
   const absl::Time now = options_.clocks.wall();
   ResultSeries results(
       options_.export_everything ? ResultSeries::Detail::kEverything : DetailFor(nodes), page);
   for (size_t i = 0; i < nodes.size(); ++i) {
-    AddNodeSeries(nodes[i], *summaries[i], now, page);
+    AddNodeSeries(nodes[i], *summaries[i], in_rollouts[nodes[i].name()], now, page);
     results.AddNode(nodes[i].name(), *summaries[i]);
   }
   results.AddModels();
@@ -204,6 +232,9 @@ std::vector<prometheus::MetricFamily> Exporter::Collect() const {
   }
   if (const auto outcome = store_.LatestOutcome(); Readable(outcome))
     page.SetOutcome(kOutcome, {}, *outcome);
+  if (const auto gates = store_.FailedGates(kMostFailedGates); Readable(gates))
+    AddFailedGates(*gates, page);
+  if (const auto queues = store_.EventQueues(); Readable(queues)) AddEventQueues(*queues, page);
   if (const auto stats = store_.GetStats(); Readable(stats)) AddStoreStats(*stats, page);
   page.Set(kStartTime, {}, static_cast<double>(absl::ToUnixSeconds(start_time_)));
 

@@ -37,8 +37,9 @@ constexpr Metric kFailures = {
 constexpr Metric kWrong = {"gpugate_wrong_results",
                            "Wrong results in any trial of each suite's latest run."};
 
-constexpr Metric kNodeOutcome = {"gpugate_node_outcome",
-                                 "1 for the worst of the latest verdicts that schedules gave."};
+constexpr Metric kNodeOutcome = {
+    "gpugate_node_outcome",
+    "1 for the worst of the latest verdicts of its schedules and its rollout."};
 constexpr Metric kRegression = {"gpugate_node_regression_ratio",
                                 "The slowdown of a benchmark that failed such a verdict."};
 
@@ -116,8 +117,8 @@ void AddTrials(const std::string& node, const NodeSummary& summary, absl::Time n
 
 }  // namespace
 
-void AddNodeSeries(const v1::Node& node, const NodeSummary& summary, absl::Time now,
-                   MetricPage& page) {
+void AddNodeSeries(const v1::Node& node, const NodeSummary& summary, v1::Outcome in_rollout,
+                   absl::Time now, MetricPage& page) {
   const v1::Inventory& inventory = node.inventory();
   const Labels where = {{"node", node.name()}};
   page.Set(kUp, where, node.online() ? 1 : 0);
@@ -135,7 +136,9 @@ void AddNodeSeries(const v1::Node& node, const NodeSummary& summary, absl::Time 
   AddFindings(node, page);
   AddTrials(node.name(), summary, now, page);
 
-  page.SetOutcome(kNodeOutcome, where, summary.outcome);
+  const bool rollout_decides =
+      in_rollout != v1::OUTCOME_UNSPECIFIED && summary.outcome != v1::OUTCOME_FAIL;
+  page.SetOutcome(kNodeOutcome, where, rollout_decides ? in_rollout : summary.outcome);
   for (const auto& [what, slowdown] : summary.regressions) {
     page.Set(kRegression,
              {{"node", node.name()}, {"stack", what.first}, {"benchmark", what.second}}, slowdown);

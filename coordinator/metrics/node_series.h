@@ -13,8 +13,9 @@
 
 namespace gpugate {
 
-void AddNodeSeries(const v1::Node& node, const NodeSummary& summary, absl::Time now,
-                   MetricPage& page);
+// `in_rollout` is unspecified unless a rollout doubts the node.
+void AddNodeSeries(const v1::Node& node, const NodeSummary& summary, v1::Outcome in_rollout,
+                   absl::Time now, MetricPage& page);
 
 // Leaves out the nodes that have been removed.
 void AddLinkSeries(const v1::LinkReport& report, absl::FunctionRef<bool(const std::string&)> exists,

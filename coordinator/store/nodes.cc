@@ -44,6 +44,15 @@ absl::Status KeepFormerLabels(Database& database, const v1::Node& node) {
       {node.name(), &stored.front()});
 }
 
+// From rows of a rollout and its id, which a new one is stored without.
+auto RolloutsInto(std::vector<v1::StoredRollout>& rollouts) {
+  return [&rollouts](const Row& row) {
+    absl::Status parsed = row.Parse(0, rollouts.emplace_back());
+    rollouts.back().set_id(row.Int(1));
+    return parsed;
+  };
+}
+
 absl::Status HoldNodes(Database& database, const v1::StoredRollout& rollout) {
   RETURN_IF_ERROR(database.Execute("DELETE FROM holds WHERE rollout = ?", {rollout.id()}));
   for (const std::string& node : rollout.held_nodes()) {
@@ -124,6 +133,7 @@ absl::StatusOr<v1::StoredRollout> Store::SaveRollout(const v1::SaveRolloutReques
   v1::StoredRollout saved = request.rollout();
   saved.set_revision(saved.id() == 0 ? 1 : (saved.revision() % (1 << 30)) + 1);
   RETURN_IF_ERROR(Write([&](Database& database) -> absl::Status {
+    RETURN_IF_ERROR(QueueRolloutEvent(database, saved, actor.time));
     ASSIGN_OR_RETURN(
         const int id,
         saved.id() == 0
@@ -148,11 +158,16 @@ absl::StatusOr<v1::StoredRollout> Store::SaveRollout(const v1::SaveRolloutReques
 absl::StatusOr<std::vector<v1::StoredRollout>> Store::ListRollouts(int before_id, int limit) {
   std::vector<v1::StoredRollout> rollouts;
   RETURN_IF_ERROR(Query("SELECT rollout, id FROM rollouts WHERE id < ? ORDER BY id DESC LIMIT ?",
-                        {before_id, limit}, [&](const Row& row) {
-                          absl::Status parsed = row.Parse(0, rollouts.emplace_back());
-                          rollouts.back().set_id(row.Int(1));
-                          return parsed;
-                        }));
+                        {before_id, limit}, RolloutsInto(rollouts)));
+  return rollouts;
+}
+
+absl::StatusOr<std::vector<v1::StoredRollout>> Store::CurrentRollouts(int latest) {
+  std::vector<v1::StoredRollout> rollouts;
+  RETURN_IF_ERROR(
+      Query("SELECT rollout, id FROM rollouts WHERE id IN (SELECT rollout FROM holds) "
+            "OR id IN (SELECT id FROM rollouts ORDER BY id DESC LIMIT ?) ORDER BY id DESC",
+            {latest}, RolloutsInto(rollouts)));
   return rollouts;
 }
 

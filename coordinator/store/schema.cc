@@ -173,6 +173,28 @@ constexpr std::array kMigrations = {R"sql(
     node BLOB NOT NULL,
     PRIMARY KEY (name, last_run)
   );
+)sql",
+                                    R"sql(
+  CREATE TABLE webhooks (
+    name TEXT PRIMARY KEY,
+    delivered INTEGER NOT NULL DEFAULT 0,
+    dropped INTEGER NOT NULL DEFAULT 0
+  );
+  -- What each webhook has yet to be told.
+  CREATE TABLE events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    webhook TEXT NOT NULL REFERENCES webhooks ON DELETE CASCADE,
+    event BLOB NOT NULL
+  );
+  CREATE INDEX events_by_webhook ON events (webhook, id);
+  -- The outcome that was last news of a node. The schedule is empty for the gates that were asked for.
+  CREATE TABLE not_passing (
+    node TEXT NOT NULL,
+    schedule TEXT NOT NULL,
+    outcome INTEGER NOT NULL,
+    PRIMARY KEY (node, schedule)
+  );
+  CREATE INDEX failed_gates ON verdicts (id) WHERE by_schedule = 0 AND outcome = 2;
 )sql"};
 
 // Version 1 kept the baselines of runs with --env or --gpus under the plain suite's key.

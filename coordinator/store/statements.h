@@ -25,6 +25,15 @@ absl::StatusOr<int> InsertRun(Database& database, const v1::RunSpec& spec, const
 // False if it was there already.
 absl::StatusOr<bool> InsertTrial(Database& database, const v1::Trial& trial);
 
+// Tells the webhooks if `rollout`, which is about to replace the stored one, stops or ends.
+absl::Status QueueRolloutEvent(Database& database, const v1::StoredRollout& rollout,
+                               absl::Time now);
+
+// Tells the webhooks if the verdict `id` changes what is known of any of `nodes`.
+absl::Status QueueVerdictEvent(Database& database, int id, const v1::Verdict& verdict,
+                               const std::vector<std::string>& nodes, const std::string& schedule,
+                               absl::Time now);
+
 // Collects the first column of each row.
 template <typename Message>
 auto ParseInto(std::vector<Message>& messages) {

@@ -22,6 +22,9 @@
 #include "gpugate/v1/coordinator_service.pb.h"
 
 namespace gpugate {
+namespace v1 {
+class Event;
+}
 
 inline constexpr std::string_view kDatabaseFile = "gpugate.db";
 
@@ -60,6 +63,26 @@ class Store {
                                                 const Actor& actor);
   // Newest first.
   absl::StatusOr<std::vector<v1::StoredRollout>> ListRollouts(int before_id, int limit);
+
+  // Those that hold nodes, and the `latest` newest.
+  absl::StatusOr<std::vector<v1::StoredRollout>> CurrentRollouts(int latest);
+
+  // Webhooks' queues: events.cc. SaveRollout and AddVerdict add to them, in the same commit as the
+  // change that they tell of.
+
+  struct EventQueue {
+    std::string webhook;
+    int queued = 0;
+    int delivered = 0;
+    int dropped = 0;
+  };
+
+  // Gives each name a queue, and removes every other queue. Returns how many events those held.
+  absl::StatusOr<int> SetWebhooks(const std::vector<std::string>& names);
+  // Reads the webhook's oldest event, and returns its place in the queue. Zero if there is none.
+  absl::StatusOr<int> NextEvent(const std::string& webhook, v1::Event& event);
+  absl::Status RemoveEvent(int place, bool delivered);
+  absl::StatusOr<std::vector<EventQueue>> EventQueues();
 
   // Runs: runs.cc.
 
@@ -185,6 +208,10 @@ class Store {
   absl::StatusOr<std::vector<ScheduledVerdict>> ScheduledVerdicts(const std::string& node);
   // Of the latest gate that a person asked for. Unspecified if there has been none.
   absl::StatusOr<v1::Outcome> LatestOutcome();
+  // Unspecified if there is no such verdict.
+  absl::StatusOr<v1::Outcome> OutcomeOf(int verdict);
+  // When each of the latest failed gates that were not a schedule's was judged, by its verdict.
+  absl::StatusOr<std::map<int, absl::Time>> FailedGates(int most);
 
   // Schedules: schedules.cc.
 

@@ -79,6 +79,7 @@ absl::StatusOr<int> Store::AddVerdict(const v1::GateRequest& request, const v1::
                            "AND stack = ? AND failed_verdict = 0",
                            {id, set.node, set.run, set.stack_id}));
     }
+    RETURN_IF_ERROR(QueueVerdictEvent(database, id, verdict, nodes, origin.schedule, actor.time));
     return AuditVerdict(database, id, verdict, actor);
   }));
   return id;
@@ -126,6 +127,25 @@ absl::StatusOr<v1::Outcome> Store::LatestOutcome() {
       const int outcome,
       QueryInt("SELECT outcome FROM verdicts WHERE by_schedule = 0 ORDER BY id DESC LIMIT 1"));
   return static_cast<v1::Outcome>(outcome);
+}
+
+absl::StatusOr<v1::Outcome> Store::OutcomeOf(int verdict) {
+  ASSIGN_OR_RETURN(const int outcome,
+                   QueryInt("SELECT outcome FROM verdicts WHERE id = ?", {verdict}));
+  return static_cast<v1::Outcome>(outcome);
+}
+
+absl::StatusOr<std::map<int, absl::Time>> Store::FailedGates(int most) {
+  static_assert(v1::OUTCOME_FAIL == 2);  // Spelt out, so that the partial index serves.
+  std::map<int, absl::Time> gates;
+  RETURN_IF_ERROR(
+      Query("SELECT id, create_time FROM verdicts WHERE by_schedule = 0 AND outcome = 2 ORDER BY "
+            "id DESC LIMIT ?",
+            {most}, [&](const Row& row) {
+              gates[row.Int(0)] = row.Time(1);
+              return absl::OkStatus();
+            }));
+  return gates;
 }
 
 absl::Status Store::ReadVerdicts(

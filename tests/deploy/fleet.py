@@ -16,6 +16,8 @@ H200 = "recording: 'h200-a/eager-loading' " + " ".join(
     f"events {{action: SKIP benchmark: '{kind}'}}"
     for kind in ("launch", "startup", "transfer")
 )
+# Where scripts/test-real-systems puts the first, on machines that cannot see the repository.
+INSTALLED_H100 = "recording: '/opt/gpugate/one-connection'"
 
 
 def replay(
@@ -29,9 +31,9 @@ def replay(
     return replay_env(script)
 
 
-def replay_without_gpus(folder: Path) -> dict[str, str]:
+def replay_without_gpus(folder: Path, recording=H100) -> dict[str, str]:
     """As a container is that started before the driver was in."""
-    (folder / "script").write_text(f"{H100} cuda_error: 'no device was injected'")
+    (folder / "script").write_text(f"{recording} cuda_error: 'no device was injected'")
     return replay_env(folder / "script")
 
 
@@ -88,6 +90,7 @@ class Fleet(contextlib.ExitStack):
         self.folder = self.enter_context(scratch())
         self.address = private_address()
         self.env = {"GPUGATE_COORDINATOR": f"{self.address}:17420"}
+        self.coordinator_flags = []
         self.machines = {
             name: Machine(self, name, recording)
             for number, recording in enumerate(recordings, 1)
@@ -113,6 +116,7 @@ class Fleet(contextlib.ExitStack):
                 *("gpugate-coordinator", "--listen", self.env["GPUGATE_COORDINATOR"]),
                 *("--metrics-listen", f"{self.address}:17421"),
                 *("--state-dir", self.folder / "coordinator"),
+                *self.coordinator_flags,
             )
         )
 

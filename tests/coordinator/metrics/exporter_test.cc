@@ -4,6 +4,7 @@
 #include "absl/strings/str_split.h"
 #include "common/base/files.h"
 #include "common/model/collective_names.h"
+#include "gpugate/v1/rollout.pb.h"
 #include "prometheus/text_serializer.h"
 #include "tests/support/recording.h"
 #include "tests/support/stored_fleet.h"
@@ -237,6 +238,31 @@ TEST_F(ExporterTest, RestartLosesNoSeriesAndARemovedNodeLeavesNone) {
   exporter_->MarkStale("gone");
   EXPECT_THAT(Get(""),
               AllOf(Not(Contains(Key(HasSubstr("gone")))), Contains(Key(HasSubstr("\"a\"")))));
+}
+
+TEST_F(ExporterTest, NodeThatARolloutDoubtsDoesNotShowItsSchedulesPass) {
+  Judge(Run("a", {Memory("GPU-a", 100)}), "nightly", "outcome: OUTCOME_PASS");
+  v1::SaveRolloutRequest request;
+  request.mutable_rollout()->add_held_nodes("a");
+  const auto expect = [&](const std::string& rollout, const std::string& node,
+                          const std::string& outcome, const std::string& cause) {
+    request.mutable_rollout()->set_progress(
+        FromText<v1::Rollout>(
+            absl::StrCat(rollout, " nodes { name: 'a' service: SERVICE_OUT ", node, "}"))
+            .SerializeAsString());
+    *request.mutable_rollout() = fleet_.store->SaveRollout(request, fleet_.actor()).value();
+    EXPECT_THAT(Get("node_outcome"), Contains(Pair(HasSubstr(outcome), 1))) << rollout << node;
+    EXPECT_THAT(Get("rollout_held_node"), Only(cause, 1)) << rollout << node;
+  };
+  expect("state: ROLLOUT_STATE_RUNNING", "", "pass", "upgrading");
+  expect("state: ROLLOUT_STATE_RUNNING", "unproven: true", "inconclusive", "upgrading");
+  expect("state: ROLLOUT_STATE_STOPPED", "unproven: true", "inconclusive", "stopped");
+  expect("state: ROLLOUT_STATE_STOPPED outcome: OUTCOME_FAIL", "unproven: true", "fail", "failed");
+  expect("state: ROLLOUT_STATE_DONE", "state: ROLLOUT_NODE_STATE_SET_ASIDE", "fail", "failed");
+
+  for (int later = 0; later < 7; ++later) ASSERT_OK(fleet_.store->SaveRollout({}, fleet_.actor()));
+  EXPECT_THAT(Get("rollout_held_node"), Only("rollout=\"1\"", 1));
+  EXPECT_THAT(Get("rollout_rolling_back"), SizeIs(6));
 }
 
 }  // namespace
