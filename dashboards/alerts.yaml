@@ -18,7 +18,8 @@ groups:
       - alert: GpugateVerdictFailed
         expr: >-
           gpugate_node_outcome{outcome="fail"} == 1 unless on (node)
-          (gpugate_node_regression_ratio or gpugate_wrong_results > 0 or gpugate_gpu_lost)
+          (gpugate_node_regression_ratio or gpugate_wrong_results > 0 or gpugate_gpu_lost
+          or gpugate_rollout_held_node{cause="failed"})
         labels:
           severity: warning
         annotations:
@@ -71,6 +72,59 @@ groups:
         annotations:
           summary: "{{ $labels.node }} has not been measured for {{ $value | humanizeDuration }}"
           runbook: docs/monitoring.md#gpugateresultsstale
+
+      - alert: GpugateRolloutStopped
+        expr: gpugate_rollout_state{state="stopped"} == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: Rollout {{ $labels.rollout }} of driver {{ $labels.driver }} has stopped
+          runbook: docs/monitoring.md#gpugaterolloutstopped
+
+      # A step's time-outs are an hour unless somebody raised them.
+      - alert: GpugateRolloutStalled
+        expr: >-
+          time() - gpugate_rollout_step_timestamp_seconds > 3 * 3600
+          and on (rollout) gpugate_rollout_state{state="running"} == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            Rollout {{ $labels.rollout }} has been at the step {{ $labels.step }} for
+            {{ $value | humanizeDuration }}
+          runbook: docs/monitoring.md#gpugaterolloutstalled
+
+      # A stopped rollout has one alert for all of its nodes. A rollback takes a moment to reach one.
+      - alert: GpugateNodeHeld
+        expr: >-
+          gpugate_rollout_held_node{cause!="upgrading"}
+          unless on (rollout) gpugate_rollout_state{state="stopped"} == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Rollout {{ $labels.rollout }} has left {{ $labels.node }} out of service
+          runbook: docs/monitoring.md#gpugatenodeheld
+
+      # Whoever asked has the answer already, and a later gate may be about something else.
+      - alert: GpugateGateFailed
+        expr: time() - gpugate_failed_gate_timestamp_seconds < 3600
+        labels:
+          severity: info
+        annotations:
+          summary: A gate failed; see gpugate verdict {{ $labels.verdict }}
+          runbook: docs/monitoring.md#gpugategatefailed
+
+      - alert: GpugateWebhookFailing
+        expr: >-
+          max by (webhook) (gpugate_webhook_queued_events > 0
+          or increase(gpugate_webhook_dropped_events_total[1h]) > 0)
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The webhook {{ $labels.webhook }} is not taking its events
+          runbook: docs/monitoring.md#gpugatewebhookfailing
 
       # A target that was a coordinator and does not answer; or failing that, no coordinator at all.
       - alert: GpugateCoordinatorDown

@@ -27,6 +27,8 @@ tests:
       - {series: 'gpugate_node_outcome{node="b",outcome="fail"}', values: "1"}
       - {series: 'gpugate_node_regression_ratio{node="b"}', values: "0.06"}
       - {series: 'gpugate_node_outcome{node="c",outcome="fail"}', values: "0"}
+      - {series: 'gpugate_node_outcome{node="d",outcome="fail"}', values: "1"}
+      - {series: 'gpugate_rollout_held_node{node="d",cause="failed"}', values: "1"}
     alert_rule_test:
       - alertname: GpugateVerdictFailed
         eval_time: 0m
@@ -116,6 +118,84 @@ tests:
             exp_annotations:
               summary: a has not been measured for 9d 0h 0m 0s
               runbook: docs/monitoring.md#gpugateresultsstale
+
+  - name: a stopped rollout fires once for all of its nodes, and after an abort each node fires
+    interval: 1m
+    input_series:
+      - {series: 'gpugate_rollout_state{rollout="1",driver="580",state="stopped"}', values: 0 1x9 0x9}
+      - {series: 'gpugate_rollout_held_node{rollout="1",node="a",cause="failed"}', values: _ 1x19}
+      - {series: 'gpugate_rollout_state{rollout="2",driver="590",state="stopped"}', values: 0x20}
+      - {series: 'gpugate_rollout_held_node{rollout="2",node="b",cause="upgrading"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: GpugateRolloutStopped, eval_time: 0m}
+      - alertname: GpugateRolloutStopped
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, rollout: "1", driver: "580", state: stopped}
+            exp_annotations:
+              summary: Rollout 1 of driver 580 has stopped
+              runbook: docs/monitoring.md#gpugaterolloutstopped
+      - {alertname: GpugateNodeHeld, eval_time: 10m}
+      - {alertname: GpugateRolloutStopped, eval_time: 11m}
+      - alertname: GpugateNodeHeld
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, rollout: "1", node: a, cause: failed}
+            exp_annotations:
+              summary: Rollout 1 has left a out of service
+              runbook: docs/monitoring.md#gpugatenodeheld
+
+  - name: only a running rollout can stall
+    interval: 1m
+    input_series:
+      - {series: 'gpugate_rollout_state{rollout="1",state="running"}', values: 1x240}
+      - {series: 'gpugate_rollout_step_timestamp_seconds{rollout="1",step="drain"}', values: 0x240}
+      - {series: 'gpugate_rollout_state{rollout="2",state="running"}', values: 0x240}
+      - {series: 'gpugate_rollout_step_timestamp_seconds{rollout="2",step="gate"}', values: 0x240}
+    alert_rule_test:
+      - {alertname: GpugateRolloutStalled, eval_time: 3h}
+      - alertname: GpugateRolloutStalled
+        eval_time: 4h
+        exp_alerts:
+          - exp_labels: {severity: warning, rollout: "1", step: drain}
+            exp_annotations:
+              summary: Rollout 1 has been at the step drain for 4h 0m 0s
+              runbook: docs/monitoring.md#gpugaterolloutstalled
+
+  - name: a failed gate is news for an hour
+    interval: 1m
+    input_series:
+      - {series: 'gpugate_failed_gate_timestamp_seconds{verdict="7"}', values: 0x60}
+    alert_rule_test:
+      - alertname: GpugateGateFailed
+        eval_time: 59m
+        exp_alerts:
+          - exp_labels: {severity: info, verdict: "7"}
+            exp_annotations:
+              summary: A gate failed; see gpugate verdict 7
+              runbook: docs/monitoring.md#gpugategatefailed
+      - {alertname: GpugateGateFailed, eval_time: 60m}
+
+  - name: a webhook fires when its events wait or are dropped, and not for a short outage
+    interval: 1m
+    input_series:
+      - {series: 'gpugate_webhook_queued_events{webhook="down"}', values: 1x20}
+      - {series: 'gpugate_webhook_queued_events{webhook="back"}', values: 1x9 0x10}
+      - {series: 'gpugate_webhook_dropped_events_total{webhook="back"}', values: 3x20}
+      - {series: 'gpugate_webhook_dropped_events_total{webhook="rejects"}', values: 0 1x19}
+    alert_rule_test:
+      - {alertname: GpugateWebhookFailing, eval_time: 14m}
+      - alertname: GpugateWebhookFailing
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, webhook: down}
+            exp_annotations:
+              summary: The webhook down is not taking its events
+              runbook: docs/monitoring.md#gpugatewebhookfailing
+          - exp_labels: {severity: warning, webhook: rejects}
+            exp_annotations:
+              summary: The webhook rejects is not taking its events
+              runbook: docs/monitoring.md#gpugatewebhookfailing
 
   - name: one coordinator of two stops answering, and other targets do not count
     interval: 1m

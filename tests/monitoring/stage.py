@@ -1,4 +1,4 @@
-"""A real coordinator and Prometheus on loopback, and real agents on replayed machines."""
+"""A real coordinator, Prometheus and Alertmanager on loopback, and real agents on replayed machines."""
 
 import json
 import os
@@ -13,6 +13,7 @@ import urllib.request
 from pathlib import Path
 
 import yaml
+from receiver import Receiver
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 DASHBOARDS = REPOSITORY / "dashboards"
@@ -40,29 +41,49 @@ def dashboards():
     return [json.loads(file.read_text()) for file in sorted(DASHBOARDS.glob("*.json"))]
 
 
+def free_address():
+    """For a server that does not say which port it took."""
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{free.getsockname()[1]}"
+
+
 class Stage:
     def __init__(self, add_cleanup, schedules):
         self.add_cleanup = add_cleanup
         folder = tempfile.TemporaryDirectory()
         add_cleanup(folder.cleanup)
         self.folder = Path(folder.name)
-        self.start(
+        self.webhook, self.on_call = Receiver(), Receiver()
+        add_cleanup(self.webhook.close)
+        add_cleanup(self.on_call.close)
+        config = self.write(
+            "config", {"notify": [{"name": "chat", "url": self.webhook.url}]}
+        )
+        self.coordinator = self.start(
             "coordinator",
             BUILD / "bin/gpugate-coordinator",
             "--listen=127.0.0.1:0",
             "--metrics-listen=127.0.0.1:0",
             f"--state-dir={self.folder}/coordinator",
             f"--schedules={schedules}",
+            f"--config={config}",
         )
         self.address, self.metrics_address = self.logged(
             "coordinator", r"listening on (\S+); metrics on http://(\S+)/metrics"
         )
-        self.start_prometheus()
+        self.start_prometheus(self.start_alertmanager())
+
+    def write(self, name, contents):
+        file = self.folder / f"{name}.yaml"
+        file.write_text(yaml.safe_dump(contents))
+        return file
 
     def start(self, name, *words, environment=None):
         with open(self.folder / f"{name}.log", "w") as log:
+            # scripts/test leaves Alertmanager's templates in that folder.
             process = subprocess.Popen(
-                words, stdout=log, stderr=log, env=environment or {}
+                words, stdout=log, stderr=log, env=environment or {}, cwd=TOOLS
             )
         self.add_cleanup(process.wait)
         self.add_cleanup(process.kill)
@@ -83,23 +104,60 @@ class Stage:
             pattern, lambda: re.search(pattern, log.read_text())
         ).groups()
 
-    def start_prometheus(self):
-        """With the configuration that Compose gives it, but for the target and the pace."""
+    def start_alertmanager(self):
+        config = {
+            "route": {
+                "receiver": "on-call",
+                "group_by": ["..."],
+                "group_wait": "0s",
+                "group_interval": "1s",
+            },
+            "receivers": [
+                {"name": "on-call", "webhook_configs": [{"url": self.on_call.url}]}
+            ],
+        }
+        address = free_address()
+        self.start(
+            "alertmanager",
+            TOOLS / "prometheus-alertmanager",
+            f"--config.file={self.write('alertmanager', config)}",
+            f"--storage.path={self.folder}/alertmanager",
+            f"--web.listen-address={address}",
+            "--cluster.listen-address=",
+        )
+        self.logged("alertmanager", "Listening")
+        return address
+
+    def notifications(self, status):
+        """The alerts that Alertmanager has passed on, by name and node."""
+        return {
+            (alert["labels"]["alertname"], alert["labels"].get("node")): alert
+            for delivery in self.on_call.deliveries
+            for alert in delivery.json["alerts"]
+            if alert["status"] == status
+        }
+
+    def start_prometheus(self, alertmanager):
+        """With the configuration that Compose gives it, but for the targets and the pace."""
         config = yaml.safe_load((DASHBOARDS / "compose/prometheus.yaml").read_text())
         config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
-        config["rule_files"] = [str(DASHBOARDS / "alerts.yaml")]
+        # alert_cases.yaml tests the minutes that rules wait.
+        rules = [rule | {"for": "0s"} for rule in alert_rules()]
+        config["rule_files"] = [
+            str(self.write("alerts", {"groups": [{"name": "gpugate", "rules": rules}]}))
+        ]
+        config["alerting"] = {
+            "alertmanagers": [{"static_configs": [{"targets": [alertmanager]}]}]
+        }
         config["scrape_configs"][0]["static_configs"] = [
             {"targets": [self.metrics_address]}
         ]
-        (self.folder / "prometheus.yaml").write_text(yaml.safe_dump(config))
-        # It does not say which port it took, so it is given one that was free just now.
-        with socket.socket() as free:
-            free.bind(("127.0.0.1", 0))
-            self.prometheus = f"127.0.0.1:{free.getsockname()[1]}"
+        self.prometheus = free_address()
         self.start(
             "prometheus",
             TOOLS / "prometheus",
-            f"--config.file={self.folder}/prometheus.yaml",
+            f"--config.file={self.write('prometheus', config)}",
+            "--rules.alert.resend-delay=1s",
             f"--storage.tsdb.path={self.folder}/prometheus",
             f"--web.listen-address={self.prometheus}",
         )

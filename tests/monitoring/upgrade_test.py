@@ -1,4 +1,4 @@
-"""Plays an upgrade under a real Prometheus, and reads it back from the alerts and dashboards."""
+"""Plays an upgrade under a real Prometheus and Alertmanager, and reads it back from the alerts and dashboards."""
 
 import re
 import time
@@ -23,15 +23,24 @@ class UpgradeTest(unittest.TestCase):
         self.upgrade_and_expect_an_alert()
         self.measure_groups()
         self.break_nodes()
+        self.roll_out_a_bad_driver()
         self.check_metrics()
         for dashboard in dashboards():
             self.check_dashboard(dashboard)
+        self.abort_the_rollout()
+        self.stop_the_coordinator()
+
+    def expect_notifications(self, *expected, status="firing"):
+        self.stage.wait_for(
+            expected, lambda: set(expected) <= set(self.stage.notifications(status))
+        )
 
     def alerts(self):
-        """By name and node."""
+        """By name and node. Without its wait, the webhook's alert fires for every event."""
         return {
             (alert["labels"]["alertname"], alert["labels"].get("node")): alert
             for alert in self.stage.api("alerts", {})["alerts"]
+            if "webhook" not in alert["labels"]
         }
 
     def record_baselines(self):
@@ -69,7 +78,6 @@ class UpgradeTest(unittest.TestCase):
         self.stage.wait_until('gpugate_node_outcome{node="c", outcome="fail"} == 1')
         self.stage.wait_until('gpugate_node_up{node="e"} == 1')
         broken.terminate()
-        # The last three are pending: their rules wait for minutes.
         expected = {
             ("GpugateRegression", "a"),
             ("GpugateWrongResult", "c"),
@@ -77,7 +85,59 @@ class UpgradeTest(unittest.TestCase):
             ("GpugateBrokenInstall", "e"),
             ("GpugateAgentSilent", "e"),
         }
-        self.stage.wait_for(expected, lambda: expected <= set(self.alerts()))
+        self.expect_notifications(*expected)
+
+    def roll_out_a_bad_driver(self):
+        self.stage.wait_until("gpugate_webhook_delivered_events_total > 0")
+        self.stage.webhook.status = 503
+        script = self.stage.folder / "b/script"
+        bad = self.stage.folder / "bad-driver"
+        bad.write_text(
+            script.read_text().replace("580.2", "590.3") + slow("gemm/bf16", 0.3)
+        )
+        install = ["/bin/sh", "-c", f"mv {bad} {script}"]
+        commands = dict.fromkeys(("drain", "resume", "rollback"), ["/bin/true"])
+        file = self.stage.write("commands", commands | {"upgrade": install})
+        self.stage.cli(
+            "rollout",
+            "--driver=590.3",
+            "--nodes=b",
+            "--suite=quick",
+            "--trials=4",
+            f"--commands={file}",
+            statuses=(1,),
+        )
+        self.expect_notifications(
+            ("GpugateRolloutStopped", None),
+            ("GpugateGateFailed", None),
+            ("GpugateWebhookFailing", None),
+        )
+        stop = self.stage.notifications("firing")["GpugateRolloutStopped", None]
+        self.assertEqual(
+            stop["annotations"]["summary"], "Rollout 1 of driver 590.3 has stopped"
+        )
+        self.assertTrue(self.stage.query("gpugate_webhook_queued_events > 0"))
+        self.assert_b_is_held_as_failed()
+
+    def assert_b_is_held_as_failed(self):
+        """Its schedule's latest verdict is still a pass."""
+        (outcome,) = self.stage.query('gpugate_node_outcome{node="b"} == 1')
+        self.assertEqual(outcome["metric"]["outcome"], "fail")
+        (held,) = self.stage.query("gpugate_rollout_held_node")
+        self.assertEqual(
+            (held["metric"]["node"], held["metric"]["cause"]), ("b", "failed")
+        )
+
+    def abort_the_rollout(self):
+        self.stage.cli("rollout", "abort", "1")
+        self.expect_notifications(("GpugateNodeHeld", "b"))
+        self.expect_notifications(("GpugateRolloutStopped", None), status="resolved")
+        self.assert_b_is_held_as_failed()
+
+    def stop_the_coordinator(self):
+        self.stage.on_call.deliveries.clear()
+        self.stage.coordinator.kill()
+        self.expect_notifications(("GpugateCoordinatorDown", None))
 
     def check_metrics(self):
         page = self.stage.metrics()
