@@ -24,7 +24,7 @@ class WebhooksTest(unittest.TestCase):
 
     def stop_a_rollout(self) -> None:
         """Its upgrade command fails, with words that Slack would obey."""
-        commands = dict.fromkeys(("drain", "resume", "rollback"), ["true"])
+        commands = {name: ["true"] for name in ("drain", "resume", "rollback")}
         commands["upgrade"] = ["sh", "-c", f"echo '{MARKUP}'; exit 1"]
         (self.folder / "commands.yaml").write_text(json.dumps(commands))
         self.fleet.cli(

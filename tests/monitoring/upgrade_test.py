@@ -96,7 +96,7 @@ class UpgradeTest(unittest.TestCase):
             script.read_text().replace("580.2", "590.3") + slow("gemm/bf16", 0.3)
         )
         install = ["/bin/sh", "-c", f"mv {bad} {script}"]
-        commands = dict.fromkeys(("drain", "resume", "rollback"), ["/bin/true"])
+        commands = {name: ["/bin/true"] for name in ("drain", "resume", "rollback")}
         file = self.stage.write("commands", commands | {"upgrade": install})
         self.stage.cli(
             "rollout",
