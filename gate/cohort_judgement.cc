@@ -26,6 +26,7 @@ double ClockStep(const Pair& pair, std::span<const Observation> candidate) {
                ? std::log(before.megahertz() / after.megahertz())
                : 0;
   };
+  if (candidate.back().counted_clock_mhz == 0) return 0;
   MeanClock counted;
   for (const Observation& trial : candidate) counted.Add(trial.counted_clock_mhz);
   constexpr double kLeastStep = 0.02;
@@ -199,11 +200,8 @@ void CohortJudgement::Recheck(size_t look, Multiplicity multiplicity) {
     }
     member.strays.Add(CountStrays(fresh->observations, member.stray_threshold));
     if (member.assessment == v1::ASSESSMENT_SUSPECT) {
-      member.pair.candidate = fresh;
-      member.runs.agreed = fresh->observations;
-      member.rechecked = changed = true;
-      EstimateMember(member);
-      JudgeMember(member, multiplicity);
+      JudgeAgain(member, *fresh, multiplicity);
+      changed = true;
     } else if (stray_rule_.IsIntermittent(member.strays)) {
       // It was measured again beside a suspect, and what that showed is not dropped.
       member.intermittent = true;
@@ -211,6 +209,24 @@ void CohortJudgement::Recheck(size_t look, Multiplicity multiplicity) {
     }
   }
   if (changed) JudgeModel(multiplicity);
+}
+
+void CohortJudgement::JudgeAgain(Member& member, const Series& fresh,
+                                 Multiplicity multiplicity) const {
+  std::ranges::copy(std::exchange(member.runs.agreed, fresh.observations),
+                    std::back_inserter(member.earlier_looks));
+  member.pair.candidate = &fresh;
+  member.rechecked = true;
+  EstimateMember(member);
+  JudgeMember(member, multiplicity);
+  if (member.assessment != v1::ASSESSMENT_SUSPECT) return;
+
+  // The earlier looks chose the suspect, so they may help to clear it but never to fail it.
+  Member whole = member;
+  std::ranges::copy(std::exchange(whole.earlier_looks, {}), std::back_inserter(whole.runs.agreed));
+  EstimateMember(whole);
+  JudgeMember(whole, multiplicity);
+  if (whole.assessment < v1::ASSESSMENT_SUSPECT) member = std::move(whole);
 }
 
 void CohortJudgement::JudgeMember(Member& member, Multiplicity multiplicity) const {

@@ -30,7 +30,8 @@ class CohortJudgement {
 
   size_t suspects() const;
 
-  // Judges each suspect's slowdown again, on the trials of that look alone. Stray trials add up.
+  // Judges each suspect again, on the trials of that look alone, and if those do not settle it, on
+  // all that it has. Stray trials always add up.
   void Recheck(size_t look, Multiplicity multiplicity);
 
   void ReportTo(v1::Verdict& verdict) const;
@@ -40,6 +41,7 @@ class CohortJudgement {
     Pair pair;
     bool measurable = false;
     PooledRuns runs;  // Of the latest look that judged it.
+    std::vector<Observation> earlier_looks;
     Estimate shift;
     double clock_step = 0;  // The part of the shift that may be the GPU's own doing.
     bool step_taken_out = false;
@@ -55,6 +57,7 @@ class CohortJudgement {
   void TakeOutRareSteps();
   void LearnFromMembers(Multiplicity multiplicity);
   void JudgeMember(Member& member, Multiplicity multiplicity) const;
+  void JudgeAgain(Member& member, const Series& fresh, Multiplicity multiplicity) const;
   void JudgeModel(Multiplicity multiplicity);
   void JudgeModelOn(Members members, Multiplicity multiplicity);
   void NoteDisagreeingRuns(const Member& member, v1::Verdict& verdict) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 #include <set>
 
 #include "absl/strings/str_format.h"
@@ -64,6 +65,8 @@ class CoverageCheck {
   void CheckBenchmarks(const Place& place, const Side::PlaceResults& results) {
     std::vector<const Series*> owed;  // By name.
     if (const Side::PlaceResults* own = index_.Own(place)) {
+      if (std::ranges::equal(std::views::keys(own->series), std::views::keys(results.series)))
+        return;
       for (const auto& [name, before] : own->series) owed.push_back(&before);
     } else if (!place.gpus.empty()) {
       owed = index_.CommonTo(results.model);

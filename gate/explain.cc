@@ -13,6 +13,7 @@
 #include "common/base/phrases.h"
 #include "common/base/text.h"
 #include "common/model/units.h"
+#include "gate/judge.h"
 #include "gate/pairing.h"
 
 namespace gpugate {
@@ -166,8 +167,11 @@ void ListFaceValues(const Evidence& evidence, const Policy& policy, v1::Verdict&
   }
   if (worst.empty()) return;
   auto& slower = *verdict.mutable_face_values();
+  std::vector<std::string> tolerated;
   for (const auto& [name, one] : worst) {
     if (excess(one) > 1) *slower.Add() = one;
+    if (excess(one) <= 1 && one.slowdown() > kWorthSaying)
+      tolerated.push_back(absl::StrCat(name, " (", FormatChange(one.slowdown()), ")"));
   }
   std::stable_sort(slower.begin(), slower.end(),
                    [&](const auto& a, const auto& b) { return excess(a) > excess(b); });
@@ -182,6 +186,9 @@ void ListFaceValues(const Evidence& evidence, const Policy& policy, v1::Verdict&
                                     FormatValue(one.candidate(), benchmark.unit()), " (tolerance ",
                                     FormatTolerance(benchmark.tolerance()), ")"));
   }
+  if (!tolerated.empty())
+    verdict.add_advice(
+        "Slower too, but inside the tolerance: " + FormatFirst(tolerated, kMostShown) + ".");
 }
 
 void ListOtherChanges(const Evidence& evidence, v1::Verdict& verdict) {
@@ -222,7 +229,8 @@ void Advise(v1::Verdict& verdict) {
           name + ": the slowdown may be past its waiver's ceiling; measure again, or raise up_to.");
     } else if (comparison.against_model()) {
       advice.insert(name +
-                    ": the spread between GPUs is the limit; give each GPU a baseline of its own.");
+                    ": the spread between GPUs, or their trials' noise, is the limit; give each "
+                    "GPU a baseline of its own, with enough trials.");
     } else if (comparison.clock_stepped()) {
       advice.insert(name +
                     ": the GPU's clock fell as it does after heavy work; measure again once it has "

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "absl/container/node_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 
@@ -34,7 +35,9 @@ class CohortBuilder {
 
   void AppendCohorts(std::vector<Cohort>& cohorts) {
     for (const auto& [place, results] : sides_.candidate.places()) Match(place, results);
-    for (auto& [key, cohort] : cohorts_) cohorts.push_back(std::move(cohort));
+    std::map<Key, Cohort*> in_order;
+    for (auto& [key, cohort] : cohorts_) in_order[key] = &cohort;
+    for (const auto& [key, cohort] : in_order) cohorts.push_back(std::move(*cohort));
   }
 
  private:
@@ -47,9 +50,9 @@ class CohortBuilder {
       if (series.observations.empty()) continue;
       measured = true;
       const Series* baseline = nullptr;
-      if (own != nullptr && own->series.contains(name)) baseline = &own->series.at(name);
-      accounted_for |=
-          MatchSeries({.place = &place, .candidate = &series, .baseline = baseline}, subject);
+      if (own != nullptr) baseline = own->Find(name);
+      accounted_for |= MatchSeries({.place = &place, .candidate = &series, .baseline = baseline},
+                                   subject, results.model);
     }
     if (!measured || accounted_for) return;
     if (place.gpus.size() == 1) {
@@ -65,7 +68,7 @@ class CohortBuilder {
   }
 
   // Returns whether the series joined a cohort or stands in the way of a pass.
-  bool MatchSeries(Pair pair, const v1::Subject& subject) {
+  bool MatchSeries(Pair pair, const v1::Subject& subject, const std::string& model) {
     const Series& candidate = *pair.candidate;
     const std::string& name = candidate.benchmark.name();
     if (pair.baseline != nullptr && pair.baseline->observations.empty()) pair.baseline = nullptr;
@@ -78,7 +81,7 @@ class CohortBuilder {
       return false;
     }
 
-    Cohort* cohort = CohortFor(pair, subject.model());
+    Cohort* cohort = CohortFor(pair, model);
     if (cohort == nullptr) {
       *verdict_.add_not_covered() =
           MakeRemark("no_baseline", subject, name, "the baseline has no result for it");
@@ -119,13 +122,13 @@ class CohortBuilder {
     return &cohorts_.emplace(key, std::move(cohort)).first->second;
   }
 
-  using Key = std::tuple<std::string, std::string, int, bool>;
+  using Key = std::tuple<std::string_view, std::string_view, int, bool>;  // Into the candidate.
 
   const std::string& stack_;
   const Sides& sides_;
   const BaselineIndex index_;
   v1::Verdict& verdict_;
-  std::map<Key, Cohort> cohorts_;
+  absl::node_hash_map<Key, Cohort> cohorts_;
 };
 
 }  // namespace
@@ -136,13 +139,21 @@ BaselineIndex::BaselineIndex(const Sides& sides) : sides_(sides) {
     if (!place.gpus.empty() && !sides.candidate.places().contains(place)) {
       moved_[place.gpus] = &results;
     }
-    ++places_by_model_[results.model];
     if (++uses[place.gpus] > 1) moved_[place.gpus] = nullptr;
-    for (const auto& [name, series] : results.series) {
-      if (HasEnoughTrials(series))
-        by_model_and_benchmark_[{results.model, name}].push_back(&series);
+  }
+}
+
+const BaselineIndex::Model& BaselineIndex::ModelNamed(const std::string& name) const {
+  const auto [model, is_new] = models_.try_emplace(name);
+  if (!is_new) return model->second;
+  for (const auto& [place, results] : sides_.baseline.places()) {
+    if (results.model != name) continue;
+    ++model->second.places;
+    for (const auto& [benchmark, series] : results.series) {
+      if (HasEnoughTrials(series)) model->second.series[benchmark].push_back(&series);
     }
   }
+  return model->second;
 }
 
 const Side::PlaceResults* BaselineIndex::Own(const Place& candidate) const {
@@ -154,17 +165,18 @@ const Side::PlaceResults* BaselineIndex::Own(const Place& candidate) const {
 
 std::vector<const Series*> BaselineIndex::CommonTo(const std::string& model) const {
   std::vector<const Series*> common;
-  for (auto entry = by_model_and_benchmark_.lower_bound({model, ""});
-       entry != by_model_and_benchmark_.end() && entry->first.first == model; ++entry) {
-    if (entry->second.size() == places_by_model_.at(model)) common.push_back(entry->second.front());
+  const Model& known = ModelNamed(model);
+  for (const auto& [benchmark, series] : known.series) {
+    if (series.size() == known.places) common.push_back(series.front());
   }
   return common;
 }
 
 std::vector<const Series*> BaselineIndex::Peers(const std::string& model,
                                                 const v1::Benchmark& benchmark) const {
-  const auto found = by_model_and_benchmark_.find({model, benchmark.name()});
-  if (found == by_model_and_benchmark_.end()) return {};
+  const Model& known = ModelNamed(model);
+  const auto found = known.series.find(benchmark.name());
+  if (found == known.series.end()) return {};
   std::vector<const Series*> peers = found->second;
   std::erase_if(peers,
                 [&](const Series* peer) { return !SameRevision(peer->benchmark, benchmark); });

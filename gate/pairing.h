@@ -15,7 +15,7 @@
 
 namespace gpugate {
 
-// The baseline, as seen from the candidate.
+// The baseline, as seen from the candidate. Not thread-safe.
 class BaselineIndex {
  public:
   // `sides` must outlive the index.
@@ -31,12 +31,18 @@ class BaselineIndex {
   std::vector<const Series*> Peers(const std::string& model, const v1::Benchmark& benchmark) const;
 
  private:
+  struct Model {
+    size_t places = 0;
+    std::map<std::string_view, std::vector<const Series*>> series;  // By benchmark.
+  };
+
+  const Model& ModelNamed(const std::string& name) const;
+
   const Sides& sides_;
   // Baseline places that the candidate lacks. Null where several have the same GPU ids, as happens
   // in files that number each node's GPUs from zero.
   std::map<std::vector<std::string>, const Side::PlaceResults*> moved_;
-  std::map<std::pair<std::string, std::string>, std::vector<const Series*>> by_model_and_benchmark_;
-  std::map<std::string, size_t> places_by_model_;
+  mutable std::map<std::string, Model> models_;  // Made on first use, which most gates never reach.
 };
 
 // One benchmark in one place, with enough trials on both sides to compare.

@@ -6,6 +6,8 @@
 #include "common/base/median.h"
 #include "common/base/timestamps.h"
 #include "common/model/results.h"
+#include "common/model/suites.h"
+#include "common/model/units.h"
 
 namespace gpugate {
 namespace {
@@ -31,11 +33,13 @@ void AddTo(Series& series, const v1::Measurement& measurement, int run) {
   }
   ++series.attempts;
   if (measurement.status() == v1::STATUS_OK) {
+    const auto& samples = measurement.samples();
+    series.observations.reserve(kDefaultTrials);
     series.observations.push_back(
         {.run = run,
          .counted_clock_mhz = measurement.conditions().counted_sm_clock_mhz(),
-         .cost = CostOf(Median(measurement.samples()), benchmark)});
-    AddTo(series.conditions, measurement.conditions());
+         .cost = CostOf(samples.size() == 1 ? samples[0] : Median(samples), benchmark)});
+    if (measurement.has_conditions()) AddTo(series.conditions, measurement.conditions());
     return;
   }
   if (series.failures == 0) {
@@ -60,12 +64,13 @@ void Side::Add(const v1::Trial& trial) {
   // A trial has few places, and a fleet has many.
   std::vector<std::pair<const v1::Measurement*, PlaceResults*>> seen;
   for (const v1::Measurement& measurement : trial.measurements()) {
-    auto known = std::ranges::find_if(seen, [&](const auto& entry) {
+    const auto known = std::find_if(seen.rbegin(), seen.rend(), [&](const auto& entry) {
       return std::ranges::equal(entry.first->gpus(), measurement.gpus());
     });
-    if (known == seen.end())
-      known = seen.emplace(known, &measurement, &PlaceOf(measurement, trial));
-    AddTo(known->second->series[measurement.benchmark().name()], measurement, trial.run());
+    PlaceResults* results =
+        known != seen.rend() ? known->second
+                             : seen.emplace_back(&measurement, &PlaceOf(measurement, trial)).second;
+    AddTo(results->series[measurement.benchmark().name()], measurement, trial.run());
   }
 }
 
@@ -93,13 +98,22 @@ void Side::Forget(const std::string& node) {
 
 const Series* Side::Find(const Place& place, const std::string& benchmark) const {
   const auto results = places_.find(place);
-  if (results == places_.end()) return nullptr;
-  const auto series = results->second.series.find(benchmark);
-  return series == results->second.series.end() ? nullptr : &series->second;
+  return results == places_.end() ? nullptr : results->second.Find(benchmark);
+}
+
+const Series* Side::PlaceResults::Find(const std::string& benchmark) const {
+  const auto found = series.find(benchmark);
+  return found == series.end() ? nullptr : &found->second;
 }
 
 bool SameRevision(const v1::Benchmark& a, const v1::Benchmark& b) {
-  return a.revision() == b.revision() && a.unit() == b.unit() && a.better() == b.better();
+  // What was imported as "tokens/sec" is now read as "tokens/s".
+  const auto is_spelling_of = [](const std::string& unit, const std::string& base) {
+    const Unit parsed = ParseUnit(unit);
+    return parsed.base == base && parsed.factor == 1;
+  };
+  return a.revision() == b.revision() && a.better() == b.better() &&
+         (a.unit() == b.unit() || is_spelling_of(a.unit(), b.unit()));
 }
 
 double CostOf(double value, const v1::Benchmark& benchmark) {

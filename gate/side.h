@@ -65,6 +65,8 @@ class Side {
     std::string model;
     std::map<std::string, Series> series;  // By benchmark.
     std::vector<v1::Rank> ranks;  // Of a collective over several GPUs, in its latest trial.
+
+    const Series* Find(const std::string& benchmark) const;
   };
 
   // As its latest trial found it.

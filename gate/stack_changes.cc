@@ -46,7 +46,6 @@ std::set<std::string> ExercisedComponents(const Evidence& evidence) {
 }  // namespace
 
 void ListStackChanges(const Evidence& evidence, v1::Verdict& verdict) {
-  const std::set<std::string> exercised = ExercisedComponents(evidence);
   StackChanges changes;
   for (const auto& [stack, sides] : evidence.stacks) {
     for (const auto& [node, after] : sides.candidate.nodes()) {
@@ -57,6 +56,8 @@ void ListStackChanges(const Evidence& evidence, v1::Verdict& verdict) {
       Compare(old.settings(), after.stack.settings(), /*settings=*/true, node, changes);
     }
   }
+  if (changes.empty()) return;
+  const std::set<std::string> exercised = ExercisedComponents(evidence);
   for (auto& [key, change] : changes) {
     const bool is_setting = std::get<bool>(key);
     // The toolkit's release is read from cuBLAS, and is exercised with it.

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <optional>
 
+#include "absl/container/inlined_vector.h"
 #include "boost/math/distributions/students_t.hpp"
 #include "common/base/median.h"
 
@@ -31,14 +32,22 @@ double SumOfSquares(std::span<const double> values) {
   return sum;
 }
 
-std::vector<double> Costs(std::span<const Observation> observations) {
-  std::vector<double> costs(observations.size());
+// A fleet has millions of these, and nearly all are this short.
+using Values = absl::InlinedVector<double, 16>;
+
+Values Costs(std::span<const Observation> observations) {
+  Values costs(observations.size());
   std::ranges::transform(observations, costs.begin(), &Observation::cost);
   return costs;
 }
 
+bool IsOneRun(std::span<const Observation> observations) {
+  return std::ranges::count(observations, observations.front().run, &Observation::run) ==
+         std::ssize(observations);
+}
+
 // The trimmed mean, with its error from the winsorised variance (Tukey and McLaughlin).
-Estimate EstimateTrimmedMean(std::vector<double> values) {
+Estimate EstimateTrimmedMean(Values values) {
   std::ranges::sort(values);
   const size_t trimmed = TrimmedFromEachEnd(values.size());
   const std::span kept = std::span(values).subspan(trimmed, values.size() - (2 * trimmed));
@@ -98,12 +107,14 @@ bool Estimate::Reaches(double bar) const {
   return value > bar || (value + (kWidestMargin * std::sqrt(variance)) > bar && High(kRisk) > bar);
 }
 
-double TrimmedMean(std::vector<double> values) {
-  return values.size() == 1 ? values.front() : EstimateTrimmedMean(std::move(values)).value;
+double TrimmedMean(const std::vector<double>& values) {
+  return values.size() == 1 ? values.front()
+                            : EstimateTrimmedMean({values.begin(), values.end()}).value;
 }
 
 double TrimmedMean(std::span<const Observation> observations) {
-  return TrimmedMean(Costs(observations));
+  return observations.size() == 1 ? observations.front().cost
+                                  : EstimateTrimmedMean(Costs(observations)).value;
 }
 
 std::map<int, std::vector<Observation>> ByRun(std::span<const Observation> observations) {
@@ -137,7 +148,7 @@ Estimate EstimateShift(std::span<const Observation> baseline,
                        std::span<const Observation> candidate, double least_spread) {
   const Estimate between_trials = Sum(
       {EstimateCost(candidate, least_spread), Scaled(EstimateCost(baseline, least_spread), -1)});
-  if (std::max(baseline.size(), candidate.size()) < kFewestRunsForSpread) return between_trials;
+  if (IsOneRun(baseline) && IsOneRun(candidate)) return between_trials;
 
   const auto baseline_runs = ByRun(baseline);
   const auto candidate_runs = ByRun(candidate);
@@ -164,7 +175,7 @@ Estimate AverageWithinNode(std::span<const Estimate> gpus) {
 Estimate AverageAcrossNodes(std::span<const Estimate> nodes) {
   const Estimate within = Scaled(Sum(nodes), 1 / static_cast<double>(nodes.size()));
   if (nodes.size() < kFewestPeersForSpread) return within;
-  std::vector<double> values(nodes.size());
+  Values values(nodes.size());
   std::ranges::transform(nodes, values.begin(), &Estimate::value);
   Estimate between = EstimateTrimmedMean(std::move(values));
   between.variance = std::max(between.variance, within.variance);

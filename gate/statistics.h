@@ -42,7 +42,7 @@ inline constexpr double kLeastHostSpread = 0.01;
 inline constexpr int kFewestTrials = 3;
 
 // Drops the lowest and the highest fifth, so that a stray trial moves nothing.
-double TrimmedMean(std::vector<double> values);
+double TrimmedMean(const std::vector<double>& values);
 double TrimmedMean(std::span<const Observation> observations);
 
 std::map<int, std::vector<Observation>> ByRun(std::span<const Observation> observations);

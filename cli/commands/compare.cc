@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
 #include "cli/support/command.h"
@@ -21,7 +23,8 @@ class Compare final : public Command {
   absl::StatusOr<ExitStatus> Run() override {
     ASSIGN_OR_RETURN(const v1::Policy rules, policy_.Load());
     ASSIGN_OR_RETURN(const FileEvidence read, ReadFileEvidence(files_, baseline_, candidate_));
-    files_.PrintNotes();
+    // The verdict has them too, and a person at a terminal should not read them twice.
+    if (isatty(STDOUT_FILENO) == 0) files_.PrintNotes();
     v1::Verdict verdict =
         Judge(read.evidence, {.rules = rules, .now = absl::Now(), .allow_no_gpu = true});
     if (verdict.outcome() == v1::OUTCOME_INCONCLUSIVE && read.has_logs_of_several_hosts) {

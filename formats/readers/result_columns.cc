@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "common/model/units.h"
 #include "formats/readers/invalid.h"
@@ -162,6 +163,13 @@ absl::StatusOr<ColumnReader::Described> ColumnReader::DescribeAfresh(const Cells
   benchmark.set_component(absl::AsciiStrToLower(cells[kComponent]));
   if (cells[kTolerance].empty()) {
     SetDefaultTolerance(benchmark);
+    // A rate in another spelling, such as "tokens/sec", with its direction given, is taken as the
+    // user's own unit, and keeps the tolerance that such files are written against.
+    const std::string written =
+        absl::AsciiStrToLower(absl::StrReplaceAll(cells[kUnit], {{" ", ""}}));
+    if (!cells[kBetter].empty() && bound != v1::BOUND_HOST && !written.ends_with("/s") &&
+        !written.ends_with("flops"))
+      benchmark.set_tolerance(0.10);
     return described;
   }
   const absl::StatusOr<double> tolerance = ParsePercentage(cells[kTolerance]);

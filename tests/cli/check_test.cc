@@ -64,6 +64,69 @@ TEST_F(CheckTest, FailedTrialsDoNotBecomeTheBaseline) {
   EXPECT_THAT(Check({"--dismiss", "a cosmic ray"}).out, HasSubstr("Recorded a baseline"));
 }
 
+TEST_F(CheckTest, AcceptTakesWrongResultsOnlyWhenToldTo) {
+  ASSERT_EQ(Check().status, 0);
+  machine_.Become("gpus: 'GPU-a' events { action: MISCOMPUTE benchmark: 'fma' attempts: [9, 17] }");
+  const Finished refused = Check({"--accept"});
+  EXPECT_EQ(refused.status, 1);
+  EXPECT_THAT(refused.out, HasSubstr("--accept --with-failures"));
+  EXPECT_THAT(Check({"--accept", "--with-failures"}).out, HasSubstr("Recorded a baseline"));
+}
+
+TEST_F(CheckTest, StackThatFailedDoesNotBecomeTheBaselineOfAnotherSuite) {
+  ASSERT_EQ(Check().status, 0);
+  machine_.Become("gpus: 'GPU-a' driver: '580' events { benchmark: 'fma' slowdown: 0.2 }");
+  ASSERT_EQ(Check().status, 1);
+  const Finished full = Check({"--suite", "full", "--format", "junit"});
+  EXPECT_EQ(full.status, 1);
+  EXPECT_THAT(full.out, HasSubstr("<failure"));
+
+  const std::string file = state_.path() / "mine.yaml";
+  WriteFile(file, "name: mine\ninclude: memory\n");
+  const Finished unaffected = Check({"--suite", file});
+  EXPECT_EQ(unaffected.status, 3);
+  EXPECT_THAT(unaffected.out, HasSubstr("only a person can make it the baseline"));
+}
+
+TEST_F(CheckTest, SaysThatNothingChangedAndPrintsItsVerdictAgain) {
+  const auto stored = [&](std::vector<std::string> words) {
+    words.insert(words.begin(), "gpugate");
+    words.insert(words.end(), {"--state-dir", state_.path()});
+    return RunProgram(words);
+  };
+  ExpectRefusal(stored({"verdict"}), "has stored nothing");
+  machine_.Become("gpus: 'GPU-a' driver: '570'");
+  ASSERT_EQ(Check().status, 0);
+  const Finished second = Check();
+  EXPECT_THAT(second.out,
+              testing::ContainsRegex("^PASS.*\n.*all of the baseline.\nNothing changed.*judges run "
+                                     "2 against run 1, a baseline that is [0-9]+ seconds? old"));
+  EXPECT_EQ(stored({"verdict"}).out, second.out);
+  EXPECT_THAT(stored({"verdict", "--format", "html"}).out, HasSubstr("<p>Nothing changed"));
+  EXPECT_THAT(stored({"verdicts"}).out, testing::ContainsRegex("1 .* pass +run=2 +2 +1 "));
+}
+
+TEST_F(CheckTest, ShrunkenOrHiddenIsNoPass) {
+  machine_.Become("gpus: ['GPU-a', 'GPU-b']");
+  ASSERT_EQ(Check().status, 0);
+  machine_.Become("gpus: ['GPU-a', 'GPU-b'] events { action: SHRINK benchmark: 'memory/read' }");
+  EXPECT_EQ(Check().status, 3);
+  machine_.Become("gpus: ['GPU-a', 'GPU-b'] hidden_gpus: 'GPU-b'");
+  const Finished hidden = Check();
+  EXPECT_EQ(hidden.status, 3);
+  EXPECT_THAT(hidden.out, testing::ContainsRegex("That is [45][0-9]% of the baseline"));
+}
+
+TEST_F(CheckTest, EveryFifthTrialSlowIsIntermittent) {
+  ASSERT_EQ(Check().status, 0);
+  machine_.Become(
+      "gpus: 'GPU-a' events { benchmark: 'gemm/bf16' slowdown: 2 attempts: [10, 15, 20, 25, 30, "
+      "35, 40] }");
+  const Finished second = Check();
+  EXPECT_EQ(second.status, 3);
+  EXPECT_THAT(second.out, HasSubstr("intermittent: 7 of 32 trials (22%)"));
+}
+
 TEST_F(CheckTest, MeasuresOnlyWhatIsUndecidedAgain) {
   ASSERT_EQ(Check().status, 0);
   machine_.Become(

@@ -135,6 +135,90 @@ TEST_F(CompareTest, PolicyHasFloorsRequirementsAndWaivers) {
             1);
 }
 
+TEST_F(CompareTest, WaiverHasACeilingAndAStack) {
+  const auto waiver = [&](const std::string& more) {
+    return WithPolicy("waivers: [{benchmark: copy, reason: known, expires: 2999-01-31" + more +
+                      "}]");
+  };
+  EXPECT_THAT(waiver("").out, AllOf(StartsWith("PASS: with a waiver for copy"),
+                                    HasSubstr("this waiver has no ceiling")));
+  EXPECT_THAT(waiver(", up_to: 30%").out,
+              AllOf(StartsWith("PASS: with a waiver"), Not(HasSubstr("no ceiling"))));
+  EXPECT_THAT(waiver(", up_to: 10%").out,
+              AllOf(StartsWith("FAIL"), HasSubstr("not excused by: known (up to 10%")));
+  EXPECT_EQ(waiver(", stack: 'driver=580.*'").status, 1);
+  EXPECT_EQ(waiver(", stack: 'stack=default'").status, 0);
+  ExpectRefusal(waiver(", up_to: 10"), "policy.yaml:1: up_to \"10\" has no unit");
+  ExpectRefusal(waiver(", stack: '580'"), "policy.yaml:1: the selector \"580\" needs KEY=PATTERN");
+
+  const std::string floor =
+      "floors: [{benchmark: copy, at_least: 1.3 TB/s}]\nwaivers: [{benchmark: copy, reason: known, "
+      "expires: 2999-01-31, up_to: ";
+  EXPECT_THAT(WithPolicy(floor + "5%}]", kBefore).out, StartsWith("PASS: with a waiver for copy"));
+  EXPECT_EQ(WithPolicy(floor + "2%}]", kBefore).status, 1);
+}
+
+TEST_F(CompareTest, OwnUnitWithItsDirectionKeepsItsDefaultTolerance) {
+  const std::string csv =
+      "benchmark,unit,better,value\na,tokens/sec,higher,1\nb,tokens/sec,,1\nc,tokens/s,higher,1\n";
+  EXPECT_THAT(
+      RunProgram({"gpugate", "convert", File("a.csv", csv)}).out,
+      AllOf(HasSubstr(",a,1,,tokens/s,higher,gpu,10%"), HasSubstr(",b,1,,tokens/s,higher,gpu,3%"),
+            HasSubstr(",c,1,,tokens/s,higher,gpu,3%")));
+}
+
+TEST_F(CompareTest, FloorThatCannotBeCheckedIsNoPass) {
+  for (const char* floor :
+       {"benchmark: cpoy, at_least: 1 TB/s", "benchmark: copy, at_least: 1 TFLOP/s",
+        "benchmark: copy, at_most: 2 TB/s"}) {
+    const Finished compared = WithPolicy(absl::StrCat("floors: [{", floor, "}]"), kBefore);
+    EXPECT_EQ(compared.status, 3) << floor;
+    EXPECT_THAT(compared.out, HasSubstr("policy.yaml:1 could not be checked"));
+  }
+  EXPECT_EQ(
+      WithPolicy("floors: [{benchmark: copy, model: '*B200', at_least: 7 TB/s}]", kBefore).status,
+      0);
+}
+
+// Four steady trials of each benchmark on each GPU.
+std::string MachineCsv(const std::string& node, int gpus,
+                       const std::vector<std::string>& benchmarks, double ms = 100) {
+  std::string csv = "node,gpu,model,trial,benchmark,unit,value\n";
+  for (int row = 0; row < 4 * gpus; ++row) {
+    for (const std::string& benchmark : benchmarks)
+      absl::StrAppend(&csv, node, ",", node, row / 4, ",H100,", row % 4, ",", benchmark, ",ms,", ms,
+                      "\n");
+  }
+  return csv;
+}
+
+TEST_F(CompareTest, AnotherHostOwesWhatTheBaselineHas) {
+  const std::string before = MachineCsv("a", 8, {"resnet/50", "bert"});
+  EXPECT_EQ(Compare(before, MachineCsv("b", 8, {"resnet/50", "bert"})).status, 0);
+  EXPECT_EQ(Compare(before, MachineCsv("b", 1, {"resnet/50", "bert"})).status, 3);
+  EXPECT_EQ(Compare(before, MachineCsv("b", 8, {"bert"})).status, 3);
+  const std::string smaller = MachineCsv("a", 8, {"resnet/18", "bert"});
+  EXPECT_EQ(Compare(before, smaller).status, 3);
+  EXPECT_THAT(Compare(before, smaller, {"--policy", File("p", "not_required: [resnet/50]")}).out,
+              AllOf(StartsWith("PASS"), HasSubstr("That is 50% of the baseline"),
+                    HasSubstr("go unmeasured: resnet/50")));
+}
+
+TEST_F(CompareTest, ReportLeadsWithWhatMattersAndGivesEachFindingOneRow) {
+  const std::string before = MachineCsv("a", 8, {"step"});
+  EXPECT_THAT(Compare(before, MachineCsv("a", 8, {"step"}, 108)).out,
+              AllOf(StartsWith("PASS"),
+                    HasSubstr("let through only by a default tolerance: step (+8.0%)")));
+  EXPECT_THAT(Compare(before, MachineCsv("a", 8, {"step"}, 110)).out,
+              HasSubstr("sits on its tolerance of 10%"));
+  EXPECT_THAT(Compare(before, MachineCsv("a", 8, {"step"}, 150)).out,
+              testing::ContainsRegex("WHERE\n  step [^\n]* every H100 on 1 node\n$"));
+  EXPECT_THAT(
+      Compare("benchmark,unit,value\ndecode,tok/s,138\n", "benchmark,unit,value\ndecode,tok/s,6\n")
+          .out,
+      StartsWith("INCONCLUSIVE: decode looks 23 times slower"));
+}
+
 TEST_F(CompareTest, MistakesInAPolicyAreReportedWithTheirLine) {
   ExpectRefusal(WithPolicy("tolerances:\n- benchmark: copy\n  tolerance: 3"),
                 R"(policy.yaml:3: tolerance "3" has no unit; write "3%")");

@@ -142,6 +142,27 @@ TEST_F(FleetTest, UpgradeThatNeverTookEffectIsNoPass) {
   EXPECT_THAT(gate.out, HasSubstr("no trial matches the candidate"));
 }
 
+TEST_F(FleetTest, FaultStandsUntilItIsDismissedAndADeadNodeIsNoPass) {
+  ASSERT_EQ(fleet_.Cli({"run", "--wait"}).status, 0);
+  ASSERT_EQ(fleet_.Cli({"baseline", "accept"}).status, 0);
+  machine_.Become(
+      "gpus: ['GPU-a', 'GPU-b'] driver: '580.1' events { action: CRASH gpu: 'GPU-b' benchmark: "
+      "'fma' attempts: 9 }");
+  ASSERT_EQ(fleet_.Cli({"run", "--wait"}).status, 1);
+  ASSERT_EQ(fleet_.Cli({"run", "--wait"}).status, 0);
+  const std::vector<std::string> gate = {"gate", "--candidate", "driver=580.*", "--wait"};
+  EXPECT_THAT(fleet_.Cli(gate).out, testing::ContainsRegex("crash +fma/fp32 +n1 GPU-b +run 2 "));
+  ExpectRefusal(fleet_.Cli({"dismiss", "2"}), "--reason");
+  ExpectRefusal(fleet_.Cli({"dismiss", "9", "--reason", "x"}), "there is no run 9");
+  EXPECT_EQ(fleet_.Cli({"dismiss", "2", "--reason", "killed by hand"}).out,
+            "The faults of run 2 are set aside on 1 node.\n");
+  EXPECT_EQ(fleet_.Cli(gate).status, 0);
+
+  agent_.reset();
+  ASSERT_TRUE(Eventually([&] { return !fleet_.IsOnline("n1"); }));
+  EXPECT_EQ(fleet_.Cli(gate).status, 3);
+}
+
 TEST_F(FleetTest, KilledAgentTakesItsRunnerAlongAndFinishesTheRunWhenBack) {
   machine_.Become("gpus: 'GPU-a' events { action: HANG benchmark: 'fma' attempts: 3 }");
   const auto run = fleet_.StartCli({"run", "--trials", "4", "--wait"});

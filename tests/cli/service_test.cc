@@ -81,6 +81,7 @@ TEST_F(AccessTest, EachRoleMayDoOnlyItsOwnPartAndIsOnRecord) {
   ExpectRefusal(fleet_->Cli(As("agent", {"nodes"})), "a viewer's or an operator's");
   for (const Words& words : std::vector<Words>{{"run"},
                                                {"cancel", "1"},
+                                               {"dismiss", "1", "--reason", "x"},
                                                {"baseline", "pin"},
                                                {"gate", "--candidate", "run=1"},
                                                {"schedule", "pause", "s"},

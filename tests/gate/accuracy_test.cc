@@ -1,6 +1,12 @@
 // The quick version of tests/benchmarks/gate_accuracy.cc.
 
+#include <cmath>
+#include <random>
+
+#include "gate/judge.h"
 #include "tests/support/gate_simulation.h"
+#include "tests/support/reboot_cases.h"
+#include "tests/support/recording.h"
 #include "tests/support/testing.h"
 #include "tests/support/verdicts.h"
 
@@ -59,6 +65,51 @@ TEST(AccuracyTest, OneModelThatRegressesIsNamed) {
       models.push_back(comparison.subject().model());
   }
   EXPECT_THAT(models, ElementsAre("NVIDIA H200"));
+}
+
+TEST(AccuracyTest, FullSuiteAcrossARebootGetsTheVerdictsThatItDeserves) {
+  constexpr int kGates = 4;
+  const std::vector<v1::Outcome> deserved = {
+      v1::OUTCOME_PASS, v1::OUTCOME_PASS,         v1::OUTCOME_UNSPECIFIED, v1::OUTCOME_FAIL,
+      v1::OUTCOME_FAIL, v1::OUTCOME_INCONCLUSIVE, v1::OUTCOME_PASS};
+  const std::vector<RebootCase> rows = RebootCases();
+  ASSERT_THAT(rows, SizeIs(deserved.size()));
+  for (size_t row = 0; row < rows.size(); ++row) {
+    const RebootTally tally = TallyCase(rows[row], /*nodes=*/8, kGates);
+    EXPECT_EQ(tally.said_so, kGates) << rows[row].name;
+    // With a shift of 1%, anything but a failure will do.
+    if (deserved[row] == v1::OUTCOME_UNSPECIFIED) {
+      EXPECT_EQ(tally.Share(v1::OUTCOME_FAIL), 0);
+    } else {
+      EXPECT_EQ(tally.Share(deserved[row]), 1) << rows[row].name;
+    }
+  }
+}
+
+// Three noisy trials on one host, and eight on another that is just as fast.
+TEST(AccuracyTest, AnotherHostKeepsTheBaselinesNoise) {
+  std::mt19937 random(1);
+  std::normal_distribution<double> noise(0, 0.08);
+  Tally unchanged;
+  Tally slower;
+  for (int gate = 0; gate < 400; ++gate) {
+    Evidence evidence = {.other_machines = true};
+    Sides& sides = evidence.stacks["default"];
+    for (int number = 0; number < 11; ++number) {
+      const bool is_baseline = number < 3;
+      v1::Trial trial = Medians("h100-b/unchanged").front();
+      trial.mutable_measurements()->DeleteSubrange(1, trial.measurements_size() - 1);
+      v1::Measurement& copy = *trial.mutable_measurements(0);
+      trial.set_node(is_baseline ? "old" : "new");
+      trial.mutable_gpus(0)->set_uuid(trial.node());
+      copy.set_gpus(0, trial.node());
+      SlowDown(copy, is_baseline ? std::expm1(noise(random)) : 0.06 * (gate % 2));
+      (is_baseline ? sides.baseline : sides.candidate).Add(trial);
+    }
+    (gate % 2 == 0 ? unchanged : slower).Add(Judge(evidence, {}));
+  }
+  EXPECT_LE(unchanged.Share(v1::OUTCOME_FAIL), kRisk);
+  EXPECT_LE(slower.Share(v1::OUTCOME_PASS), kRisk);
 }
 
 }  // namespace

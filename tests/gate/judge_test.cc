@@ -1,6 +1,7 @@
 #include "gate/judge.h"
 
 #include <functional>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -91,10 +92,35 @@ TEST_F(JudgeTest, ClearChangeInsideTheToleranceIsListedAndPasses) {
   EXPECT_EQ(verdict.comparisons(0).assessment(), v1::ASSESSMENT_TOLERATED);
 }
 
-TEST_F(JudgeTest, OneStrayTrialChangesNothing) {
-  EXPECT_EQ(
-      JudgeWith([](v1::Trial& trial) { SlowB(trial.number() == 4 ? 9 : 0)(trial); }).outcome(),
-      v1::OUTCOME_PASS);
+Edit StrayB(const std::set<int>& trials) {
+  return [trials](v1::Trial& trial) { SlowB(trials.contains(trial.number()) ? 9 : 0)(trial); };
+}
+
+TEST_F(JudgeTest, OneStrayTrialIsListedAndMeasuredAgainWherePossible) {
+  const v1::Verdict from_a_file = JudgeWith(StrayB({4}));
+  EXPECT_EQ(from_a_file.outcome(), v1::OUTCOME_PASS);
+  EXPECT_THAT(Summarise(from_a_file.not_covered()), ElementsAre("stray_trial n B gemm/8"));
+  EXPECT_THAT(Summarise(from_a_file.caveats()), ElementsAre("stray_trial"));
+
+  evidence_.measurable_nodes = {"n"};
+  EXPECT_EQ(JudgeWith(StrayB({4})).outcome(), v1::OUTCOME_INCONCLUSIVE);
+  AddTrials(sides_.rechecks.emplace_back(), "n");
+  const v1::Verdict again = JudgeWith(StrayB({4}));
+  EXPECT_EQ(again.outcome(), v1::OUTCOME_PASS);
+  EXPECT_THAT(again.not_covered(0).message(), HasSubstr("1 of 16 trials"));
+}
+
+TEST_F(JudgeTest, SecondLookAddsToTheStraysOfTheFirst) {
+  AddTrials(sides_.rechecks.emplace_back(), "n", StrayB({2}));
+  const v1::Comparison worst = JudgeWith(StrayB({5})).comparisons(0);
+  EXPECT_EQ(worst.assessment(), v1::ASSESSMENT_SUSPECT);
+  EXPECT_TRUE(worst.intermittent());
+  EXPECT_EQ(worst.stray_trials(), 2);
+  EXPECT_EQ(worst.trials_seen(), 16);
+
+  sides_.rechecks.clear();
+  for (int look = 0; look < kMostRechecks; ++look) AddTrials(sides_.rechecks.emplace_back(), "n");
+  EXPECT_EQ(JudgeWith(StrayB({1, 2, 3, 4, 5, 6})).outcome(), v1::OUTCOME_INCONCLUSIVE);
 }
 
 TEST_F(JudgeTest, CandidateCannotLoosenItsOwnTolerance) {
@@ -268,6 +294,45 @@ TEST_F(JudgeTest, NamesAChangedComponentThatNothingExercised) {
   ASSERT_THAT(verdict.stack_changes(), SizeIs(2));
   EXPECT_TRUE(verdict.stack_changes(0).unexercised());
   EXPECT_FALSE(verdict.stack_changes(1).unexercised());
+}
+
+TEST_F(JudgeTest, OneSlowGpuIsNotItsWholeModel) {
+  for (const v1::Verdict verdict = JudgeWith(SlowB(1));
+       const v1::Comparison& one : verdict.comparisons())
+    EXPECT_EQ(one.assessment() == v1::ASSESSMENT_REGRESSED, !one.subject().node().empty());
+}
+
+// Nodes whose GEMMs have slowed by `slowdown(node)`.
+v1::Verdict JudgeFleet(int nodes, const std::function<double(int)>& slowdown) {
+  Evidence evidence;
+  Sides& sides = evidence.stacks["default"];
+  for (int node = 0; node < nodes; ++node) {
+    AddTrials(sides.baseline, absl::StrCat(node));
+    AddTrials(sides.candidate, absl::StrCat(node), [&](v1::Trial& trial) {
+      for (const int gemm : {0, 2}) SlowDown(*trial.mutable_measurements(gemm), slowdown(node));
+    });
+  }
+  return Judge(evidence, {});
+}
+
+TEST(BootSpreadTest, GpusThatOnlyGotSlowerWidenNothing) {
+  for (const int percent : {5, 25, 45, 55, 70}) {
+    EXPECT_EQ(JudgeFleet(20, [=](int node) { return 5 * node < percent ? 0.04 : 0; }).outcome(),
+              v1::OUTCOME_FAIL)
+        << percent;
+  }
+}
+
+TEST(BootSpreadTest, GpusThatMoveBothWaysAlikeAreHealthy) {
+  const v1::Verdict verdict = JudgeFleet(40, [](int node) {
+    return node < 2 ? 0.04 : node < 4 ? -0.04 : 0;
+  });
+  EXPECT_EQ(verdict.outcome(), v1::OUTCOME_PASS);
+  EXPECT_THAT(Summarise(verdict.caveats()), ElementsAre("smallest_visible"));
+  EXPECT_EQ(JudgeFleet(40, [](int node) { return node < 2   ? 0.1
+                                                 : node < 4 ? -0.1
+                                                            : 0; }).outcome(),
+            v1::OUTCOME_FAIL);
 }
 
 }  // namespace

@@ -84,5 +84,19 @@ TEST_F(RunSelectionTest, PrefersABaselineOfTheSameSuite) {
   EXPECT_EQ(Select("driver=570", "driver=580"), "1 | 3");
 }
 
+TEST_F(RunSelectionTest, LinksAreComparedOnlyWhenTheirRunIsNamed) {
+  AddRun("default", "570");
+  AddRun("default", "580");
+  AddRun("default", "580", "links");
+  EXPECT_EQ(Select("driver=570", "driver=580"), "1 | 2");
+  EXPECT_EQ(Select("driver=570", "run=3"), "1 | 3");
+}
+
+TEST_F(RunSelectionTest, NightlyRunsDoNotCrowdOutAnotherSuite) {
+  AddRun("default", "580", "full");
+  for (int night = 0; night < 9; ++night) AddRun("default", "580");
+  EXPECT_EQ(Select("driver=570", "driver=580"), " | 1 3 4 5 6 7 8 9 10");
+}
+
 }  // namespace
 }  // namespace gpugate

@@ -62,7 +62,7 @@ RebootTally TallyCase(const RebootCase& row, int nodes, int gates) {
   fleet.nodes = nodes;
   for (fleet.seed = 0; std::cmp_less(fleet.seed, gates); ++fleet.seed) {
     if (fleet.slowdown) fleet.slowed = SteadyBenchmark(fleet.seed);
-    const v1::Verdict verdict = JudgeLive(fleet);
+    const v1::Verdict verdict = JudgeAcrossReboot(fleet);
     tally.Add(verdict);
     tally.said_so += row.says_so(verdict, fleet.slowed) ? 1 : 0;
   }

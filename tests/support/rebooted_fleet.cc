@@ -126,7 +126,7 @@ class NodeSimulation {
 
 }  // namespace
 
-v1::Verdict JudgeLive(const RebootedFleet& fleet) {
+v1::Verdict JudgeAcrossReboot(const RebootedFleet& fleet) {
   std::mt19937_64 random(fleet.seed);
   NodeSimulation simulation(fleet, random);
   Evidence evidence;

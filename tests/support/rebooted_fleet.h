@@ -32,7 +32,7 @@ struct RebootedFleet {
 };
 
 // A live gate: it measures its suspects again until it has decided or its budget is spent.
-v1::Verdict JudgeLive(const RebootedFleet& fleet);
+v1::Verdict JudgeAcrossReboot(const RebootedFleet& fleet);
 
 // The seed's turn among the benchmarks of one GPU whose tolerance is 3%.
 std::string SteadyBenchmark(uint64_t seed);
