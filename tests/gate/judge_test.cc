@@ -111,6 +111,7 @@ TEST_F(JudgeTest, OneStrayTrialIsListedAndMeasuredAgainWherePossible) {
 }
 
 TEST_F(JudgeTest, SecondLookAddsToTheStraysOfTheFirst) {
+  evidence_.measurable_nodes = {"n"};
   AddTrials(sides_.rechecks.emplace_back(), "n", StrayB({2}));
   const v1::Comparison worst = JudgeWith(StrayB({5})).comparisons(0);
   EXPECT_EQ(worst.assessment(), v1::ASSESSMENT_SUSPECT);
