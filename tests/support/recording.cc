@@ -1,6 +1,7 @@
 #include "tests/support/recording.h"
 
 #include <array>
+#include <filesystem>
 #include <string_view>
 
 #include "absl/strings/str_split.h"
@@ -9,7 +10,8 @@
 namespace gpugate {
 
 std::vector<v1::Trial> LoadRecording(const std::string& name) {
-  const std::string csv = ReadFile(GPUGATE_TEST_DATA "/trials/" + name + ".csv").value();
+  const std::string csv =
+      ReadFile(std::filesystem::path(GPUGATE_TEST_DATA "/trials") / (name + ".csv")).value();
   std::vector<v1::Trial> trials;
   for (const std::string_view line : absl::StrSplit(csv, '\n', absl::SkipEmpty())) {
     if (line.starts_with("node,")) continue;
