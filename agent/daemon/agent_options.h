@@ -18,7 +18,7 @@ struct AgentOptions {
   std::string node;
   std::string version;
   Environment labels;
-  std::filesystem::path labels_file;  // More of them, which may change.
+  std::filesystem::path labels_file;  // Holds more labels, and may change.
   std::filesystem::path state_dir;
   RunnerOptions runner;
   std::vector<StackConfig> stacks;
@@ -26,8 +26,8 @@ struct AgentOptions {
   absl::Duration inventory_interval = absl::Minutes(5);
   bool examine_once = false;  // For an agent that lasts only as long as one command.
   std::string free_command;   // For /bin/sh. Succeeds if the node's GPUs may be used.
-  bool share_gpus = false;    // Use them even if the driver shows another job.
-  bool require_gpu = false;   // Do not start without one.
+  bool share_gpus = false;    // Use the GPUs even if the driver shows another job.
+  bool require_gpu = false;   // Do not start if no GPU can be seen.
   bool once = false;          // Ask to be dismissed when no work is due.
 };
 

@@ -13,7 +13,7 @@ class Backoff {
  public:
   static constexpr absl::Duration kSlowest = absl::Seconds(10);
 
-  // After a connection, or an attempt at one, that lasted so long.
+  // Returns the delay after a connection, or an attempt to connect, that lasted for the given time.
   absl::Duration After(absl::Duration lasted) {
     pause_ = lasted > kSlowest ? kFirst : std::min(2 * pause_, kSlowest);
     // The jitter keeps a fleet from returning to a restarted coordinator all at once.

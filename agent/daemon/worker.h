@@ -19,8 +19,8 @@
 
 namespace gpugate {
 
-// The agent without its network: does assignments on a thread of its own, and decides what to tell
-// the coordinator. It works on while there is no connection. Thread-safe.
+// The part of the agent that does not touch the network. It does assignments on its own thread, and
+// decides what to tell the coordinator. It keeps working while there is no connection. Thread-safe.
 class Worker {
  public:
   // Fails if the state folder or the runner is unusable.
@@ -55,7 +55,7 @@ class Worker {
   AgentOptions options_;
   const UniqueFd state_lock_;
   std::atomic<bool> cancelled_ = false;
-  v1::Inventory inventory_;  // The working thread's own.
+  v1::Inventory inventory_;  // Used only by the working thread.
 
   absl::Mutex mutex_;
   Spool spool_ ABSL_GUARDED_BY(mutex_);
@@ -63,7 +63,7 @@ class Worker {
   std::deque<v1::AttachRequest> outbox_ ABSL_GUARDED_BY(mutex_);
   std::optional<v1::Assignment> assignment_ ABSL_GUARDED_BY(mutex_);
   std::optional<v1::GroupStart> group_start_ ABSL_GUARDED_BY(mutex_);
-  // Ready is said once for each assignment, so that the coordinator never counts on a stale one.
+  // Ready is sent only once for each assignment, so that the coordinator never acts on a stale one.
   bool said_ready_ ABSL_GUARDED_BY(mutex_) = false;
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
 

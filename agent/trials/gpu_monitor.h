@@ -18,16 +18,16 @@ class GpuMonitor {
   // `gpus` are the UUIDs of whole GPUs.
   GpuMonitor(RunnerOptions options, std::vector<std::string> gpus);
 
-  // Before any other runner starts.
+  // Call this before any other runner starts.
   absl::Status BeginTrial();
 
-  // Between benchmarks. Busy if a GPU has gained more contexts since the first trial began than
-  // those of its own runner and of `guests` others. Looks at most a few times a second, unless it
-  // `must`.
+  // Call this between benchmarks. Returns Busy if another job has arrived: since the first trial
+  // began, a GPU has gained more contexts than its own runner and `guests` other runners explain.
+  // It asks the driver at most a few times a second, unless `must` is set.
   absl::Status CheckAlone(int guests, bool must);
 
-  // A failed result for each kind of new error, and a skipped one for each that it cannot see, with
-  // the GPU's UUID.
+  // Returns a failed result for each kind of hardware error that is new, and a skipped result for
+  // each kind that the driver does not show. Each has its GPU's UUID.
   absl::StatusOr<std::vector<v1::Measurement>> EndTrial();
 
  private:

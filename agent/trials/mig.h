@@ -11,8 +11,9 @@
 
 namespace gpugate {
 
-// An instance's own UUID changes whenever it is made again, as it is at each driver upgrade. So it
-// is known as "PARENT/PROFILE/PLACEMENT", and keeps itself as its one `mig_instances`.
+// Returns a Gpu for each MIG instance, or `gpu` itself if it has none. An instance's UUID changes
+// whenever it is created again, as it is at each driver upgrade. So gpugate calls it
+// "PARENT/PROFILE/PLACEMENT", and keeps the driver's UUID in the only entry of `mig_instances`.
 inline std::vector<v1::Gpu> SplitIntoInstances(const v1::Gpu& gpu) {
   if (gpu.mig_instances().empty()) return {gpu};
   std::vector<v1::Gpu> parts;
@@ -28,7 +29,7 @@ inline std::vector<v1::Gpu> SplitIntoInstances(const v1::Gpu& gpu) {
   return parts;
 }
 
-// What CUDA and NVML call one of those.
+// The UUID by which CUDA and NVML know a result of SplitIntoInstances.
 inline const std::string& DriversUuid(const v1::Gpu& gpu) {
   return gpu.mig_instances().empty() ? gpu.uuid() : gpu.mig_instances(0).uuid();
 }

@@ -23,7 +23,7 @@ struct TrialPlan {
   int gpus = 0;  // Zero means all.
   Environment settings;
   v1::Iterations iterations;
-  bool gives_way = false;  // To a job that arrives during a trial.
+  bool gives_way = false;  // Whether to stop if another job arrives during a trial.
 };
 
 // Makes the trials of one run on this node, driving a fresh runner for each GPU in step. A runner
@@ -37,11 +37,12 @@ class TrialDriver {
   // or can start no runner.
   absl::StatusOr<v1::Trial> RunTrial();
 
-  // The two halves of a trial with other nodes. It has only the collectives, ends at the first that
-  // breaks the group, and leaves naming the culprits to whoever hears from every node.
+  // The two steps of a trial with other nodes. Such a trial runs only collectives, and ends at the
+  // first one that breaks the group. The coordinator, which hears from every node, names the
+  // culprits.
   absl::StatusOr<v1::GroupReady> PrepareGroup(bool leads);
   absl::StatusOr<v1::Trial> RunInGroup(const v1::GroupStart& group);
-  // Only once every node has finished: a rank that is done may still have data on its way out.
+  // Call this only once every node has finished, because a rank that is done may still be sending.
   void LeaveGroup();
 
  private:
@@ -72,7 +73,7 @@ class TrialDriver {
   TrialPlan plan_;
   std::vector<v1::Finding> doctor_errors_;
   Gpus visible_gpus_;
-  std::map<std::string, std::string> mig_uuids_;  // The driver's, by ours.
+  std::map<std::string, std::string> mig_uuids_;  // From gpugate's names to the driver's UUIDs.
   GpuMonitor monitor_;
   std::map<Gpus, std::set<std::string>> hung_benchmarks_;
 

@@ -1,4 +1,5 @@
-// A thin front for CLI11, whose header costs ten seconds in every file that includes it.
+// A thin wrapper for CLI11, whose header adds ten seconds to the compilation of every file that
+// includes it.
 
 #ifndef GPUGATE_COMMON_BASE_FLAGS_H_
 #define GPUGATE_COMMON_BASE_FLAGS_H_

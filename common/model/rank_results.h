@@ -18,7 +18,7 @@ v1::Measurement CombineRanks(std::span<const v1::Measurement> parts);
 // ranks failed alike, none of them is one.
 void NameCulprits(v1::Measurement& measurement);
 
-// The ranks cannot go on together after it.
+// Whether the ranks cannot go on together after a result with this status.
 bool BreaksTheGroup(v1::Status status);
 
 }  // namespace gpugate

@@ -64,7 +64,7 @@ struct TrialSet {
   bool was_accepted = false;  // As a baseline, at any time.
   bool recheck = false;
   bool finished = true;
-  bool gave_way = false;  // A schedule's run that stopped for somebody's job.
+  bool gave_way = false;  // A schedule's run that stopped because a job arrived.
   bool has_failures = false;
   int fewest_gpus = std::numeric_limits<int>::max();  // In any of its trials, where that is known.
   int failed_verdict = 0;                             // These two are as in v1::Task.

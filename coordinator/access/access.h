@@ -40,7 +40,8 @@ class Access {
   mutable absl::Mutex mutex_;
   std::string text_ ABSL_GUARDED_BY(mutex_);
   Tokens tokens_ ABSL_GUARDED_BY(mutex_);
-  // By caller: when its calls so far would have ended, had they come at the allowed rate.
+  // The rate limiter's state. For each caller, it is the time at which its calls so far would have
+  // ended if they had come at the allowed rate.
   std::map<std::string, absl::Time> paid_until_ ABSL_GUARDED_BY(mutex_);
 };
 

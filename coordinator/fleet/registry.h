@@ -19,13 +19,13 @@
 
 namespace gpugate {
 
-// The way to one connected agent. No method blocks. Thread-safe.
+// The connection to one agent. No method blocks. Thread-safe.
 class AgentLink {
  public:
   virtual ~AgentLink() = default;
   virtual void Send(v1::AttachResponse message) = 0;
   virtual void Close(const absl::Status& reason) = 0;
-  // The coordinator has yet to get to the agent's last message, and reads no other meanwhile.
+  // Whether the agent's last message is still waiting to be handled. No other is read meanwhile.
   virtual bool IsKeptWaiting() const = 0;
 };
 
@@ -103,7 +103,8 @@ class Registry {
 
   Store& store_;
   const Clocks clocks_;
-  absl::Mutex saving_ ABSL_ACQUIRED_BEFORE(mutex_);  // So that no sweep brings a removed node back.
+  // Keeps a sweep from storing a node that was just removed.
+  absl::Mutex saving_ ABSL_ACQUIRED_BEFORE(mutex_);
   mutable absl::Mutex mutex_;
   std::map<std::string, Entry> entries_ ABSL_GUARDED_BY(mutex_);
 };

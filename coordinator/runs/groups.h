@@ -13,9 +13,9 @@ bool SpansNodes(const v1::RunSpec& spec);
 
 absl::Status CheckGrouping(const v1::RunSpec& spec);
 
-// A queued task for each of `nodes`, which are in name order, with its group. Pairs, and the nodes
-// among which "links" looks for a slow one, have the same GPUs; a node that has no like is
-// incomplete from the start.
+// Returns a queued task for each of `nodes`, which are in name order, and gives each its group.
+// Only nodes with the same GPUs are paired, or compared by the suite "links". If no other node has
+// a node's GPUs, its task is incomplete from the start.
 absl::StatusOr<std::vector<v1::Task>> FormTasks(const v1::RunSpec& spec,
                                                 const std::vector<v1::Node>& nodes);
 

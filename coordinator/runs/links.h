@@ -13,11 +13,11 @@
 
 namespace gpugate {
 
-// One to find the suspects, two to try each with healthy partners, and one in case partners are
-// few.
+// One round finds the suspects, and two try each of them with healthy partners. The fourth is for
+// when healthy partners are few.
 inline constexpr int kMostSearchRounds = 4;
 
-// A pair is slow from this much more time than the pair at the first quartile.
+// A pair is slow if it takes this much longer than the pair at the first quartile.
 inline constexpr double kLinkTolerance = 0.15;
 
 using NodePair = std::pair<std::string, std::string>;  // In name order.

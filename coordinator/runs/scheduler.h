@@ -61,7 +61,7 @@ class Scheduler : private RankGroup::Host {
     bool ready = false;
     bool has_work = false;
     bool assigned = false;
-    // These are about `run`, its next.
+    // The fields below are about `run`, the node's next run.
     int run = 0;
     int group = 0;
     int interruptions = 0;  // Since its last trial.
@@ -88,7 +88,7 @@ class Scheduler : private RankGroup::Host {
                        const std::string& reason, bool gives_way = false)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  // Null if it is in none that is under way.
+  // Null if the agent is in no group that is under way.
   RankGroup* GroupOf(const Agent& agent) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status WithGroup(const Store::TaskRecord& task,
                          absl::FunctionRef<absl::Status(RankGroup&)> step)

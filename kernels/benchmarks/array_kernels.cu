@@ -40,7 +40,8 @@ __global__ void Add(const void* __restrict__ a, const void* __restrict__ b,
                              AddBits<kType>(x.z, y.z), AddBits<kType>(x.w, y.w)));
 }
 
-// Every thread gets the result. `shared` serves one call.
+// Reduces `value` over the block, and gives every thread the result. Each call needs its own
+// `shared`.
 template <typename Combine>
 __device__ float OverBlock(float value, float (&shared)[kWarps], Combine combine) {
   for (int lanes = kWarp / 2; lanes > 0; lanes /= 2) {

@@ -24,7 +24,7 @@ inline constexpr Noise kGpuBoundRate = {.tolerance = 0.03};
 inline constexpr Noise kSteppingRate = {.tolerance = 0.08};
 inline constexpr Noise kGpuBoundTime = {.tolerance = 0.10};
 inline constexpr Noise kHostBound = {.host_bound = true, .tolerance = 0.50};
-// Long stretches of code on one core, which on a shared host runs at either of two paces.
+// Long stretches of code on one core, which on a shared host runs at one of two speeds.
 inline constexpr Noise kCoreBound = {.host_bound = true, .tolerance = 1};
 
 struct Benchmark {
@@ -41,7 +41,7 @@ struct Benchmark {
   Run run;
 };
 
-// One that the memory's pins limit.
+// A benchmark that the peak memory bandwidth limits.
 Benchmark BandwidthBenchmark(std::string name, std::string description, Benchmark::Run run);
 
 // What an application pays once. It gives one sample a process.

@@ -20,7 +20,7 @@ __global__ void WritePattern(ulonglong2* out, uint64_t pattern) {
 __device__ void CheckWord(uint64_t actual, uint64_t pattern, size_t index, Mismatches* found) {
   const uint64_t expected = Word(pattern, index);
   if (actual == expected) return;
-  // By halves, which a double holds exactly.
+  // The word is compared in 32-bit halves, because a double holds those exactly.
   Compare(2 * index, static_cast<uint32_t>(actual), static_cast<uint32_t>(expected), 0, found);
   Compare((2 * index) + 1, actual >> 32U, expected >> 32U, 0, found);
 }

@@ -9,7 +9,7 @@ using Counter = unsigned long long;  // NOLINT(google-runtime-int)
 // What a checking kernel found. It starts as zeros.
 struct Mismatches {
   Counter count = 0;
-  // One of them.
+  // The index and the values of one of the mismatches.
   Counter index = 0;
   double actual = 0;
   double expected = 0;

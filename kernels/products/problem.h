@@ -46,7 +46,8 @@ class Problem {
 // An Operation is a library's way of working out a product. It has Options, a static Plan(options),
 // and Enqueue(a, b, c, stream).
 
-// Keep it short: once the power limit bites, a rate follows the cooling, not the software.
+// A burst must be short. Once the GPU reaches its power limit, the rate depends on the cooling and
+// not on the software.
 struct Burst {
   int samples = 10;
   std::optional<double> bytes;  // To report in place of the operations.
@@ -59,7 +60,8 @@ absl::StatusOr<Samples> MeasureRate(Harness& harness, const Product& product,
   ASSIGN_OR_RETURN(Operation operation, Operation::Plan(options));
   ASSIGN_OR_RETURN(const Problem problem, Problem::Create(harness, product));
   const double work = burst.bytes.value_or(product.Operations());
-  // Against shorter calls, the events between them and the host's own pace would show.
+  // Short calls are timed several at a time. Otherwise the events between them, and the host's
+  // speed, would affect the result.
   const bool is_short = work < 1e11;
   return harness.Measure({
       .warm_ups = burst.samples / 5,

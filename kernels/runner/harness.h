@@ -99,7 +99,7 @@ class Harness {
   // Sizes its benchmarks as for a GPU with no more than `most_memory`.
   Harness(OutputHook before_verifying, size_t most_memory);
 
-  // Sets the scene for the next benchmark. A harness serves one GPU for life.
+  // Prepares for the next benchmark. A harness serves only one GPU in its lifetime.
   absl::Status Prepare(Context context);
 
   uint64_t seed() const { return context_.seed; }

@@ -19,7 +19,7 @@ class Recovery {
   // bandwidth. Nothing tells when it has finished.
   void NoteFreeMemory(size_t bytes, absl::Time now) {
     constexpr size_t kWipedDuringWarmUp = size_t{4} << 30U;
-    constexpr double kBytesPerSecond = 80e9;  // A quarter of an H200's pace.
+    constexpr double kBytesPerSecond = 80e9;  // A quarter of the rate at which an H200 wipes.
     if (bytes > free_bytes_ && bytes - free_bytes_ > kWipedDuringWarmUp) {
       Extend(now + absl::Seconds(static_cast<double>(bytes - free_bytes_) / kBytesPerSecond));
     }
