@@ -9,11 +9,13 @@ gpugate_folder(http LINKS gpugate_common_base CURL::libcurl)
 gpugate_folder(webhooks LINKS gpugate_coordinator_http gpugate_coordinator_store OpenSSL::Crypto re2::re2)
 gpugate_folder(api
   LINKS gpugate_coordinator_access gpugate_coordinator_metrics gpugate_coordinator_schedules
-        gpugate_coordinator_webhooks gpugate_formats_reports gRPC::grpc++_reflection
-        prometheus-cpp::pull)
+        gpugate_coordinator_rollouts gpugate_coordinator_webhooks gpugate_rollout_grpc
+        gRPC::grpc++_reflection prometheus-cpp::pull)
 
 gpugate_folder(rollouts/kubernetes
   LINKS gpugate_common_rpc gpugate_coordinator_http gpugate_formats_reports)
-gpugate_folder(rollouts LINKS gpugate_coordinator_rollouts_kubernetes gpugate_rollout_proto)
+gpugate_folder(rollouts
+  LINKS gpugate_coordinator_rollouts_kubernetes gpugate_coordinator_verdicts gpugate_rollout_proto
+        re2::re2)
 
 gpugate_program(gpugate-coordinator SOURCES main.cc LINKS gpugate_coordinator_api)

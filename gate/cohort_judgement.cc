@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <ranges>
 #include <set>
 #include <utility>
@@ -37,6 +38,7 @@ double ClockStep(const Pair& pair, std::span<const Observation> candidate) {
   if (!hidden || step <= kLeastStep || step >= kMostStep) return 0;
   // Where the memory is the limit, the counted clock wanders and the time does not follow it.
   std::vector<double> clocks;
+  clocks.reserve(pair.baseline->observations.size());
   for (const Observation& trial : pair.baseline->observations)
     clocks.push_back(trial.counted_clock_mhz);
   return RobustSpread(clocks) < kLeastStep / 2 * before.counted_sm_clock.megahertz() ? step : 0;
@@ -117,16 +119,23 @@ CohortJudgement::CohortJudgement(const Cohort& cohort, const Evidence& evidence,
     : cohort_(&cohort),
       limit_(std::log1p(cohort.benchmark.tolerance())),
       least_spread_(IsHostBound(cohort) ? kLeastHostSpread : kLeastGpuSpread),
-      pairs_(multiplicity.pairs) {
+      pairs_(multiplicity.pairs),
+      cohorts_(multiplicity.cohorts),
+      earlier_waves_(evidence.earlier_waves),
+      drift_(cohort.sides->controls ? MeasureDrift(cohort, cohort.sides->controls->candidate)
+                                    : Drift()) {
   members_.reserve(cohort.pairs.size());
   for (const Pair& pair : cohort.pairs) {
     const auto baseline =
         cohort.peers ? std::span<const Observation>() : pair.baseline->observations;
-    EstimateMember(members_.emplace_back(
-        Member{.pair = pair,
-               .measurable = evidence.measurable_nodes.contains(pair.place->node),
-               .runs = PoolRuns(pair.candidate->observations, baseline, limit_)}));
+    EstimateMember(members_.emplace_back(Member{
+        .pair = pair,
+        .measurable = evidence.measurable_nodes.contains(pair.place->node),
+        .runs =
+            PoolRuns(WithoutDrift(pair.candidate->observations, drift_.shift), baseline, limit_),
+        .drift = drift_.shift}));
   }
+  DescribeWave();
   TakeOutRareSteps();
   // Host-bound results drift by more than a boot or a stray trial could add.
   if (!IsHostBound(cohort)) LearnFromMembers(multiplicity);
@@ -191,6 +200,7 @@ void CohortJudgement::Recheck(size_t look, Multiplicity multiplicity) {
   const std::vector<Side>& looks = cohort_->sides->rechecks;
   if (look >= looks.size() || assessment_ == v1::ASSESSMENT_REGRESSED) return;
   bool changed = false;
+  std::map<const Side*, Drift> drifts = {{nullptr, Drift()}};
   for (Member& member : members_) {
     const Series* fresh = looks[look].Find(*member.pair.place, cohort_->benchmark.name());
     if (fresh == nullptr || fresh->observations.size() < kFewestTrials ||
@@ -198,8 +208,16 @@ void CohortJudgement::Recheck(size_t look, Multiplicity multiplicity) {
         member.assessment == v1::ASSESSMENT_REGRESSED) {
       continue;
     }
-    member.strays.Add(CountStrays(fresh->observations, member.stray_threshold));
+    const Side* controls = ControlsBeside(*cohort_, fresh->observations.front().run);
+    if (!drifts.contains(controls)) drifts[controls] = MeasureDrift(*cohort_, *controls);
+    const Drift& drift = drifts[controls];
+    // The drift may have gone or grown since, so without controls this look can be read neither
+    // way.
+    if (drift_.shift.value != 0 && drift.nodes.empty()) continue;
+    const std::vector<Observation> trials = WithoutDrift(fresh->observations, drift.shift);
+    member.strays.Add(CountStrays(trials, member.stray_threshold));
     if (member.assessment == v1::ASSESSMENT_SUSPECT) {
+      member.drift = drift.shift;
       JudgeAgain(member, *fresh, multiplicity);
       changed = true;
     } else if (stray_rule_.IsIntermittent(member.strays)) {
@@ -213,8 +231,9 @@ void CohortJudgement::Recheck(size_t look, Multiplicity multiplicity) {
 
 void CohortJudgement::JudgeAgain(Member& member, const Series& fresh,
                                  Multiplicity multiplicity) const {
-  std::ranges::copy(std::exchange(member.runs.agreed, fresh.observations),
-                    std::back_inserter(member.earlier_looks));
+  std::ranges::copy(
+      std::exchange(member.runs.agreed, WithoutDrift(fresh.observations, member.drift)),
+      std::back_inserter(member.earlier_looks));
   member.pair.candidate = &fresh;
   member.rechecked = true;
   EstimateMember(member);
@@ -235,7 +254,7 @@ void CohortJudgement::JudgeMember(Member& member, Multiplicity multiplicity) con
   member.assessment = AssessWithWaiver(limit_, member.pair.waiver, [&](double limit) {
     // A clock step may be the stack's doing or not, so it counts against a pass but not for a
     // failure.
-    return Assess(member.shift,
+    return Assess(WithErrorOf(member.shift, member.drift),
                   {.passing = std::max(limit, std::min(usual_reach_, 2 * limit_)),
                    .failing = std::max(limit, utmost_reach_) + member.clock_step,
                    .noticeable = host_bound ? INFINITY : std::max(kWorthSaying, utmost_reach_),
@@ -292,8 +311,18 @@ void CohortJudgement::JudgeModelOn(Members members, Multiplicity multiplicity) {
   }
   shift_ = AverageAcrossNodes(nodes);
   shift_.variance = std::max(shift_.variance, boots_.variance() / count);
-  // Every member shares the error of the model's baseline, so it is added once, after averaging.
+  // Every member shares the errors of the drift and of the model's baseline, so they are added
+  // once, after averaging.
+  const auto drift_error = [](const Member* member) { return member->drift.variance; };
+  shift_ = WithErrorOf(shift_, std::ranges::max(judged_, {}, drift_error)->drift);
   if (cohort_->peers) shift_ = ShiftFrom(*cohort_->peers, shift_, static_cast<int>(count));
+  // A few hosts say little of how far hosts differ, which leaves their interval very wide. Controls
+  // say more.
+  if (IsHostBound(*cohort_) && shift_.value < limit_ && shift_.Reaches(limit_)) {
+    const std::optional<Estimate> controlled =
+        ShiftAgainstControls(*cohort_, earlier_waves_, wave_);
+    if (controlled && !controlled->Reaches(limit_)) shift_ = *controlled;
+  }
   assessment_ = AssessWithWaiver(limit_, cohort_->waiver, [&](double limit) {
     return Assess(shift_,
                   {.passing = limit,
@@ -321,6 +350,9 @@ void CohortJudgement::ReportTo(v1::Verdict& verdict) const {
     model.set_places(static_cast<int>(members_.size()));
     if (utmost_reach_ > limit_) model.set_smallest_visible(std::expm1(utmost_reach_));
   }
+  v1::Comparison& whole = *verdict.mutable_comparisons()->rbegin();
+  whole.MergeFrom(wave_);
+  JudgeAcrossWaves(*cohort_, earlier_waves_, cohorts_, whole);
   for (const Member& member : members_) {
     const bool stands_out =
         member.assessment >= v1::ASSESSMENT_SUSPECT ||
@@ -345,6 +377,21 @@ void CohortJudgement::ReportTo(v1::Verdict& verdict) const {
       note("clock_step",
            "the GPU's clock fell as it does after heavy work, and that was allowed for");
   }
+}
+
+// From the first look alone, in which every node and control was measured at the same time.
+void CohortJudgement::DescribeWave() {
+  if (drift_.nodes.empty()) return;
+  std::map<std::string_view, std::vector<double>> shifts;  // By node.
+  for (const Pair& pair : cohort_->pairs) {
+    // A waiver for one node must not count against the others.
+    if (pair.waiver != nullptr && cohort_->waiver == nullptr) continue;
+    shifts[pair.place->node].push_back(TrimmedMean(pair.candidate->observations) -
+                                       TrimmedMean(pair.baseline->observations));
+  }
+  for (const auto& [node, gpus] : shifts)
+    wave_.add_node_slowdowns(std::expm1(DescribeSample(gpus).value));
+  for (const double shift : drift_.nodes) wave_.add_control_slowdowns(std::expm1(shift));
 }
 
 // A run that would have failed by itself is not wiped out by a later one.
@@ -380,6 +427,7 @@ v1::Comparison CohortJudgement::Describe(const Members& members, const Estimate&
   comparison.set_slowdown_low(std::expm1(shift.Low(kRisk)));
   comparison.set_slowdown_high(std::expm1(shift.High(kRisk)));
   comparison.set_places(1);
+  if (first.drift.value != 0) comparison.set_drift(std::expm1(first.drift.value));
   comparison.set_against_model(cohort_->peers.has_value());
   comparison.set_rechecked(std::ranges::any_of(members, &Member::rechecked));
   if (waiver != nullptr && assessment >= v1::ASSESSMENT_SUSPECT) {

@@ -3,9 +3,11 @@
 
 #include <cmath>
 #include <cstddef>
+#include <span>
 #include <vector>
 
 #include "gate/boot_spread.h"
+#include "gate/controls.h"
 #include "gate/pairing.h"
 #include "gate/pooling.h"
 #include "gate/strays.h"
@@ -42,6 +44,7 @@ class CohortJudgement {
     bool measurable = false;
     PooledRuns runs;  // Of the latest look that judged it.
     std::vector<Observation> earlier_looks;
+    Estimate drift;  // That of the same look, which has been taken out of `runs`.
     Estimate shift;
     double clock_step = 0;  // The part of the shift that may be the GPU's own doing.
     bool step_taken_out = false;
@@ -60,6 +63,7 @@ class CohortJudgement {
   void JudgeAgain(Member& member, const Series& fresh, Multiplicity multiplicity) const;
   void JudgeModel(Multiplicity multiplicity);
   void JudgeModelOn(Members members, Multiplicity multiplicity);
+  void DescribeWave();
   void NoteDisagreeingRuns(const Member& member, v1::Verdict& verdict) const;
   v1::Comparison Describe(const Members& members, const Estimate& shift, v1::Assessment assessment,
                           const v1::Waiver* waiver) const;
@@ -68,6 +72,10 @@ class CohortJudgement {
   double limit_;  // The tolerance, as a cost.
   double least_spread_;
   size_t pairs_;  // In the whole gate.
+  size_t cohorts_;
+  std::span<const v1::Comparison> earlier_waves_;
+  Drift drift_;          // At the first look.
+  v1::Comparison wave_;  // Only its node_slowdowns and control_slowdowns.
   std::vector<Member> members_;
 
   bool steps_are_rare_ = false;

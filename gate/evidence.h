@@ -13,6 +13,14 @@
 
 namespace gpugate {
 
+// Like nodes whose stack did not change, measured at the same times as a baseline and its
+// candidate.
+struct ControlSides {
+  Side baseline;
+  Side candidate;
+  std::map<int, Side> rechecks;  // By run. Each was begun just before the looks that it serves.
+};
+
 // One stack, before and after.
 struct Sides {
   // May hold nodes that are not being judged: their GPUs stand in for those with no baseline.
@@ -23,6 +31,7 @@ struct Sides {
   Side remembered;
   // Of the nodes that have accepted another baseline since.
   Side first_baseline;
+  std::optional<ControlSides> controls;  // Set if they were wanted, even if none was found.
 };
 
 // A run of the candidate that a node did not finish.
@@ -65,6 +74,9 @@ struct Evidence {
   std::set<std::string> measurable_nodes;
   // Benchmarks of the nodes' other suites. A floor for one of these is no typing mistake.
   std::set<std::string> other_benchmarks;
+
+  // The models' comparisons in gates of other nodes that made the same change beside controls.
+  std::vector<v1::Comparison> earlier_waves;
 
   // What whoever gathered the evidence found on the way. They go into the verdict as they are.
   std::vector<v1::Remark> caveats;

@@ -9,6 +9,7 @@
 
 #include "gate/caveats.h"
 #include "gate/cohort_judgement.h"
+#include "gate/controls.h"
 #include "gate/coverage.h"
 #include "gate/explain.h"
 #include "gate/extent.h"
@@ -113,6 +114,8 @@ v1::Verdict Judge(const Evidence& evidence, const Policy& policy) {
   for (Cohort& cohort : cohorts) {
     const double scale = policy.admitting && cohort.peers ? 2 : 1;
     cohort.benchmark.set_tolerance(scale * ToleranceFor(policy, cohort.benchmark, cohort.model));
+    cohort.has_chosen_tolerance =
+        ChosenTolerance(policy, cohort.benchmark.name(), cohort.model).has_value();
     AttachWaivers(policy, cohort);
   }
   for (const CohortJudgement& judgement : JudgeCohorts(cohorts, evidence))
@@ -130,6 +133,7 @@ v1::Verdict Judge(const Evidence& evidence, const Policy& policy) {
   ListStackChanges(evidence, verdict);
   ListOtherChanges(evidence, verdict);
   ListCaveats(evidence, policy, verdict);
+  DescribeControls(evidence, verdict);
   Advise(verdict);
   ListFaceValues(evidence, policy, verdict);
   return verdict;

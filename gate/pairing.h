@@ -62,6 +62,7 @@ struct Cohort {
   std::optional<Population> peers;  // Set if the pairs have no baseline of their own.
   const Sides* sides = nullptr;
   const v1::Waiver* waiver = nullptr;  // One that covers the model as a whole.
+  bool has_chosen_tolerance = false;   // By the operator, rather than the benchmark's own.
 };
 
 // Also notes in `verdict` each series with results that cannot be compared, and why.

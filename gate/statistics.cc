@@ -161,6 +161,12 @@ Estimate EstimateShift(std::span<const Observation> baseline,
   return std::ranges::max(between_trials, between_runs, {}, &Estimate::variance);
 }
 
+Estimate WithErrorOf(const Estimate& estimate, const Estimate& other) {
+  if (other.variance == 0) return estimate;
+  return Sum(
+      {estimate, {.variance = other.variance, .degrees_of_freedom = other.degrees_of_freedom}});
+}
+
 Estimate AverageWithinNode(std::span<const Estimate> gpus) {
   const auto count = static_cast<double>(gpus.size());
   Estimate mean;
@@ -171,6 +177,8 @@ Estimate AverageWithinNode(std::span<const Estimate> gpus) {
   }
   return mean;
 }
+
+bool IsTrimmed(size_t count) { return TrimmedFromEachEnd(count) > 0; }
 
 Estimate AverageAcrossNodes(std::span<const Estimate> nodes) {
   const Estimate within = Scaled(Sum(nodes), 1 / static_cast<double>(nodes.size()));

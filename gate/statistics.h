@@ -62,8 +62,14 @@ Estimate EstimateCost(std::span<const Observation> observations, double least_sp
 Estimate EstimateShift(std::span<const Observation> baseline,
                        std::span<const Observation> candidate, double least_spread);
 
+// `estimate`, with the error of an independent one added to its own.
+Estimate WithErrorOf(const Estimate& estimate, const Estimate& other);
+
 // The mean over the GPUs of one node. They ran at the same moments, so their errors do not cancel.
 Estimate AverageWithinNode(std::span<const Estimate> gpus);
+
+// Whether a trimmed mean of so many values leaves any out.
+bool IsTrimmed(size_t count);
 
 // The mean over nodes. From five on, it is trimmed and their disagreement counts.
 Estimate AverageAcrossNodes(std::span<const Estimate> nodes);

@@ -24,10 +24,17 @@ protobuf_generate(TARGET gpugate_grpc LANGUAGE grpc IMPORT_DIRS .
                   PLUGIN protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
 target_link_libraries(gpugate_grpc PUBLIC gpugate_proto gRPC::grpc++)
 
-# Only the CLI reads a rollout.
-add_library(gpugate_rollout_proto STATIC gpugate/v1/event.proto gpugate/v1/rollout.proto)
+# Agents and runners know nothing of rollouts.
+add_library(gpugate_rollout_proto STATIC
+  gpugate/v1/event.proto gpugate/v1/rollout.proto gpugate/v1/rollout_service.proto)
 protobuf_generate(TARGET gpugate_rollout_proto LANGUAGE cpp IMPORT_DIRS .)
 target_link_libraries(gpugate_rollout_proto PUBLIC gpugate_proto)
 
-set_target_properties(gpugate_proto gpugate_grpc gpugate_rollout_proto
+add_library(gpugate_rollout_grpc STATIC gpugate/v1/rollout_service.proto)
+protobuf_generate(TARGET gpugate_rollout_grpc LANGUAGE grpc IMPORT_DIRS .
+                  GENERATE_EXTENSIONS .grpc.pb.h .grpc.pb.cc
+                  PLUGIN protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
+target_link_libraries(gpugate_rollout_grpc PUBLIC gpugate_rollout_proto gRPC::grpc++)
+
+set_target_properties(gpugate_proto gpugate_grpc gpugate_rollout_proto gpugate_rollout_grpc
                       PROPERTIES COMPILE_WARNING_AS_ERROR OFF UNITY_BUILD OFF)

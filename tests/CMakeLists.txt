@@ -17,6 +17,10 @@ gpugate_library(gate_simulation SOURCES support/gate_simulation.cc support/reboo
                 LINKS gpugate_gate recordings)
 gpugate_program(gate-accuracy SOURCES benchmarks/gate_accuracy.cc LINKS gate_simulation)
 
+gpugate_library(rollout_simulation SOURCES support/rollout_simulation.cc
+                LINKS gate_simulation gpugate_coordinator_rollouts)
+gpugate_program(rollout-accuracy SOURCES benchmarks/rollout_accuracy.cc LINKS rollout_simulation)
+
 gpugate_program(replay-runner SOURCES replay/replay_runner.cc LINKS recordings replay_script)
 
 # Tests are compiled far more often than they are run at length.
@@ -64,7 +68,7 @@ gpugate_test(common_test FOLDER common LINKS gpugate_common_rpc)
 gpugate_test(gate_test FOLDER gate LINKS gate_simulation)
 gpugate_test(formats_test FOLDER formats LINKS gpugate_formats_readers gpugate_formats_reports)
 gpugate_test(agent_test FOLDER agent LINKS gpugate_agent_daemon)
-gpugate_test(coordinator_test FOLDER coordinator LINKS gpugate_coordinator_api)
+gpugate_test(coordinator_test FOLDER coordinator LINKS gpugate_coordinator_api rollout_simulation)
 gpugate_test(cli_test FOLDER cli)
 
 add_library(volta_only MODULE data/volta_only.cu)

@@ -6,28 +6,26 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/time/clock.h"
 #include "agent/doctor/driver_change.h"
 #include "cli/support/command.h"
 #include "common/base/text.h"
-#include "common/base/timestamps.h"
 #include "common/model/policy_file.h"
 #include "common/model/suite_file.h"
 #include "common/model/suites.h"
-#include "coordinator/rollouts/engine.h"
+#include "coordinator/rollouts/actor.h"
+#include "coordinator/rollouts/admission.h"
+#include "coordinator/rollouts/follower.h"
 #include "coordinator/rollouts/gpu_operator.h"
-#include "coordinator/rollouts/plan.h"
+#include "coordinator/rollouts/operator_commands.h"
 #include "coordinator/rollouts/rollout_text.h"
 #include "coordinator/rollouts/site_commands.h"
 #include "formats/reports/json.h"
-#include "re2/re2.h"
+#include "gate/statistics.h"
 
 namespace gpugate {
 namespace {
 
 constexpr int kMost = std::numeric_limits<int>::max();
-constexpr int kFewestTrialsToJudge = 3;
 
 google::protobuf::Duration WholeSeconds(absl::Duration duration) {
   google::protobuf::Duration seconds;
@@ -35,38 +33,15 @@ google::protobuf::Duration WholeSeconds(absl::Duration duration) {
   return seconds;
 }
 
-// A cluster has one ClusterPolicy, so two rollouts would fight over its version.
-absl::Status CheckPolicyIsFree(Client& client, const v1::Rollout& rollout) {
-  if (rollout.backend() != v1::ROLLOUT_BACKEND_CLUSTER_POLICY) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::vector<v1::Rollout> others, RolloutRepository::List(client));
-  for (const v1::Rollout& other : others) {
-    if (other.id() != rollout.id() && !HasEnded(other) &&
-        other.cluster_policy_uid() == rollout.cluster_policy_uid()) {
-      return absl::FailedPreconditionError(absl::StrCat(
-          "rollout ", other.id(), " has the cluster's ClusterPolicy; finish or abort it first"));
-    }
+absl::StatusOr<std::vector<v1::Rollout>> ListRollouts(Client& client) {
+  ASSIGN_OR_RETURN(
+      const std::vector<v1::StoredRollout> all,
+      client.CallPages(v1::ListRolloutsRequest(), &v1::ListRolloutsResponse::mutable_rollouts));
+  std::vector<v1::Rollout> rollouts;
+  for (const v1::StoredRollout& stored : all) {
+    ASSIGN_OR_RETURN(rollouts.emplace_back(), Unpack(stored));
   }
-  return absl::OkStatus();
-}
-
-// The coordinator too refuses a node that is held, but a dry run never asks it.
-absl::Status CheckNodes(v1::Rollout& rollout, const Fleet& fleet) {
-  const RolloutNodes nodes = NodesThatAre(v1::ROLLOUT_NODE_STATE_PENDING, rollout);
-  for (const v1::RolloutNode* node : nodes) {
-    if (const int holder = fleet.at(node->name()).held_by(); holder != 0) {
-      return absl::FailedPreconditionError(absl::StrCat("rollout ", holder, " holds ", node->name(),
-                                                        "; see gpugate rollout status ", holder));
-    }
-  }
-  if (!nodes.empty()) return absl::OkStatus();
-  const bool all_upgraded = std::ranges::all_of(rollout.nodes(), [&](const v1::RolloutNode& node) {
-    return IsVersion(node.from_driver(), rollout.spec().driver());
-  });
-  const v1::RolloutNode& first = rollout.nodes(0);
-  return absl::FailedPreconditionError(
-      all_upgraded
-          ? absl::StrCat("every node has driver ", rollout.spec().driver(), " already")
-          : absl::StrCat("every node is left out; ", first.name(), " because ", first.reason()));
+  return rollouts;
 }
 
 // Asks the doctor what the new driver would break on each node that the rollout would upgrade. It
@@ -76,6 +51,7 @@ absl::Status ExamineNodes(v1::Rollout& rollout, const Fleet& fleet) {
   RETURN_IF_ERROR(CheckDriverVersion(change.version));
   size_t broken = 0;
   for (v1::RolloutNode* node : NodesThatAre(v1::ROLLOUT_NODE_STATE_PENDING, rollout)) {
+    if (!fleet.contains(node->name())) continue;  // It joined while the coordinator planned.
     const std::vector<v1::Finding> findings =
         WhatWouldBreak(change, fleet.at(node->name()).inventory(), std::string(kDefaultStack));
     node->mutable_findings()->Assign(findings.begin(), findings.end());
@@ -92,53 +68,70 @@ class Rollout final : public Command {
  public:
   void Declare(Flags& flags) override {
     DeclareStart(flags);
-    Flags status = Add(flags, "status", "Show a rollout", &Rollout::Status);
+    Flags status = Add(flags, "status", "Show a rollout, or print its report", &Rollout::Status);
     status.Add("rollout", id_, "Its number; by default the latest", 1, kMost);
-    Add(flags, "list", "List rollouts", &Rollout::List);
+    AddVerdictFormatFlag(status, format_);
+    Flags list = Add(flags, "list", "List rollouts", &Rollout::List);
+    AddFormatFlag(list, format_);
 
-    Flags resume = AddChange(flags, "resume", "Go on after a crash or a stop", &Rollout::Resume);
+    Flags resume =
+        AddChange(flags, "resume", "Go on after a crash or a stop", Change::COMMAND_RESUME);
+    resume.Add("nodes", named_nodes_, "Repaired nodes that were set aside, to gate them again");
     Flags rollback = AddChange(flags, "rollback",
                                "Restore the old driver, and gate the nodes against their baseline",
-                               &Rollout::RollBack);
-    for (Flags* own : {&resume, &rollback}) {
-      DeclareBackend(*own);
-      DeclareLimits(*own);
-    }
-    AddChange(flags, "abort", "End a rollout, and leave every node as it is", &Rollout::Abort);
+                               Change::COMMAND_ROLLBACK);
     Flags release = AddChange(flags, "release", "Return held nodes to service, without a pass",
-                              &Rollout::Release);
-    release.Add("nodes", released_, "Their names", /*required=*/true);
-    DeclareBackend(release);
+                              Change::COMMAND_RELEASE);
+    release.Add("nodes", named_nodes_, "Their names", /*required=*/true);
+    for (Flags* own : {&resume, &rollback}) DeclareLimits(*own);
+    for (Flags* own : {&resume, &rollback, &release}) {
+      DeclareBackend(*own);
+      own->Add("--force", force_,
+               "Do not wait for what a dead process began: you know that it is over");
+    }
+    AddChange(flags, "pause", "Stop a rollout, so that it can be resumed later",
+              Change::COMMAND_PAUSE);
+    AddChange(flags, "abort", "End a rollout, and leave every node as it is",
+              Change::COMMAND_ABORT);
+    AddChange(flags, "accept", "Make the runs that passed the nodes' baselines",
+              Change::COMMAND_ACCEPT);
+    AddChange(flags, "keep-waivers", "Have schedules honour the waivers that a rollout used",
+              Change::COMMAND_KEEP_WAIVERS);
+    AddChange(flags, "drop-waivers", "Undo keep-waivers", Change::COMMAND_DROP_WAIVERS);
   }
 
   absl::StatusOr<ExitStatus> Run() override {
     ASSIGN_OR_RETURN(client_, Client::Connect(coordinator_));
-    RolloutRepository repository(*client_, id_);
-    return (this->*action_)(repository);
+    return (this->*action_)();
   }
 
  private:
-  using Action = absl::StatusOr<ExitStatus> (Rollout::*)(RolloutRepository&);
+  using Action = absl::StatusOr<ExitStatus> (Rollout::*)();
+  using Change = v1::ChangeRolloutRequest;
 
   void DeclareStart(Flags& flags) {
     flags.Add("--driver", driver_, "The version to roll out, such as 580.95.05");
     AddNodesFlag(flags, selector_);
     flags.Add("--waves", waves_, "How many nodes of each GPU model are done after each wave");
-    flags.Add("--max-unavailable", max_unavailable_,
-              "How many nodes may be out of service at once: a number or a share");
     flags.Add("--bake", bake_, "Leave each wave in service this long, then check it again");
     flags.Add("--suite", suite_, "What each node is gated on");
-    flags.Add("--trials", trials_, "Trials on each side", kFewestTrialsToJudge, kMostTrials);
+    flags.Add("--trials", trials_, "Trials on each side", kFewestTrials, kMostTrials);
     flags.Add("--no-pairs", no_pairs_, "Do without all-reduce across pairs of nodes");
-    flags.Add("--dry-run", dry_run_, "Print the plan and what the driver would break, and change nothing");
+    flags.Add("--no-controls", no_controls_, "Do not measure idle like nodes beside each batch");
+    flags.Add("--rollback-on-fail", rollback_on_fail_,
+              "Give a batch that fails its old driver back");
+    flags.Add("--dry-run", dry_run_,
+              "Print the plan and what the driver would break, and change nothing");
     DeclareLimits(flags);
     DeclareBackend(flags);
     AddEndpointFlags(flags, coordinator_);
-    AddFormatFlag(flags, format_);
+    AddVerdictFormatFlag(flags, format_);
   }
 
   // These can be changed when a rollout is taken up again, so they have no default of their own.
   void DeclareLimits(Flags& flags) {
+    flags.Add("--max-unavailable", max_unavailable_,
+              "How many nodes may be out of service at once, as a number or a share; at first 25%");
     flags.Add("--max-failed-nodes", max_failed_nodes_,
               "How many single bad nodes may be set aside; at first 0", 0, kMost);
     flags.Add("--drain-timeout", drain_timeout_,
@@ -148,174 +141,211 @@ class Rollout final : public Command {
     policy_.Declare(flags);
   }
 
-  absl::Status ApplyLimits(v1::RolloutSpec& spec) const {
-    if (max_failed_nodes_ >= 0) spec.set_max_failed_nodes(max_failed_nodes_);
+  absl::StatusOr<v1::RolloutLimits> ReadLimits() const {
+    v1::RolloutLimits limits;
+    limits.set_max_unavailable(max_unavailable_);
+    if (max_failed_nodes_ >= 0) limits.set_max_failed_nodes(max_failed_nodes_);
     if (drain_timeout_ > absl::ZeroDuration()) {
-      *spec.mutable_drain_timeout() = WholeSeconds(drain_timeout_);
+      *limits.mutable_drain_timeout() = WholeSeconds(drain_timeout_);
     }
     if (upgrade_timeout_ > absl::ZeroDuration()) {
-      *spec.mutable_upgrade_timeout() = WholeSeconds(upgrade_timeout_);
+      *limits.mutable_upgrade_timeout() = WholeSeconds(upgrade_timeout_);
     }
     ASSIGN_OR_RETURN(const v1::Policy policy, policy_.Load());
-    if (policy.ByteSizeLong() > 0) *spec.mutable_policy() = policy;
-    return absl::OkStatus();
+    if (policy.ByteSizeLong() > 0) *limits.mutable_policy() = policy;
+    return limits;
   }
 
   void DeclareBackend(Flags& flags) {
-    flags.Add("--commands", commands_,
-              "A YAML file of the site's commands, in place of the GPU Operator");
-    flags.Add("--kubeconfig", kubeconfig_, "For kubectl");
+    flags.Add("--commands", commands_, "Act from here, through a YAML file of the site's commands");
+    flags.Add("--kubeconfig", kubeconfig_, "Act from here, through kubectl and the GPU Operator");
     flags.Add("--context", context_, "For kubectl");
+    flags.Add("--detach", detach_, "Return at once, and leave the work to the coordinator");
   }
 
-  Flags Add(Flags& flags, const std::string& name, const std::string& help, Action action) {
-    Flags own = flags.AddCommand(name, help, [this, action] { action_ = action; });
+  Flags Add(Flags& flags, const std::string& name, const std::string& help, Action action,
+            Change::Command command = Change::COMMAND_UNSPECIFIED) {
+    Flags own = flags.AddCommand(name, help, [this, action, command] {
+      action_ = action;
+      command_ = command;
+    });
     AddEndpointFlags(own, coordinator_);
-    AddFormatFlag(own, format_);
     return own;
   }
 
-  Flags AddChange(Flags& flags, const std::string& name, const std::string& help, Action action) {
-    Flags own = Add(flags, name, help, action);
+  Flags AddChange(Flags& flags, const std::string& name, const std::string& help,
+                  Change::Command command) {
+    Flags own = Add(flags, name, help, &Rollout::ChangeRollout, command);
     own.Add("rollout", id_, "Its number", 1, kMost, /*required=*/true);
+    AddVerdictFormatFlag(own, format_);
     return own;
   }
 
-  absl::StatusOr<std::unique_ptr<Backend>> OpenBackend() const {
-    if (commands_.empty()) {
-      ASSIGN_OR_RETURN(auto api, kubernetes::Connect(kubeconfig_, context_));
-      return GpuOperatorBackend(std::move(api));
+  // Null if the coordinator is to act. `stored` is null for a new rollout.
+  absl::StatusOr<std::shared_ptr<Backend>> ChooseBackend(const v1::Rollout* stored) const {
+    const bool for_kubectl = !kubeconfig_.empty() || !context_.empty();
+    const bool by_commands = stored != nullptr && stored->backend() == v1::ROLLOUT_BACKEND_COMMANDS;
+    if (commands_.empty() && !for_kubectl) {
+      ASSIGN_OR_RETURN(const auto setup,
+                       client_->Call<v1::GetRolloutSetupResponse>(v1::GetRolloutSetupRequest()));
+      if ((setup.commands() && (by_commands || stored == nullptr)) ||
+          (setup.kubernetes() && !by_commands))
+        return nullptr;
     }
-    if (!kubeconfig_.empty() || !context_.empty()) {
+    if (detach_) {
+      return absl::FailedPreconditionError(
+          "--detach needs the coordinator to act on the nodes: give its --config file a section "
+          "\"rollout\", and pass neither --commands nor --kubeconfig");
+    }
+    if (!commands_.empty()) {
+      if (!for_kubectl) return LoadSiteCommands(commands_);
       return absl::InvalidArgumentError("--commands goes with neither --kubeconfig nor --context");
     }
-    return LoadSiteCommands(commands_);
+    if (by_commands) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "rollout ", stored->id(), " goes through the site's commands; pass --commands FILE"));
+    }
+    ASSIGN_OR_RETURN(auto api, kubernetes::Connect(kubeconfig_, context_));
+    return GpuOperatorBackend(std::move(api));
   }
 
-  absl::StatusOr<v1::RolloutSpec> ReadSpec() const {
-    if (!RE2::FullMatch(driver_, R"(\d+(\.\d+)*)")) {
-      return absl::InvalidArgumentError(
-          driver_.empty() ? "name the new driver with --driver; see gpugate rollout --help"
-                          : "--driver: \"" + driver_ + "\" is not a version such as 580.95.05");
-    }
+  absl::StatusOr<v1::StartRolloutRequest> ReadRequest() const {
     ASSIGN_OR_RETURN(const Suite suite, FindSuite(suite_));
-    v1::RolloutSpec spec;
+    ASSIGN_OR_RETURN(const v1::RolloutLimits limits, ReadLimits());
+    v1::StartRolloutRequest request;
+    request.set_max_unavailable(max_unavailable_.empty() ? "25%" : max_unavailable_);
+    request.set_dry_run(dry_run_);
+    v1::RolloutSpec& spec = *request.mutable_spec();
     spec.set_driver(driver_);
     spec.set_nodes(selector_);
     spec.set_waves(waves_);
     suite.PutInto(spec);
     spec.set_trials(trials_);
     spec.set_pairs(!no_pairs_);
+    spec.set_controls(!no_controls_);
+    spec.set_rollback_on_fail(rollback_on_fail_);
     if (bake_ > absl::ZeroDuration()) *spec.mutable_bake() = WholeSeconds(bake_);
     *spec.mutable_drain_timeout() = *spec.mutable_upgrade_timeout() = WholeSeconds(absl::Hours(1));
-    RETURN_IF_ERROR(ApplyLimits(spec));
-    return spec;
+    ApplyLimits(limits, spec);
+    RETURN_IF_ERROR(CheckSpec(spec));
+    return request;
   }
 
-  absl::StatusOr<ExitStatus> Start(RolloutRepository& repository) {
-    v1::Rollout rollout;
-    ASSIGN_OR_RETURN(*rollout.mutable_spec(), ReadSpec());
-    ASSIGN_OR_RETURN(const std::vector<Share> waves, ParseWaves(waves_));
-    ASSIGN_OR_RETURN(const Share cap, Share::Parse(max_unavailable_, "--max-unavailable"));
-    ASSIGN_OR_RETURN(const std::unique_ptr<Backend> backend, OpenBackend());
-    ASSIGN_OR_RETURN(const Fleet chosen, ReadFleet(*client_, selector_));
-    if (chosen.empty()) {
-      return absl::FailedPreconditionError(
-          selector_.empty() ? "no agent has registered; start gpugate-agent on each node"
-                            : "no node matches \"" + selector_ + "\"; gpugate nodes lists them");
+  absl::StatusOr<Fleet> ReadFleet(const std::string& selector) const {
+    ASSIGN_OR_RETURN(std::vector<v1::Node> nodes, client_->ListNodes(selector));
+    return FleetByName(std::move(nodes));
+  }
+
+  absl::StatusOr<ExitStatus> Start() {
+    ASSIGN_OR_RETURN(v1::StartRolloutRequest request, ReadRequest());
+    if (dry_run_ && format_ != "table" && format_ != "json") {
+      return absl::InvalidArgumentError(
+          "--dry-run measures nothing, so its formats are table and json");
     }
-    Enrol(chosen, rollout);
-    ASSIGN_OR_RETURN(const Fleet fleet, ReadFleet(*client_));
-    RETURN_IF_ERROR(backend->RecordStartingState(fleet, rollout));
-    RETURN_IF_ERROR(CheckPolicyIsFree(*client_, rollout));
-    RETURN_IF_ERROR(CheckNodes(rollout, chosen));
-    PlanWaves(waves, cap, chosen, rollout);
-    *rollout.mutable_create_time() = ToTimestamp(absl::Now());
-    rollout.set_state(dry_run_ ? v1::ROLLOUT_STATE_PLANNED : v1::ROLLOUT_STATE_RUNNING);
-    if (dry_run_) {
-      RETURN_IF_ERROR(ExamineNodes(rollout, chosen));
-      Print(rollout);
-      return rollout.outcome() == v1::OUTCOME_FAIL ? kExitFail : kExitPass;
+    ASSIGN_OR_RETURN(const std::shared_ptr<Backend> backend, ChooseBackend(nullptr));
+    ASSIGN_OR_RETURN(const Fleet chosen, ReadFleet(selector_));
+    if (backend != nullptr) {
+      ASSIGN_OR_RETURN(const Fleet fleet, ReadFleet(""));
+      ASSIGN_OR_RETURN(const std::vector<v1::Rollout> others, ListRollouts(*client_));
+      ASSIGN_OR_RETURN(*request.mutable_plan(),
+                       PlanRollout(request, chosen, fleet, *backend, others));
+      request.set_holder(holder_);
     }
-    RETURN_IF_ERROR(repository.Save(rollout, "start"));
-    return DriveAndPrint(repository, *backend);
+    if (!dry_run_) CatchStopSignals();
+    ASSIGN_OR_RETURN(auto started, client_->Call<v1::StartRolloutResponse>(request));
+    if (!dry_run_) return FollowAndPrint(started.rollout(), backend);
+    v1::Rollout& plan = *started.mutable_rollout();
+    RETURN_IF_ERROR(ExamineNodes(plan, chosen));
+    Print(plan);
+    return plan.outcome() == v1::OUTCOME_FAIL ? kExitFail : kExitPass;
   }
 
-  absl::StatusOr<ExitStatus> Status(RolloutRepository& repository) {
-    ASSIGN_OR_RETURN(const v1::Rollout rollout, repository.Load());
-    return Print(rollout);
+  absl::StatusOr<v1::Rollout> Get(int id, bool with_report) const {
+    v1::GetRolloutRequest request;
+    request.set_id(id);
+    request.set_with_report(with_report);
+    ASSIGN_OR_RETURN(const auto response, client_->Call<v1::GetRolloutResponse>(request));
+    return response.rollout();
   }
 
-  absl::StatusOr<ExitStatus> List(RolloutRepository& /*repository*/) {
-    ASSIGN_OR_RETURN(const std::vector<v1::Rollout> rollouts, RolloutRepository::List(*client_));
+  absl::StatusOr<ExitStatus> Status() {
+    ASSIGN_OR_RETURN(const v1::Rollout rollout, Get(id_, /*with_report=*/true));
+    Print(rollout);
+    return kExitPass;
+  }
+
+  absl::StatusOr<ExitStatus> List() {
+    ASSIGN_OR_RETURN(const std::vector<v1::Rollout> rollouts, ListRollouts(*client_));
     v1::Rollouts list;
     list.mutable_rollouts()->Assign(rollouts.begin(), rollouts.end());
     std::cout << (format_ == "json" ? Json(list) : RolloutsText(rollouts));
     return kExitPass;
   }
 
-  absl::StatusOr<ExitStatus> Resume(RolloutRepository& repository) {
-    return TakeUp(repository, "resume",
-                  [](v1::Rollout& rollout) { return gpugate::Resume(rollout, absl::Now()); });
-  }
-
-  absl::StatusOr<ExitStatus> RollBack(RolloutRepository& repository) {
-    return TakeUp(repository, "rollback", [&](v1::Rollout& rollout) -> absl::Status {
-      RETURN_IF_ERROR(CheckPolicyIsFree(*client_, rollout));
-      ASSIGN_OR_RETURN(const Fleet fleet, ReadFleet(*client_));
-      return gpugate::RollBack(rollout, fleet, absl::Now());
-    });
-  }
-
-  absl::StatusOr<ExitStatus> Release(RolloutRepository& repository) {
-    const auto release = [&](v1::Rollout& rollout) { return gpugate::Release(rollout, released_); };
-    // Its exit status is its own, not that of the stop that it follows.
-    RETURN_IF_ERROR(
-        TakeUp(repository, "release " + absl::StrJoin(released_, " "), release).status());
-    return kExitPass;
-  }
-
-  absl::StatusOr<ExitStatus> Abort(RolloutRepository& repository) {
-    ASSIGN_OR_RETURN(const v1::Rollout rollout, repository.TakeOver("abort", gpugate::Abort));
-    CancelBatchRun(*client_, rollout);
-    return Print(rollout);
-  }
-
-  absl::StatusOr<ExitStatus> TakeUp(RolloutRepository& repository, const std::string& action,
-                                    const RolloutRepository::Change& change) {
-    ASSIGN_OR_RETURN(const v1::Rollout stored, repository.Load());
-    if (stored.backend() == v1::ROLLOUT_BACKEND_COMMANDS && commands_.empty()) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "rollout ", stored.id(), " goes through the site's commands; pass --commands FILE"));
+  absl::StatusOr<ExitStatus> ChangeRollout() {
+    Change request;
+    request.set_id(id_);
+    request.set_command(command_);
+    request.set_force(force_);
+    request.mutable_nodes()->Assign(named_nodes_.begin(), named_nodes_.end());
+    ASSIGN_OR_RETURN(*request.mutable_limits(), ReadLimits());
+    std::shared_ptr<Backend> backend;
+    if (NeedsLease(command_)) {
+      ASSIGN_OR_RETURN(const v1::Rollout stored, Get(id_, /*with_report=*/false));
+      ASSIGN_OR_RETURN(backend, ChooseBackend(&stored));
+      if (backend != nullptr) {
+        RETURN_IF_ERROR(backend->Recognise(stored));
+        request.set_holder(holder_);
+      }
+      CatchStopSignals();
     }
-    ASSIGN_OR_RETURN(const std::unique_ptr<Backend> backend, OpenBackend());
-    RETURN_IF_ERROR(backend->Recognise(stored));
-    const auto change_with_limits = [&](v1::Rollout& rollout) -> absl::Status {
-      RETURN_IF_ERROR(ApplyLimits(*rollout.mutable_spec()));
-      return change(rollout);
-    };
-    RETURN_IF_ERROR(repository.TakeOver(action, change_with_limits).status());
-    return DriveAndPrint(repository, *backend);
-  }
-
-  absl::StatusOr<ExitStatus> DriveAndPrint(RolloutRepository& repository, Backend& backend) {
-    CatchStopSignals();
-    ASSIGN_OR_RETURN(const v1::Rollout rollout, Drive(*client_, repository, backend));
-    Print(rollout);
-    return ExitStatusOf(rollout.outcome());
-  }
-
-  ExitStatus Print(const v1::Rollout& rollout) const {
-    std::cout << (format_ == "json" ? Json(rollout) : RolloutText(rollout));
+    ASSIGN_OR_RETURN(const auto changed, client_->Call<v1::ChangeRolloutResponse>(request));
+    if (NeedsLease(command_)) return FollowAndPrint(changed.rollout(), backend);
+    if (command_ != Change::COMMAND_ACCEPT) return Status();
+    std::cout << (format_ == "json"
+                      ? Json(changed)
+                      : absl::StrCat("The runs of rollout ", id_, " are now the baseline of ",
+                                     Counted(changed.nodes_size(), "node"), ".\n"));
     return kExitPass;
   }
 
+  absl::StatusOr<ExitStatus> FollowAndPrint(const v1::Rollout& begun,
+                                            const std::shared_ptr<Backend>& backend) {
+    id_ = begun.id();
+    if (detach_) return Status();
+    ASSIGN_OR_RETURN(v1::Rollout rollout, Follow(*client_, begun, holder_, backend));
+    // A release has an exit status of its own, not that of the stop that it follows.
+    const bool released = command_ == Change::COMMAND_RELEASE;
+    std::string error = rollout.action_error();
+    if (!released && rollout.outcome() == v1::OUTCOME_UNSPECIFIED) error = rollout.reason();
+    if (!error.empty()) {
+      return absl::AbortedError(
+          released ? error
+                   : absl::StrCat(error, "; gpugate rollout resume ", id_, " goes on from here"));
+    }
+    // Somebody may have taken it up again since, and the exit status is that of what is printed.
+    ASSIGN_OR_RETURN(const v1::Rollout reported, Get(id_, /*with_report=*/true));
+    if (reported.outcome() == rollout.outcome()) rollout = reported;
+    Print(rollout);
+    return released ? kExitPass : ExitStatusOf(rollout.outcome());
+  }
+
+  void Print(const v1::Rollout& rollout) const {
+    if (format_ == "table" || format_ == "json") {
+      std::cout << (format_ == "json" ? Json(rollout) : RolloutText(rollout));
+    } else {
+      PrintVerdict(rollout.report(), format_);
+    }
+  }
+
+  const std::string holder_ = NewHolderName("process");
   Action action_ = &Rollout::Start;
+  Change::Command command_ = Change::COMMAND_UNSPECIFIED;
   int id_ = 0;
   std::string driver_;
   std::string selector_;
   std::string waves_ = "2,10%,50%,100%";
-  std::string max_unavailable_ = "25%";
+  std::string max_unavailable_;
   int max_failed_nodes_ = -1;
   absl::Duration drain_timeout_;
   absl::Duration upgrade_timeout_;
@@ -323,9 +353,13 @@ class Rollout final : public Command {
   std::string suite_ = "full";
   int trials_ = kDefaultTrials;
   bool no_pairs_ = false;
+  bool no_controls_ = false;
+  bool rollback_on_fail_ = false;
   bool dry_run_ = false;
+  bool detach_ = false;
+  bool force_ = false;
   PolicyFlags policy_;
-  std::vector<std::string> released_;
+  std::vector<std::string> named_nodes_;
   std::string commands_;
   std::string kubeconfig_;
   std::string context_;

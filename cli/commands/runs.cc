@@ -25,13 +25,14 @@ std::string RunsText(const std::vector<v1::Run>& runs) {
       failures += task.failed_results();
     }
     const v1::RunSpec& spec = run.spec();
-    table.Add({absl::StrCat(run.id()), FormatTime(run.create_time()),
-               EnumWord(v1::RunState_Name(run.state()), "RUN_STATE_"),
-               absl::StrCat(spec.suite(), spec.group().empty() ? "" : ", by ", spec.group(),
-                            spec.recheck() ? " (recheck)" : ""),
-               spec.stack(), absl::StrCat(run.tasks_size()),
-               absl::StrCat(trials, "/", spec.trials() * run.tasks_size()), absl::StrCat(failures),
-               run.created_by()});
+    table.Add(
+        {absl::StrCat(run.id()), FormatTime(run.create_time()),
+         EnumWord(v1::RunState_Name(run.state()), "RUN_STATE_"),
+         absl::StrCat(spec.suite(), spec.group().empty() ? "" : ", by ", spec.group(),
+                      spec.recheck() ? " (recheck)" : "", spec.control() ? " (controls)" : ""),
+         spec.stack(), absl::StrCat(run.tasks_size()),
+         absl::StrCat(trials, "/", spec.trials() * run.tasks_size()), absl::StrCat(failures),
+         run.created_by()});
   }
   return table.Text();
 }

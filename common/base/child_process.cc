@@ -31,6 +31,11 @@ namespace {
 
 constexpr int kLostStatus = -1;
 
+int& ProgramInput() {
+  thread_local int fd = -1;
+  return fd;
+}
+
 std::vector<char*> NullTerminated(std::vector<std::string>& strings) {
   std::vector<char*> pointers(strings.size() + 1);
   std::ranges::transform(strings, pointers.begin(), [](std::string& text) { return text.data(); });
@@ -77,7 +82,11 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Spawn(const Options&
   if (!child->output_.valid() || !errors.valid()) {
     return absl::ErrnoToStatus(errno, "cannot capture a program's output");
   }
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  if (ProgramInput() > STDIN_FILENO) {
+    posix_spawn_file_actions_adddup2(&actions, ProgramInput(), STDIN_FILENO);
+  } else {
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  }
   posix_spawn_file_actions_adddup2(&actions, child->output_.get(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, errors.get(), STDERR_FILENO);
   if (socket.valid()) posix_spawn_file_actions_adddup2(&actions, socket.get(), kRunnerSocket);
@@ -148,6 +157,10 @@ std::optional<int> ChildProcess::Wait(absl::Duration timeout,
 std::string ChildProcess::Output(size_t most) const { return ReadTail(output_, most); }
 
 std::string ChildProcess::Errors() const { return ReadTail(errors_, std::string::npos); }
+
+ScopedProgramInput::ScopedProgramInput(int fd) { ProgramInput() = fd; }
+
+ScopedProgramInput::~ScopedProgramInput() { ProgramInput() = -1; }
 
 absl::StatusOr<Exit> RunToEnd(const Invocation& invocation) {
   ASSIGN_OR_RETURN(const auto child,

@@ -56,6 +56,17 @@ class ChildProcess {
   UniqueFd errors_;
 };
 
+// While it lives, the programs that this thread starts have `fd` as their standard input, in place
+// of /dev/null. A lock on that file thus lasts as long as they do, whatever becomes of this
+// process.
+class ScopedProgramInput {
+ public:
+  explicit ScopedProgramInput(int fd);
+  ScopedProgramInput(const ScopedProgramInput&) = delete;
+  ScopedProgramInput& operator=(const ScopedProgramInput&) = delete;
+  ~ScopedProgramInput();
+};
+
 struct Invocation {
   std::vector<std::string> arguments;  // The first is a path, as FindProgram gives it.
   absl::Duration timeout;

@@ -28,7 +28,7 @@ class GrpcClient final : public Client {
  private:
   absl::Status Invoke(const Message& request, Message& response) override {
     const std::string method =
-        absl::StrCat("/gpugate.v1.CoordinatorService/",
+        absl::StrCat("/", request.GetDescriptor()->file()->service(0)->full_name(), "/",
                      absl::StripSuffix(request.GetDescriptor()->name(), "Request"));
     grpc::ClientContext context;
     context.set_deadline(std::chrono::system_clock::now() + kCallTimeout);

@@ -22,7 +22,7 @@ class Client {
 
   virtual ~Client() = default;
 
-  // Any RPC: a FooRequest goes to Foo.
+  // Any RPC: a FooRequest goes to Foo, of the service in whose file it is.
   template <typename Response>
   absl::StatusOr<Response> Call(const google::protobuf::Message& request) {
     Response response;

@@ -1,30 +1,36 @@
 #include "common/rpc/live_gate.h"
 
-#include <vector>
+#include <algorithm>
+#include <utility>
 
 #include "absl/status/status_macros.h"
-#include "common/base/text.h"
 #include "common/rpc/run_progress.h"
 
 namespace gpugate {
 
 absl::StatusOr<v1::Verdict> RunLiveGate(Client& client, v1::GateRequest request) {
-  while (true) {
-    ASSIGN_OR_RETURN(const v1::GateResponse response, client.Call<v1::GateResponse>(request));
-    if (response.rechecks().empty()) return response.verdict();
-    std::vector<v1::Run> runs;
-    for (const v1::RunSpec& spec : response.rechecks()) {
-      ASSIGN_OR_RETURN(runs.emplace_back(), client.CreateRun(spec));
+  v1::StartGateRequest start;
+  *start.mutable_gate() = std::move(request);
+  ASSIGN_OR_RETURN(auto started, client.Call<v1::StartGateResponse>(start));
+  v1::LiveGate gate = std::move(*started.mutable_gate());
+  v1::GetLiveGateRequest get;
+  get.set_id(gate.id());
+  int shown = 0;
+  while (gate.end_case() == v1::LiveGate::END_NOT_SET) {
+    for (const int id : gate.measuring()) {
+      if (id <= shown) continue;
+      shown = id;
+      RETURN_IF_ERROR(WaitForRun(client, id, "measuring undecided benchmarks again").status());
     }
-    for (const v1::Run& run : runs) {
-      const std::string label =
-          "measuring " + Counted(run.spec().benchmarks_size(), "undecided benchmark") + " again";
-      // A node that drops out simply stays a suspect, but a cancellation is a person saying stop.
-      ASSIGN_OR_RETURN(const v1::Run ended, WaitForRun(client, run.id(), label));
-      if (ended.state() == v1::RUN_STATE_CANCELLED) return CheckDone(ended);
-      request.add_rechecks(run.id());
-    }
+    RETURN_IF_ERROR(Poll([&]() -> absl::StatusOr<bool> {
+      ASSIGN_OR_RETURN(auto now, client.Call<v1::GetLiveGateResponse>(get));
+      const bool moved = !std::ranges::equal(now.gate().measuring(), gate.measuring());
+      gate.Swap(now.mutable_gate());
+      return moved || gate.end_case() != v1::LiveGate::END_NOT_SET;
+    }));
   }
+  if (gate.has_error()) return absl::AbortedError(gate.error());
+  return gate.response().verdict();
 }
 
 }  // namespace gpugate

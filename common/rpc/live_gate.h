@@ -6,8 +6,8 @@
 
 namespace gpugate {
 
-// Judges; and while the verdict is inconclusive and the coordinator has suspects left to measure
-// again, has them measured and judges again.
+// Starts a live gate in the coordinator, shows how its rechecks go, and returns its verdict. The
+// gate goes on if this process ends.
 absl::StatusOr<v1::Verdict> RunLiveGate(Client& client, v1::GateRequest request);
 
 }  // namespace gpugate

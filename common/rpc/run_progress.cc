@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iostream>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "common/base/program.h"
@@ -65,24 +66,36 @@ void ProgressLine::Print() {
   printed_at_ = SteadyNow();
 }
 
-absl::StatusOr<v1::Run> WaitForRun(Client& client, int id, std::string_view label) {
-  ProgressLine line;
+absl::Status Poll(absl::FunctionRef<absl::StatusOr<bool>()> is_over) {
   absl::Time last_answer = SteadyNow();
   while (!StopRequested()) {
-    absl::StatusOr<v1::Run> run = client.GetRun(id);
-    if (run.ok()) {
+    const absl::StatusOr<bool> over = is_over();
+    if (over.ok()) {
+      if (*over) return absl::OkStatus();
       last_answer = SteadyNow();
-      line.Show(Describe(*run, label));
-      if (run->state() >= v1::RUN_STATE_DONE) return run;
-    } else if (absl::IsUnavailable(run.status()) && SteadyNow() - last_answer < kOutagePatience) {
-      line.Show(absl::StrCat(label, ": waiting for the coordinator to come back"));
-    } else {
-      return run;
+    } else if (!absl::IsUnavailable(over.status()) ||
+               SteadyNow() - last_answer >= kOutagePatience) {
+      return over.status();
     }
-    // Each answer lists every node, so a large fleet is asked less often.
-    absl::SleepFor(absl::Milliseconds(50 + (run.ok() ? run->tasks_size() : 0)));
+    absl::SleepFor(absl::Milliseconds(50));
   }
   return absl::CancelledError("interrupted");
+}
+
+absl::StatusOr<v1::Run> WaitForRun(Client& client, int id, std::string_view label) {
+  ProgressLine line;
+  absl::StatusOr<v1::Run> run;
+  RETURN_IF_ERROR(Poll([&]() -> absl::StatusOr<bool> {
+    // Each answer lists every node, so a large fleet is asked less often.
+    if (run.ok()) absl::SleepFor(absl::Milliseconds(run->tasks_size()));
+    run = client.GetRun(id);
+    if (absl::IsUnavailable(run.status()))
+      line.Show(absl::StrCat(label, ": waiting for the coordinator to come back"));
+    RETURN_IF_ERROR(run.status());
+    line.Show(Describe(*run, label));
+    return run->state() >= v1::RUN_STATE_DONE;
+  }));
+  return run;
 }
 
 absl::Status CheckDone(const v1::Run& run) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "common/rpc/client.h"
@@ -29,8 +30,11 @@ class ProgressLine {
   absl::Time printed_at_ = absl::InfinitePast();
 };
 
-// Shows a run's progress until its state is final, riding out a restart of the coordinator.
-// Cancelled if a stop signal is caught.
+// Asks the coordinator until `is_over` says so, and rides out its restart. Cancelled if a stop
+// signal is caught.
+absl::Status Poll(absl::FunctionRef<absl::StatusOr<bool>()> is_over);
+
+// Polls, and shows a run's progress, until its state is final.
 absl::StatusOr<v1::Run> WaitForRun(Client& client, int id, std::string_view label);
 
 // Why a run that has ended is not done, or OK.

@@ -82,11 +82,13 @@ absl::StatusOr<std::vector<Webhook>> ReadNotify(const Yaml& list,
 
 absl::StatusOr<Config> LoadConfig(const std::filesystem::path& file) {
   ASSIGN_OR_RETURN(const Yaml yaml, Yaml::Load(file));
-  ASSIGN_OR_RETURN(const auto sections, yaml.Entries({"notify"}));
+  ASSIGN_OR_RETURN(const auto sections, yaml.Entries({"notify", "rollout"}));
   Config config;
   for (const auto& [key, section] : sections) {
     if (key == "notify") {
       ASSIGN_OR_RETURN(config.notify, ReadNotify(section, file.parent_path()));
+    } else {
+      ASSIGN_OR_RETURN(config.rollout, RolloutConfig::Read(section, file.parent_path()));
     }
   }
   return config;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "coordinator/rollouts/rollout_config.h"
 #include "coordinator/webhooks/webhook.h"
 
 namespace gpugate {
@@ -13,6 +14,7 @@ namespace gpugate {
 // of the API can change it.
 struct Config {
   std::vector<Webhook> notify;
+  RolloutConfig rollout;
 };
 
 // Paths in the file are relative to its folder.

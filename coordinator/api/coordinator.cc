@@ -2,12 +2,14 @@
 
 #include "coordinator/api/coordinator.h"
 
+#include <functional>
 #include <utility>
 
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
 #include "common/base/files.h"
 #include "coordinator/metrics/exporter.h"
+#include "coordinator/rollouts/rollout_manager.h"
 #include "coordinator/webhooks/webhook_sender.h"
 
 namespace gpugate {
@@ -30,6 +32,8 @@ absl::StatusOr<std::unique_ptr<Coordinator>> Coordinator::Open(const Options& op
   ASSIGN_OR_RETURN(auto registry, Registry::Open(*store, options.clocks));
   auto coordinator = absl::WrapUnique(
       new Coordinator(options, std::move(lock), std::move(store), std::move(registry)));
+  RETURN_IF_ERROR(coordinator->gates_.Load());
+  RETURN_IF_ERROR(coordinator->rollouts_->Load());
   RETURN_IF_ERROR(coordinator->schedules_.Load(options.schedules));
   return coordinator;
 }
@@ -49,7 +53,24 @@ Coordinator::Coordinator(const Options& options, UniqueFd lock, std::unique_ptr<
                  {.clocks = clocks_,
                   .node_timeout = options.node_timeout,
                   .on_results = [this](const std::string& node) { exporter_->MarkStale(node); }}),
-      scheduled_gate_(*store_, *registry_, options.policy),
+      gates_(
+          *store_, *registry_, scheduler_,
+          {.clocks = clocks_,
+           .on_first_baseline = [this](const std::string& node) { exporter_->MarkStale(node); }}),
+      rollouts_(std::make_unique<RolloutManager>(
+          *store_, *registry_, scheduler_, gates_,
+          RolloutManager::Options{
+              .config = options.config.rollout,
+              .state_dir = options.state_dir,
+              .clocks = clocks_,
+              .accept_baseline = std::bind_front(&Coordinator::AcceptBaseline, this)})),
+      scheduled_gate_(*store_, gates_,
+                      [this, own = options.policy] {
+                        v1::Policy policy = own;
+                        for (const v1::Waiver& waiver : rollouts_->KeptWaivers())
+                          *policy.add_waivers() = waiver;
+                        return policy;
+                      }),
       schedules_(*store_, *registry_, scheduler_, clocks_,
                  [this](const v1::Schedule& schedule, const std::string& node,
                         const std::vector<int>& runs, bool may_recheck) {
@@ -59,6 +80,8 @@ Coordinator::Coordinator(const Options& options, UniqueFd lock, std::unique_ptr<
                    return rechecks;
                  }),
       backups_(*store_, options.state_dir) {}
+
+Coordinator::~Coordinator() = default;
 
 absl::Status Coordinator::OnHello(const v1::Hello& hello, const std::shared_ptr<AgentLink>& link) {
   RETURN_IF_ERROR(registry_->Attach(hello, link));
@@ -121,6 +144,12 @@ absl::Status Coordinator::MaintainNodes() {
 }
 
 absl::Status Coordinator::MaintainSchedules() { return schedules_.Tick(); }
+
+absl::Status Coordinator::MaintainJobs() {
+  absl::Status status = gates_.Tick();
+  status.Update(rollouts_->Tick());
+  return status;
+}
 
 absl::Status Coordinator::MaintainStore() {
   if (retention_ == absl::ZeroDuration() || clocks_.steady() < next_pruning_)

@@ -16,10 +16,12 @@
 #include "coordinator/schedules/scheduled_gate.h"
 #include "coordinator/store/backups.h"
 #include "coordinator/store/store.h"
+#include "coordinator/verdicts/live_gates.h"
 
 namespace gpugate {
 
 class Exporter;
+class RolloutManager;
 class WebhookSender;
 
 // The whole service without its network. Thread-safe.
@@ -37,6 +39,7 @@ class Coordinator {
   };
 
   static absl::StatusOr<std::unique_ptr<Coordinator>> Open(const Options& options);
+  ~Coordinator();
 
   // The RPCs of coordinator_service.proto. These only read, and a viewer may call them.
   absl::StatusOr<v1::ListNodesResponse> ListNodes(const v1::ListNodesRequest& request);
@@ -49,6 +52,7 @@ class Coordinator {
   absl::StatusOr<v1::ListHistoryResponse> ListHistory(const v1::ListHistoryRequest& request);
   absl::StatusOr<v1::GetVerdictResponse> GetVerdict(const v1::GetVerdictRequest& request);
   absl::StatusOr<v1::ListVerdictsResponse> ListVerdicts(const v1::ListVerdictsRequest& request);
+  absl::StatusOr<v1::GetLiveGateResponse> GetLiveGate(const v1::GetLiveGateRequest& request);
   absl::StatusOr<v1::ListSchedulesResponse> ListSchedules(const v1::ListSchedulesRequest& request);
   absl::StatusOr<v1::ListRolloutsResponse> ListRollouts(const v1::ListRolloutsRequest& request);
   absl::StatusOr<v1::ListAuditResponse> ListAudit(const v1::ListAuditRequest& request);
@@ -67,6 +71,8 @@ class Coordinator {
   absl::StatusOr<v1::GateResponse> Gate(const v1::GateRequest& request, const std::string& who);
   absl::StatusOr<v1::DismissFaultsResponse> DismissFaults(const v1::DismissFaultsRequest& request,
                                                           const std::string& who);
+  absl::StatusOr<v1::StartGateResponse> StartGate(const v1::StartGateRequest& request,
+                                                  const std::string& who);
   absl::StatusOr<v1::RemoveNodeResponse> RemoveNode(const v1::RemoveNodeRequest& request,
                                                     const std::string& who);
   absl::StatusOr<v1::AddScheduleResponse> AddSchedule(const v1::AddScheduleRequest& request,
@@ -91,6 +97,11 @@ class Coordinator {
   absl::Status MaintainNodes();
   absl::Status MaintainSchedules();
   absl::Status MaintainStore();
+  // The same for live gates and rollouts, whose callers wait: call it many times a second.
+  absl::Status MaintainJobs();
+
+  // It has the RPCs of rollout_service.proto.
+  RolloutManager& rollouts() { return *rollouts_; }
 
   // One for each webhook of the config. They must not outlive the coordinator.
   std::vector<std::shared_ptr<WebhookSender>> MakeWebhookSenders();
@@ -111,6 +122,8 @@ class Coordinator {
   const std::unique_ptr<Registry> registry_;
   const std::shared_ptr<Exporter> exporter_;
   Scheduler scheduler_;
+  LiveGates gates_;
+  const std::unique_ptr<RolloutManager> rollouts_;
   ScheduledGate scheduled_gate_;
   ScheduleManager schedules_;
   Backups backups_;

@@ -162,6 +162,13 @@ absl::StatusOr<v1::ListVerdictsResponse> Coordinator::ListVerdicts(
   return PageById(std::move(summaries), &v1::ListVerdictsResponse::mutable_verdicts);
 }
 
+absl::StatusOr<v1::GetLiveGateResponse> Coordinator::GetLiveGate(
+    const v1::GetLiveGateRequest& request) {
+  v1::GetLiveGateResponse response;
+  ASSIGN_OR_RETURN(*response.mutable_gate(), gates_.Get(request.id()));
+  return response;
+}
+
 absl::StatusOr<v1::ListSchedulesResponse> Coordinator::ListSchedules(
     const v1::ListSchedulesRequest& /*request*/) {
   v1::ListSchedulesResponse response;

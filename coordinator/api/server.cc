@@ -84,6 +84,7 @@ class ServerImpl final : public Server {
     Repeat([this] { return coordinator_->MaintainNodes(); });
     Repeat([this] { return coordinator_->MaintainSchedules(); });
     Repeat([this] { return coordinator_->MaintainStore(); });
+    Repeat([this] { return coordinator_->MaintainJobs(); }, absl::Milliseconds(25));
     Repeat([this] { return access_->Reload(); });
     for (const std::shared_ptr<WebhookSender>& sender : coordinator_->MakeWebhookSenders()) {
       Repeat([this, sender] {
@@ -118,6 +119,7 @@ class ServerImpl final : public Server {
     builder.SetMaxReceiveMessageSize(kLargestRpcMessage);
     builder.RegisterService(agent_service_.get());
     builder.RegisterService(coordinator_service_.get());
+    builder.RegisterService(rollout_service_.get());
     grpc_ = builder.BuildAndStart();
     if (grpc_ == nullptr) return CannotListen(address, "--listen");
     address_ = address.starts_with("unix:") ? address : absl::StrCat(HostOf(address), ":", port);
@@ -140,12 +142,12 @@ class ServerImpl final : public Server {
   std::string metrics_address() const override { return metrics_address_; }
 
  private:
-  // Every second, and once more at the end. An error is logged when it is new.
-  void Repeat(std::function<absl::Status()> task) {
-    background_tasks_.emplace_back([this, task = std::move(task)] {
+  // Once more at the end, too. An error is logged when it is new.
+  void Repeat(std::function<absl::Status()> task, absl::Duration pause = absl::Seconds(1)) {
+    background_tasks_.emplace_back([this, pause, task = std::move(task)] {
       absl::Status previous;
       for (bool stopping = false; !stopping;) {
-        stopping = stopping_.WaitForNotificationWithTimeout(absl::Seconds(1));
+        stopping = stopping_.WaitForNotificationWithTimeout(pause);
         const absl::Status status = task();
         LOG_IF(ERROR, !status.ok() && status != previous) << Printable(status.message());
         previous = status;
@@ -155,13 +157,16 @@ class ServerImpl final : public Server {
 
   const std::unique_ptr<Coordinator> coordinator_;
   const std::unique_ptr<Access> access_;
-  // Two queues, so that a slow gate never delays a heartbeat.
+  // Queues of their own, so that a slow gate never delays a heartbeat or the renewal of a lease.
   WorkQueue agent_queue_{kAgentThreads};
   WorkQueue operator_queue_{kOperatorThreads};
+  WorkQueue rollout_queue_{kOperatorThreads};
   const std::unique_ptr<grpc::Service> agent_service_ =
       MakeAgentService(*coordinator_, *access_, agent_queue_);
   const std::unique_ptr<grpc::Service> coordinator_service_ =
       MakeCoordinatorService(*coordinator_, *access_, operator_queue_);
+  const std::unique_ptr<grpc::Service> rollout_service_ =
+      MakeRolloutService(*coordinator_, *access_, rollout_queue_);
   std::unique_ptr<grpc::Server> grpc_;
   std::unique_ptr<prometheus::Exposer> exposer_;
   std::string address_;

@@ -21,6 +21,8 @@ std::unique_ptr<grpc::Service> MakeAgentService(Coordinator& coordinator, Access
                                                 WorkQueue& queue);
 std::unique_ptr<grpc::Service> MakeCoordinatorService(Coordinator& coordinator, Access& access,
                                                       WorkQueue& queue);
+std::unique_ptr<grpc::Service> MakeRolloutService(Coordinator& coordinator, Access& access,
+                                                  WorkQueue& queue);
 
 // Empty if the call has none.
 inline std::string TokenOf(const grpc::CallbackServerContext& context) {

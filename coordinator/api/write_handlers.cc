@@ -10,8 +10,8 @@
 #include "common/model/results.h"
 #include "coordinator/api/coordinator.h"
 #include "coordinator/metrics/exporter.h"
+#include "coordinator/rollouts/rollout_manager.h"
 #include "coordinator/verdicts/dismissal.h"
-#include "coordinator/verdicts/stored_gate.h"
 #include "gate/run_selection.h"
 
 namespace gpugate {
@@ -47,7 +47,8 @@ absl::Status CheckNotAFailedScheduledRun(const v1::Run& run,
 absl::StatusOr<v1::CreateRunResponse> Coordinator::CreateRun(const v1::CreateRunRequest& request,
                                                              const std::string& who) {
   v1::CreateRunResponse response;
-  ASSIGN_OR_RETURN(*response.mutable_run(), scheduler_.CreateRun(request.spec(), Now(who)));
+  ASSIGN_OR_RETURN(*response.mutable_run(),
+                   scheduler_.CreateRun(request.spec(), Now(who), request.request_id()));
   if (!request.spec().nodes().empty()) return response;
   registry_->ForEach([&](const Registry::Member& member) {
     const v1::Node& node = member.node;
@@ -108,15 +109,14 @@ absl::StatusOr<v1::ImportRunsResponse> Coordinator::ImportRuns(const v1::ImportR
 
 absl::StatusOr<v1::GateResponse> Coordinator::Gate(const v1::GateRequest& request,
                                                    const std::string& who) {
-  const Actor actor = Now(who);
-  ASSIGN_OR_RETURN(GateResult result, RunGate(request, *store_, *registry_, actor));
-  if (result.response.baseline_recorded()) exporter_->MarkStale(result.nodes.front());
-  if (!result.response.has_verdict()) return std::move(result.response);
-  v1::Verdict& verdict = *result.response.mutable_verdict();
-  ASSIGN_OR_RETURN(const int id,
-                   store_->AddVerdict(request, verdict, result.nodes, actor, {}, result.failed));
-  verdict.set_id(id);
-  return std::move(result.response);
+  return gates_.JudgeNow(request, Now(who));
+}
+
+absl::StatusOr<v1::StartGateResponse> Coordinator::StartGate(const v1::StartGateRequest& request,
+                                                             const std::string& who) {
+  v1::StartGateResponse response;
+  ASSIGN_OR_RETURN(*response.mutable_gate(), gates_.Start(request.gate(), Now(who)));
+  return response;
 }
 
 absl::StatusOr<v1::DismissFaultsResponse> Coordinator::DismissFaults(
@@ -156,10 +156,8 @@ absl::StatusOr<v1::RemoveScheduleResponse> Coordinator::RemoveSchedule(
 
 absl::StatusOr<v1::SaveRolloutResponse> Coordinator::SaveRollout(
     const v1::SaveRolloutRequest& request, const std::string& who) {
-  RETURN_IF_ERROR(CheckLimit(request.rollout().held_nodes_size(), kMostNodes, "held nodes"));
   v1::SaveRolloutResponse response;
-  ASSIGN_OR_RETURN(*response.mutable_rollout(), store_->SaveRollout(request, Now(who)));
-  registry_->SetHolds(response.rollout());
+  ASSIGN_OR_RETURN(*response.mutable_rollout(), rollouts_->SaveForCaller(request, Now(who)));
   return response;
 }
 

@@ -77,6 +77,11 @@ absl::StatusOr<std::vector<Share>> ParseWaves(std::string_view text) {
   return waves;
 }
 
+int CapOf(const Share& max_unavailable, size_t total) {
+  const double cap = std::floor(max_unavailable.Of(total));
+  return static_cast<int>(max_unavailable.percent ? std::max<double>(cap, kPair) : cap);
+}
+
 void Enrol(const Fleet& chosen, v1::Rollout& rollout) {
   for (const auto& [name, reported] : chosen) {
     Node& node = *rollout.add_nodes();
@@ -97,9 +102,7 @@ void Enrol(const Fleet& chosen, v1::Rollout& rollout) {
 void PlanWaves(const std::vector<Share>& waves, const Share& max_unavailable, const Fleet& fleet,
                v1::Rollout& rollout) {
   RolloutNodes nodes = NodesThatAre(v1::ROLLOUT_NODE_STATE_PENDING, rollout);
-  const double cap = std::floor(max_unavailable.Of(nodes.size()));
-  rollout.mutable_spec()->set_max_unavailable(
-      static_cast<int>(max_unavailable.percent ? std::max<double>(cap, kPair) : cap));
+  rollout.mutable_spec()->set_max_unavailable(CapOf(max_unavailable, nodes.size()));
 
   std::ranges::stable_partition(nodes,
                                 [&](const Node* node) { return fleet.at(node->name()).online(); });
@@ -139,7 +142,7 @@ RolloutNodes ChooseBatch(const v1::Rollout& rollout, RolloutNodes due) {
     return std::tuple<bool, int, std::string_view>(InService(node), -node->wave(), node->gpus());
   });
   const auto baseline = [](const Node* node) {
-    return std::tuple(node->baseline_run(), node->from_driver(), node->strayed());
+    return std::tuple(node->baseline_run(), node->from_driver(), node->strayed(), node->moved());
   };
   std::erase_if(due, [&, first = baseline(due.front())](const Node* node) {
     return baseline(node) != first;

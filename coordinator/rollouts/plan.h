@@ -28,6 +28,9 @@ struct Share {
 // Each says how many nodes of every model have been upgraded by the end of its wave.
 absl::StatusOr<std::vector<Share>> ParseWaves(std::string_view text);
 
+// How many of `total` nodes may be out at once. A percentage always leaves room for a pair.
+int CapOf(const Share& max_unavailable, size_t total);
+
 // Adds the chosen nodes to a new rollout. Those with no driver, or with the new one, are left out.
 void Enrol(const Fleet& chosen, v1::Rollout& rollout);
 

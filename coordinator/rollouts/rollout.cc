@@ -17,6 +17,7 @@ constexpr auto kPending = v1::ROLLOUT_NODE_STATE_PENDING;
 constexpr auto kActive = v1::ROLLOUT_NODE_STATE_ACTIVE;
 constexpr auto kBaking = v1::ROLLOUT_NODE_STATE_BAKING;
 constexpr auto kDeferred = v1::ROLLOUT_NODE_STATE_DEFERRED;
+constexpr auto kRestored = v1::ROLLOUT_NODE_STATE_RESTORED;
 constexpr auto kSetAside = v1::ROLLOUT_NODE_STATE_SET_ASIDE;
 
 // "gpu-1, gpu-2: the first one's reason".
@@ -24,11 +25,6 @@ std::string Summary(const Reasons& reasons) {
   std::vector<std::string> names;
   for (const auto& [name, reason] : reasons) names.push_back(name);
   return absl::StrCat(FormatFirst(names), ": ", reasons.begin()->second);
-}
-
-absl::Status HasEndedError(const v1::Rollout& rollout) {
-  return absl::FailedPreconditionError(
-      absl::StrCat("rollout ", rollout.id(), " has ended; gpugate rollout status shows how"));
 }
 
 // One that has been deferred less often, so that two busy nodes cannot trade places for ever.
@@ -45,11 +41,9 @@ Node* FindStandIn(v1::Rollout& rollout, const Node& busy) {
 
 void DeferUpgrade(v1::Rollout& rollout, Node& node) {
   node.set_deferrals(node.deferrals() + 1);
-  node.set_state(kDeferred);
-  if (rollout.rolling_back()) return;
-  node.clear_baseline_run();
-  node.clear_pair_baseline_run();
-  node.clear_partners();
+  node.set_state(rollout.has_undo() ? kSetAside : kDeferred);
+  if (rollout.rolling_back() || node.moved()) return;
+  ForgetBaselines(node);
   if (Node* stand_in = FindStandIn(rollout, node)) {
     const int later = stand_in->wave();
     stand_in->set_wave(node.wave());
@@ -78,6 +72,8 @@ std::string WholeModel(v1::Rollout& rollout, const Reasons& bad) {
   std::map<std::string, int> failures;
   std::map<std::string, int> survivors;
   for (const Node* node : NodesThatAre(kActive, rollout)) {
+    // Found sick before its upgrade, it says nothing of the driver.
+    if (node->own_fault() && !node->moved()) continue;
     ++(bad.contains(node->name()) ? failures : survivors)[node->gpus()];
   }
   for (const auto& [gpus, count] : failures) {
@@ -86,25 +82,24 @@ std::string WholeModel(v1::Rollout& rollout, const Reasons& bad) {
   return "";
 }
 
-void Restart(v1::Rollout& rollout) {
-  rollout.set_state(v1::ROLLOUT_STATE_RUNNING);
-  rollout.clear_outcome();
-  rollout.clear_reason();
-  rollout.clear_verdict();
-}
-
-bool HasStrayed(const Fleet& fleet, const std::string& node, const std::string& recorded) {
-  const std::string driver = DriverOf(fleet, node);
-  return !driver.empty() && driver != recorded;
-}
-
 }  // namespace
+
+Fleet FleetByName(std::vector<v1::Node> nodes) {
+  Fleet fleet;
+  for (v1::Node& node : nodes) fleet[node.name()].Swap(&node);
+  return fleet;
+}
 
 std::string DriverOf(const Fleet& fleet, const std::string& node) {
   const auto found = fleet.find(node);
   if (found == fleet.end()) return "";
   const auto& versions = found->second.inventory().default_stack().versions();
   return versions.contains("driver") ? versions.at("driver") : "";
+}
+
+bool HasStrayed(const Fleet& fleet, const std::string& node, const std::string& recorded) {
+  const std::string driver = DriverOf(fleet, node);
+  return !driver.empty() && driver != recorded;
 }
 
 bool IsVersion(std::string_view reported, std::string_view wanted) {
@@ -131,6 +126,15 @@ std::vector<std::string> NamesOf(const RolloutNodes& nodes) {
 
 bool HasEnded(const v1::Rollout& rollout) { return rollout.state() >= v1::ROLLOUT_STATE_DONE; }
 
+absl::StatusOr<v1::Rollout> Unpack(const v1::StoredRollout& stored) {
+  v1::Rollout rollout;
+  if (!rollout.ParseFromString(stored.progress())) {
+    return absl::DataLossError(absl::StrCat("rollout ", stored.id(), " cannot be read"));
+  }
+  rollout.set_id(stored.id());
+  return rollout;
+}
+
 std::vector<std::string> HeldNodes(const v1::Rollout& rollout) {
   std::vector<std::string> held;
   for (const Node& node : rollout.nodes()) {
@@ -146,7 +150,7 @@ bool IsProven(const v1::Rollout& rollout, const std::string& gpus) {
   return std::ranges::any_of(rollout.nodes(), [&](const Node& node) {
     return node.gpus() == gpus &&
            (node.state() == kBaking || node.state() == v1::ROLLOUT_NODE_STATE_UPGRADED ||
-            node.state() == v1::ROLLOUT_NODE_STATE_RESTORED);
+            (node.state() == kRestored && rollout.rolling_back()));
   });
 }
 
@@ -159,11 +163,22 @@ void ReturnToService(Node& node) {
   if (node.service() != v1::SERVICE_IN && !node.unproven()) node.set_service(v1::SERVICE_RETURNING);
 }
 
+void ForgetBaselines(Node& node) {
+  node.clear_baseline_run();
+  node.clear_pair_baseline_run();
+  node.clear_control_run();
+  node.clear_pair_control_run();
+  node.clear_partners();
+}
+
 void BeginStep(v1::Rollout& rollout, v1::RolloutStep step, absl::Time now) {
   v1::RolloutBatch& batch = *rollout.mutable_batch();
   batch.set_step(step);
   *batch.mutable_step_time() = ToTimestamp(now);
   batch.clear_run();
+  batch.clear_control_run();
+  batch.clear_new_pair();
+  rollout.set_steps(rollout.steps() + 1);
 }
 
 void Pass(v1::Rollout& rollout) {
@@ -173,7 +188,7 @@ void Pass(v1::Rollout& rollout) {
   });
   v1::RolloutNodeState state = v1::ROLLOUT_NODE_STATE_UPGRADED;
   if (rollout.rolling_back()) {
-    state = v1::ROLLOUT_NODE_STATE_RESTORED;
+    state = kRestored;
   } else if (rollout.spec().has_bake() && more_waves && !batch.bake()) {
     state = kBaking;
   }
@@ -181,17 +196,26 @@ void Pass(v1::Rollout& rollout) {
     node->set_state(state);
     node->set_baked(batch.bake());
     node->set_unproven(false);
+    node->set_own_fault(false);
     node->clear_reason();
     ReturnToService(*node);
   }
   rollout.clear_batch();
 }
 
-void Stop(v1::Rollout& rollout, v1::Outcome outcome, const std::string& reason) {
+void Stop(v1::Rollout& rollout, v1::Outcome outcome, const std::string& reason,
+          const std::string& way_out) {
   rollout.set_state(v1::ROLLOUT_STATE_STOPPED);
   rollout.set_outcome(outcome);
-  rollout.set_reason(Printable(reason));
+  rollout.set_reason(Printable(way_out.empty() ? reason : absl::StrCat(reason, "; ", way_out)));
   for (Node* node : NodesThatAre(kActive, rollout)) TakeOutOfService(*node, "stopped: " + reason);
+}
+
+void Restart(v1::Rollout& rollout) {
+  rollout.set_state(v1::ROLLOUT_STATE_RUNNING);
+  rollout.clear_outcome();
+  rollout.clear_reason();
+  rollout.clear_verdict();
 }
 
 void Defer(v1::Rollout& rollout, const Reasons& busy) {
@@ -208,18 +232,24 @@ void Defer(v1::Rollout& rollout, const Reasons& busy) {
   }
   if (unchecked.empty()) return;
   Stop(rollout, v1::OUTCOME_INCONCLUSIVE,
-       "no node was free to be checked again after its bake: " + Summary(unchecked));
+       "no node was free to be checked again after its bake: " + Summary(unchecked),
+       "resume with a longer --drain-timeout");
 }
 
-void MarkFailed(v1::Rollout& rollout, const Reasons& bad) {
+void MarkFailed(v1::Rollout& rollout, const Reasons& bad, const std::string& way_out) {
   const size_t failed = NodesThatAre(kSetAside, rollout).size() + bad.size();
   const bool too_many = std::cmp_greater(failed, rollout.spec().max_failed_nodes());
   const std::string model = WholeModel(rollout, bad);
-  if (too_many) {
-    Stop(rollout, v1::OUTCOME_FAIL, Summary(bad));
-  } else if (!model.empty()) {
+  if (!model.empty()) {
     Stop(rollout, v1::OUTCOME_FAIL,
-         absl::StrCat("most nodes of the batch with ", model, " failed: ", Summary(bad)));
+         too_many ? Summary(bad)
+                  : absl::StrCat("most nodes of the batch with ", model, " failed: ", Summary(bad)),
+         way_out);
+  } else if (too_many) {
+    Stop(rollout, v1::OUTCOME_FAIL, Summary(bad),
+         absl::StrCat("to go on without ", bad.size() == 1 ? "it" : "them",
+                      ", resume with --max-failed-nodes ", failed, way_out.empty() ? "" : "; or ",
+                      way_out));
   }
   const bool goes_on = !too_many && model.empty();
   for (Node* node : NodesThatAre(kActive, rollout)) {
@@ -255,43 +285,21 @@ bool StopIfStrayed(v1::Rollout& rollout, const Fleet& fleet) {
     recorded = DriverOf(fleet, name);
   }
   if (strays.empty()) return false;
-  Stop(rollout, v1::OUTCOME_FAIL, Summary(strays));
+  Stop(rollout, v1::OUTCOME_FAIL, Summary(strays),
+       "resume gates such a node against its earlier runs, and release leaves it as it is");
   // A stray cannot share its batch's baseline, so it waits for a batch of its own.
   for (Node* node : NodesThatAre(kActive, rollout)) {
     if (!strays.contains(node->name())) continue;
     node->set_state(kPending);
     node->set_unproven(true);
-    node->clear_baseline_run();
-    node->clear_partners();
+    ForgetBaselines(*node);
   }
   return true;
 }
 
-absl::Status Resume(v1::Rollout& rollout, absl::Time now) {
-  if (HasEnded(rollout)) return HasEndedError(rollout);
-  if (rollout.has_batch() && rollout.state() == v1::ROLLOUT_STATE_STOPPED) {
-    // Whatever stopped it is tried afresh. After a crash, the step simply goes on.
-    const v1::RolloutStep step = rollout.batch().step();
-    const bool never_came =
-        step == v1::ROLLOUT_STEP_AWAIT_DRIVER && rollout.outcome() == v1::OUTCOME_FAIL;
-    BeginStep(rollout, never_came ? v1::ROLLOUT_STEP_CHANGE_DRIVER : step, now);
-    for (Node* node : NodesThatAre(kActive, rollout)) TakeOutOfService(*node, "resumed");
-  } else if (rollout.has_batch()) {
-    *rollout.mutable_batch()->mutable_step_time() = ToTimestamp(now);
-  }
-  for (Node* node : NodesThatAre(kDeferred, rollout)) node->set_state(kPending);
-  Restart(rollout);
-  return absl::OkStatus();
-}
-
-absl::Status RollBack(v1::Rollout& rollout, const Fleet& fleet, absl::Time now) {
-  if (rollout.rolling_back()) {
-    // The rollback of an aborted rollback goes on from where that was.
-    if (rollout.state() == v1::ROLLOUT_STATE_ABORTED) rollout.set_state(v1::ROLLOUT_STATE_STOPPED);
-    return Resume(rollout, now);
-  }
+void BeginRollback(v1::Rollout& rollout, const Fleet& fleet) {
   for (Node& node : *rollout.mutable_nodes()) {
-    if (node.wave() == 0) continue;
+    if (node.wave() == 0 || node.state() == kRestored) continue;
     if (!node.moved() && HasStrayed(fleet, node.name(), node.from_driver())) node.set_strayed(true);
     if (node.moved() || node.strayed()) {
       node.set_state(kPending);
@@ -310,32 +318,39 @@ absl::Status RollBack(v1::Rollout& rollout, const Fleet& fleet, absl::Time now) 
   rollout.clear_batch();
   rollout.clear_bake_end_time();
   Restart(rollout);
-  return absl::OkStatus();
 }
 
-absl::Status Abort(v1::Rollout& rollout) {
-  if (HasEnded(rollout)) return HasEndedError(rollout);
-  rollout.set_state(v1::ROLLOUT_STATE_ABORTED);
-  return absl::OkStatus();
+void BeginUndo(v1::Rollout& rollout, absl::Time now) {
+  rollout.mutable_undo()->set_reason(rollout.reason());
+  rollout.mutable_undo()->set_verdict(rollout.verdict());
+  const int baseline = NodesThatAre(kActive, rollout).front()->baseline_run();
+  for (Node& node : *rollout.mutable_nodes()) {
+    const bool was_in_batch = node.state() == kSetAside && node.moved() && baseline != 0 &&
+                              node.baseline_run() == baseline;
+    if (node.state() != kActive && !was_in_batch) continue;
+    node.set_state(kActive);
+    node.set_unproven(true);
+    TakeOutOfService(node, "failed, and is going back to driver " + node.from_driver());
+  }
+  rollout.set_rolling_back(true);
+  rollout.mutable_batch()->set_bake(false);
+  BeginStep(rollout, v1::ROLLOUT_STEP_DRAIN, now);
+  Restart(rollout);
 }
 
-absl::Status Release(v1::Rollout& rollout, const std::vector<std::string>& nodes) {
-  if (rollout.state() == v1::ROLLOUT_STATE_RUNNING) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("rollout ", rollout.id(), " is running; interrupt or abort it first"));
+void EndUndo(v1::Rollout& rollout, const Fleet& fleet) {
+  const bool others = std::ranges::any_of(rollout.nodes(), [](const Node& node) {
+    return (node.moved() || node.strayed()) && node.state() != kRestored;
+  });
+  if (!others) {
+    rollout.mutable_undo()->set_whole(true);
+    BeginRollback(rollout, fleet);
+    return;
   }
-  const std::vector<std::string> held = HeldNodes(rollout);
-  for (const std::string& name : nodes) {
-    if (std::ranges::count(held, name) == 0) {
-      return absl::NotFoundError(absl::StrCat("rollout ", rollout.id(), " does not hold ", name));
-    }
-    Node& node = *std::ranges::find(*rollout.mutable_nodes(), name, &Node::name);
-    node.set_state(v1::ROLLOUT_NODE_STATE_RELEASED);
-    node.set_unproven(false);
-    node.clear_reason();
-    ReturnToService(node);
-  }
-  return absl::OkStatus();
+  rollout.set_rolling_back(false);
+  Stop(rollout, v1::OUTCOME_FAIL, "the failed batch was rolled back: " + rollout.undo().reason());
+  rollout.set_verdict(rollout.undo().verdict());
+  rollout.clear_undo();
 }
 
 }  // namespace gpugate

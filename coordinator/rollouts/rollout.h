@@ -8,8 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "gpugate/v1/coordinator_service.pb.h"
 #include "gpugate/v1/fleet.pb.h"
 #include "gpugate/v1/rollout.pb.h"
 
@@ -19,8 +20,16 @@ using Fleet = std::map<std::string, v1::Node>;       // What the agents report, 
 using RolloutNodes = std::vector<v1::RolloutNode*>;  // Point into a rollout.
 using Reasons = std::map<std::string, std::string>;  // By node.
 
+// How the name of a lease's holder starts if that is the coordinator.
+inline constexpr std::string_view kCoordinatorHolder = "the coordinator, process";
+
+Fleet FleetByName(std::vector<v1::Node> nodes);
+
 // Empty if the node is unknown, or reports none.
 std::string DriverOf(const Fleet& fleet, const std::string& node);
+
+// Whether it reports a driver, and not the `recorded` one.
+bool HasStrayed(const Fleet& fleet, const std::string& node, const std::string& recorded);
 
 // "580" takes in "580.95.05", as the versions of precompiled drivers do.
 bool IsVersion(std::string_view reported, std::string_view wanted);
@@ -32,23 +41,39 @@ RolloutNodes NodesThatAre(v1::RolloutNodeState state, v1::Rollout& rollout);
 std::vector<std::string> NamesOf(const RolloutNodes& nodes);
 bool HasEnded(const v1::Rollout& rollout);
 
+// It was left out from the start, and no back end is ever told to do anything to it.
+inline bool TakesNoPart(const v1::RolloutNode& node) {
+  return node.wave() == 0 && node.state() == v1::ROLLOUT_NODE_STATE_LEFT_OUT &&
+         node.service() == v1::SERVICE_IN;
+}
+
+absl::StatusOr<v1::Rollout> Unpack(const v1::StoredRollout& stored);
+
 // Those that are out of service, and until the rollout ends those that wait for their turn.
 std::vector<std::string> HeldNodes(const v1::Rollout& rollout);
 
 // Whether a node with these GPUs has passed.
 bool IsProven(const v1::Rollout& rollout, const std::string& gpus);
 
-// These record what is to happen to a node. The engine then tells the back end.
+// These record what is to happen to a node. The next step tells the back end.
 void TakeOutOfService(v1::RolloutNode& node, const std::string& reason);
 void ReturnToService(v1::RolloutNode& node);
+
+// For a node that is to be measured afresh before its upgrade.
+void ForgetBaselines(v1::RolloutNode& node);
 
 void BeginStep(v1::Rollout& rollout, v1::RolloutStep step, absl::Time now);
 
 // The batch passed.
 void Pass(v1::Rollout& rollout);
 
-// The batch stays out of service, with the reason. An unspecified outcome is an error.
-void Stop(v1::Rollout& rollout, v1::Outcome outcome, const std::string& reason);
+// The batch stays out of service, with the reason. An unspecified outcome is an error. `way_out`
+// names the flag or the command that would let the rollout go on.
+void Stop(v1::Rollout& rollout, v1::Outcome outcome, const std::string& reason,
+          const std::string& way_out = "");
+
+// Undoes Stop.
+void Restart(v1::Rollout& rollout);
 
 // Takes busy nodes out of the batch. A like node of a later wave takes the place of each, so that
 // a wave proves as much as it was meant to.
@@ -56,16 +81,23 @@ void Defer(v1::Rollout& rollout, const Reasons& busy);
 
 // Sets bad nodes of the batch aside. Stops instead if they are too many, or if nothing shows that
 // the fault is theirs rather than their model's.
-void MarkFailed(v1::Rollout& rollout, const Reasons& bad);
+void MarkFailed(v1::Rollout& rollout, const Reasons& bad, const std::string& way_out = "");
 
 // Stops if a node's driver has changed before its turn. Returns whether one has.
 bool StopIfStrayed(v1::Rollout& rollout, const Fleet& fleet);
 
-// What a person may ask for.
-absl::Status Resume(v1::Rollout& rollout, absl::Time now);
-absl::Status RollBack(v1::Rollout& rollout, const Fleet& fleet, absl::Time now);
-absl::Status Abort(v1::Rollout& rollout);
-absl::Status Release(v1::Rollout& rollout, const std::vector<std::string>& nodes);
+// Turns the whole rollout round: each node whose driver may have changed waits for its old one.
+void BeginRollback(v1::Rollout& rollout, const Fleet& fleet);
+
+// Turns round only the batch that has just failed.
+void BeginUndo(v1::Rollout& rollout, absl::Time now);
+
+// That batch is back. The rollout stops as it would have, or ends if no node has the new driver.
+void EndUndo(v1::Rollout& rollout, const Fleet& fleet);
+
+inline absl::Duration ToDuration(const google::protobuf::Duration& duration) {
+  return absl::Seconds(duration.seconds());
+}
 
 }  // namespace gpugate
 

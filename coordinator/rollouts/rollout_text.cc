@@ -12,6 +12,7 @@
 #include "formats/reports/findings_text.h"
 #include "formats/reports/table.h"
 #include "formats/reports/values.h"
+#include "formats/reports/verdict_outline.h"
 
 namespace gpugate {
 namespace {
@@ -53,6 +54,8 @@ std::string_view Activity(v1::RolloutStep step) {
       return "waiting for the driver on";
     case v1::ROLLOUT_STEP_PAIR_GATE:
       return "gating pairs among";
+    case v1::ROLLOUT_STEP_NEW_PAIR_GATE:
+      return "gating a new pair for";
     default:
       return "gating";
   }
@@ -69,16 +72,10 @@ std::string BatchLine(const v1::Rollout& rollout) {
                          batch.step() != v1::ROLLOUT_STEP_CHANGE_DRIVER &&
                          batch.step() != v1::ROLLOUT_STEP_AWAIT_DRIVER;
   if (names.empty() || (needs_run && batch.run() == 0)) return "";
-  return absl::StrCat("wave ", batch.wave(), batch.bake() ? ", after its bake" : "", ": ",
-                      Activity(batch.step()), " ", FormatFirst(names, 4),
-                      needs_run ? absl::StrCat(" in run ", batch.run()) : "");
-}
-
-std::string NoteOn(const v1::Rollout& rollout, const Node& node) {
-  const bool passed = node.verdict() != 0 && node.reason().empty() &&
-                      node.state() != v1::ROLLOUT_NODE_STATE_RELEASED;
-  if (passed && rollout.spec().pairs() && node.pair_verdict() == 0) return "gated with no partner";
-  return node.reason();
+  return absl::StrCat(
+      "wave ", batch.wave(), batch.bake() ? ", after its bake" : "", ": ", Activity(batch.step()),
+      " ", FormatFirst(names, 4), needs_run ? absl::StrCat(" in run ", batch.run()) : "",
+      batch.control_run() == 0 ? "" : absl::StrCat(", with controls in run ", batch.control_run()));
 }
 
 std::string ServiceOf(const Node& node) {
@@ -132,28 +129,108 @@ size_t CountOut(const v1::Rollout& rollout) {
   return rollout.nodes_size() - std::ranges::count(rollout.nodes(), v1::SERVICE_IN, &Node::service);
 }
 
+// What the passes rest on, and every slowdown that they let through.
+std::string ReportText(const v1::Verdict& report) {
+  Table waived({"BENCHMARK", "WHERE", "SLOWDOWN", "WAIVER"});
+  Table tolerated({"BENCHMARK", "WHERE", "SLOWDOWN", "TOLERANCE"});
+  for (const v1::Comparison& one : report.comparisons()) {
+    const Table::Row row = {one.benchmark().name(), WhereOf(one), FormatSlowdown(one)};
+    if (one.assessment() == v1::ASSESSMENT_WAIVED) {
+      waived.Add({row[0], row[1], row[2], one.waiver()});
+    } else if (one.assessment() == v1::ASSESSMENT_TOLERATED) {
+      tolerated.Add({row[0], row[1], row[2], FormatTolerance(one.benchmark().tolerance())});
+    }
+  }
+  Table caveats({});
+  for (const v1::Remark& caveat : report.caveats()) {
+    // The lines above and the tables below say these more fully.
+    const std::string& kind = caveat.kind();
+    const bool is_table =
+        (kind == "waiver" && caveat.benchmark().empty()) || kind.ends_with("_tolerance");
+    if (!kind.starts_with("rollout") && !is_table) caveats.Add({caveat.message()});
+  }
+  const auto section = [](std::string_view title, const Table& table) {
+    return table.empty() ? "" : absl::StrCat("\n", title, "\n", table.Text("  "));
+  };
+  return absl::StrCat(section("Waived, in the worst batch:", waived),
+                      section("Slower but tolerated, in the worst batch:", tolerated),
+                      section("What the verdicts rest on:", caveats));
+}
+
 std::string NextSteps(const v1::Rollout& rollout) {
-  const bool stopped = rollout.state() == v1::ROLLOUT_STATE_STOPPED;
+  const v1::RolloutState state = rollout.state();
+  const bool stopped = state == v1::ROLLOUT_STATE_STOPPED;
   Table table({});
   const auto offer = [&](std::string_view action, std::string_view rest, const std::string& job) {
     table.Add({absl::StrCat("gpugate rollout ", action, " ", rollout.id(), rest), job});
   };
-  const std::string flags =
-      rollout.backend() == v1::ROLLOUT_BACKEND_COMMANDS ? " --commands FILE" : "";
-  if (stopped && rollout.verdict() != 0) {
+  const bool needs_file = rollout.backend() == v1::ROLLOUT_BACKEND_COMMANDS &&
+                          !rollout.driven_by().starts_with(kCoordinatorHolder);
+  const std::string flags = needs_file ? " --commands FILE" : "";
+  if (rollout.verdict() != 0) {
     table.Add({absl::StrCat("gpugate verdict ", rollout.verdict()), "shows the evidence"});
   }
   if (stopped) offer("resume", flags, "tries again");
-  if (!rollout.rolling_back() && (stopped || rollout.state() == v1::ROLLOUT_STATE_ABORTED)) {
+  if ((!rollout.rolling_back() || rollout.has_undo()) &&
+      (stopped || state == v1::ROLLOUT_STATE_ABORTED)) {
     offer("rollback", flags, "restores the old driver");
   }
-  if (rollout.state() != v1::ROLLOUT_STATE_RUNNING && CountOut(rollout) > 0) {
+  if (state != v1::ROLLOUT_STATE_ABORTED &&
+      std::ranges::count(rollout.nodes(), v1::ROLLOUT_NODE_STATE_SET_ASIDE, &Node::state) > 0) {
+    offer("resume", " NODE" + flags, "gates a repaired node, and returns it if it passes");
+  }
+  if (state != v1::ROLLOUT_STATE_RUNNING && CountOut(rollout) > 0) {
     offer("release", " NODE" + flags, "returns a node to service as it is");
+  }
+  if (state == v1::ROLLOUT_STATE_DONE) {
+    offer("accept", "", "makes the runs that passed the nodes' baselines");
+    if (!rollout.kept_waivers().empty()) {
+      offer("drop-waivers", "", "stops schedules from honouring its waivers");
+    } else if (std::ranges::count(rollout.report().comparisons(), v1::ASSESSMENT_WAIVED,
+                                  &v1::Comparison::assessment) > 0) {
+      offer("keep-waivers", "", "has schedules honour its waivers too");
+    }
   }
   return table.empty() ? "" : "\n" + table.Text("  ");
 }
 
+std::string Progress(const v1::Rollout& rollout) {
+  std::string text = absl::StrCat("Last moved at ", FormatTime(rollout.update_time()), " by ",
+                                  Printable(rollout.driven_by()), ".\n");
+  if (!rollout.has_lease()) {
+    text += "That is gpugate 0.1, which holds no lease; if it has died, resume takes over.\n";
+  }
+  if (const std::string line = BatchLine(rollout); !line.empty()) {
+    absl::StrAppend(&text, "In ", Printable(line), ".\n");
+  } else if (rollout.has_bake_end_time()) {
+    absl::StrAppend(&text, "Baking until ", FormatTime(rollout.bake_end_time()), ".\n");
+    return text;
+  }
+  if (!rollout.waiting_for().empty()) {
+    absl::StrAppend(&text, "Waiting for ", Printable(rollout.waiting_for()), ".\n");
+  }
+  return text;
+}
+
 }  // namespace
+
+std::string NoteOn(const v1::Rollout& rollout, const Node& node) {
+  const bool passed = node.verdict() != 0 && node.reason().empty() &&
+                      node.state() != v1::ROLLOUT_NODE_STATE_RELEASED;
+  if (passed && rollout.spec().pairs() && node.pair_verdict() == 0) return "gated with no partner";
+  return node.reason();
+}
+
+std::string RolloutSummary(const v1::Rollout& rollout) {
+  std::map<std::string, int> counts;
+  for (const Node& node : rollout.nodes()) ++counts[StateOf(node)];
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [state, count] : counts) parts.push_back(absl::StrCat(count, " ", state));
+  return absl::StrCat("Rollout ", rollout.id(), " of driver ", rollout.spec().driver(), ": ",
+                      StateOf(rollout), rollout.reason().empty() ? "" : ": ", rollout.reason(),
+                      ". Nodes: ", absl::StrJoin(parts, ", "), ".");
+}
 
 std::string RolloutText(const v1::Rollout& rollout) {
   const v1::RolloutSpec& spec = rollout.spec();
@@ -164,15 +241,17 @@ std::string RolloutText(const v1::Rollout& rollout) {
       Counted(spec.max_unavailable(), "node"), " out at once. The gate is the suite ",
       Printable(spec.suite()), spec.pairs() ? ", and all-reduce across pairs" : "", ".\n");
   if (rollout.state() == v1::ROLLOUT_STATE_RUNNING) {
-    absl::StrAppend(&text, "Last moved at ", FormatTime(rollout.update_time()), " by ",
-                    Printable(rollout.driven_by()), ".\n");
-    if (const std::string line = BatchLine(rollout); !line.empty()) {
-      absl::StrAppend(&text, "In ", Printable(line), ".\n");
-    } else if (rollout.has_bake_end_time()) {
-      absl::StrAppend(&text, "Baking until ", FormatTime(rollout.bake_end_time()), ".\n");
-    }
+    text += Progress(rollout);
+  } else if (rollout.has_action()) {
+    absl::StrAppend(&text, "What ", Printable(rollout.action().holder()),
+                    " began may still be acting.\n");
   }
-  return absl::StrCat(text, "\n", NodesTable(rollout), DryRunFindings(rollout), NextSteps(rollout));
+  if (!rollout.action_error().empty()) {
+    absl::StrAppend(&text, "The back end has yet to be told: ", Printable(rollout.action_error()),
+                    ".\n");
+  }
+  return absl::StrCat(text, "\n", NodesTable(rollout), DryRunFindings(rollout),
+                      ReportText(rollout.report()), NextSteps(rollout));
 }
 
 std::string RolloutsText(const std::vector<v1::Rollout>& rollouts) {
@@ -189,7 +268,7 @@ std::string RolloutsText(const std::vector<v1::Rollout>& rollouts) {
 
 std::vector<std::string> RolloutNews(const v1::Rollout& before, const v1::Rollout& after) {
   std::map<std::string, std::vector<std::string>> events;
-  for (int i = 0; i < after.nodes_size(); ++i) {
+  for (int i = 0; i < std::min(before.nodes_size(), after.nodes_size()); ++i) {
     const Node& node = after.nodes(i);
     if (before.nodes(i).state() == v1::ROLLOUT_NODE_STATE_ACTIVE &&
         node.state() != v1::ROLLOUT_NODE_STATE_ACTIVE) {
@@ -202,6 +281,8 @@ std::vector<std::string> RolloutNews(const v1::Rollout& before, const v1::Rollou
   if (const std::string line = BatchLine(after); !line.empty() && line != BatchLine(before)) {
     news.push_back(line);
   }
+  if (after.has_undo() && !before.has_undo())
+    news.push_back("rolling the batch back: " + after.undo().reason());
   return news;
 }
 

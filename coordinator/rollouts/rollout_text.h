@@ -8,12 +8,20 @@
 
 namespace gpugate {
 
-// Where it stands, what has become of each node, and what a person can do next.
+// Where it stands, what has become of each node, what its report found slower if it has one, and
+// what a person can do next.
 std::string RolloutText(const v1::Rollout& rollout);
+
+// One sentence, with the number of nodes in each state.
+std::string RolloutSummary(const v1::Rollout& rollout);
+
+// Why the node is out, deferred or left out, or what its pass lacks. Empty if there is nothing to
+// say.
+std::string NoteOn(const v1::Rollout& rollout, const v1::RolloutNode& node);
 
 std::string RolloutsText(const std::vector<v1::Rollout>& rollouts);
 
-// What happened between two saves, as lines for a log.
+// What happened between two states of it, as lines for a log.
 std::vector<std::string> RolloutNews(const v1::Rollout& before, const v1::Rollout& after);
 
 }  // namespace gpugate

@@ -13,7 +13,6 @@
 #include "absl/strings/str_replace.h"
 #include "common/base/child_process.h"
 #include "common/base/yaml.h"
-#include "common/model/names.h"
 #include "re2/re2.h"
 
 namespace gpugate {
@@ -31,14 +30,6 @@ struct Call {
   std::string reason;
   absl::Duration timeout = kCommandTimeout;
 };
-
-// Names and versions come from agents, and must not pass for options or patterns.
-absl::Status CheckArgument(std::string_view what, const std::string& text) {
-  RETURN_IF_ERROR(CheckName(what, text));
-  if (!text.starts_with('-')) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("the ", what, " name \"", text, "\" would be taken for an option"));
-}
 
 absl::StatusOr<Words> ReadCommand(const Yaml& yaml, const std::string& folder) {
   static constexpr LazyRE2 kPlaceholder = {R"((\{\w+\}))"};
@@ -82,12 +73,7 @@ class SiteCommands final : public Backend {
       return absl::InvalidArgumentError(absl::StrCat(
           "rollout ", rollout.id(), " goes through the GPU Operator; leave out --commands"));
     }
-    for (const v1::RolloutNode& node : rollout.nodes()) {
-      if (node.wave() == 0 && node.state() == v1::ROLLOUT_NODE_STATE_LEFT_OUT) continue;
-      RETURN_IF_ERROR(CheckArgument("node", node.name()));
-      RETURN_IF_ERROR(CheckArgument("driver", node.from_driver()));
-    }
-    return CheckArgument("driver", rollout.spec().driver());
+    return absl::OkStatus();
   }
 
   absl::Status NoteCordons(const RolloutNodes& nodes) override {

@@ -55,17 +55,11 @@ RankGroup::~RankGroup() {
 bool RankGroup::searches_links() const { return task_.spec.suite() == kLinksSuite; }
 
 absl::Status RankGroup::LoadPairResults() {
-  Store::TrialCursor cursor;
-  while (true) {
-    ASSIGN_OR_RETURN(const std::vector<v1::Trial> page, store_.ListTrials(task_.run, cursor));
-    if (page.empty()) return absl::OkStatus();
-    cursor = {.node = page.back().node(), .number = page.back().number()};
-    for (const v1::Trial& trial : page) {
-      if (!std::ranges::binary_search(all_nodes_, trial.node())) continue;
-      const PairResult& result = pair_results_.emplace_back(PairResultOf(trial));
-      if (result.round == round_) measured_.insert({result.nodes.first, result.nodes.second});
-    }
-  }
+  return store_.ReadRun(task_.run, [this](const v1::Trial& trial) {
+    if (!std::ranges::binary_search(all_nodes_, trial.node())) return;
+    const PairResult& result = pair_results_.emplace_back(PairResultOf(trial));
+    if (result.round == round_) measured_.insert({result.nodes.first, result.nodes.second});
+  });
 }
 
 absl::Status RankGroup::Offer(const std::string& node) {

@@ -5,6 +5,7 @@
 #include "absl/log/log.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "common/base/digest.h"
 #include "common/base/text.h"
 #include "common/model/limits.h"
 #include "common/model/run_settings.h"
@@ -19,6 +20,19 @@ constexpr absl::Duration kBusyRetry = absl::Seconds(5);
 constexpr int kMostInterruptions = 10;
 constexpr size_t kLongestReason = 1000;
 
+// A run that gives way is made beside another, and soon loses its worth.
+constexpr absl::Duration kBriefAbsence = absl::Seconds(30);
+
+bool GivesWay(const Store::TaskRecord& task) { return task.by_schedule || task.spec.give_way(); }
+
+absl::StatusOr<v1::Run> IfSameRequest(absl::StatusOr<v1::Run> run, v1::RunSpec spec) {
+  if (!run.ok()) return run;
+  if (spec.suite() == kLinksSuite) spec.set_trials(run->spec().trials());
+  if (Digest(spec) == Digest(run->spec())) return run;
+  return absl::AlreadyExistsError(
+      absl::StrCat("that request id was used for run ", run->id(), ", whose spec is another"));
+}
+
 // Without the trials.
 absl::StatusOr<v1::Assignment> AssignmentOf(const Store::TaskRecord& task) {
   ASSIGN_OR_RETURN(const std::vector<std::string> suite, SuitePatternsOf(task.spec));
@@ -32,7 +46,7 @@ absl::StatusOr<v1::Assignment> AssignmentOf(const Store::TaskRecord& task) {
   *assignment.mutable_settings() = task.spec.settings();
   assignment.set_gpus_per_node(task.spec.gpus_per_node());
   *assignment.mutable_iterations() = task.spec.iterations();
-  assignment.set_give_way(task.by_schedule);
+  assignment.set_give_way(GivesWay(task));
   return assignment;
 }
 
@@ -68,6 +82,9 @@ absl::Status CompleteAndCheck(v1::RunSpec& spec) {
   if (spec.stack().empty()) spec.set_stack(kDefaultStack);
   if (spec.trials() == 0) spec.set_trials(kDefaultTrials);
   RETURN_IF_ERROR(CheckCounts(spec));
+  if (spec.recheck_of() != 0 && !spec.recheck() && !spec.control()) {
+    return absl::InvalidArgumentError("recheck_of goes with recheck or control");
+  }
   for (const auto& [name, value] : spec.settings()) RETURN_IF_ERROR(CheckRunSetting(name, value));
   RETURN_IF_ERROR(CheckGrouping(spec));
   return SuitePatternsOf(spec).status();
@@ -76,8 +93,12 @@ absl::Status CompleteAndCheck(v1::RunSpec& spec) {
 Scheduler::Scheduler(Store& store, Registry& registry, Options options)
     : store_(store), registry_(registry), options_(std::move(options)) {}
 
-absl::StatusOr<v1::Run> Scheduler::CreateRun(v1::RunSpec spec, const Actor& actor) {
+absl::StatusOr<v1::Run> Scheduler::CreateRun(v1::RunSpec spec, const Actor& actor,
+                                             const std::string& request_id) {
   RETURN_IF_ERROR(CompleteAndCheck(spec));
+  RETURN_IF_ERROR(CheckLimit(request_id.size(), kLongestReason, "bytes in a request id"));
+  ASSIGN_OR_RETURN(const int earlier, store_.RunOfRequest(request_id));
+  if (earlier != 0) return IfSameRequest(store_.GetRun(earlier), spec);
   ASSIGN_OR_RETURN(std::vector<v1::Node> nodes, registry_.Select(spec.nodes()));
   std::erase_if(nodes, [&](const v1::Node& node) {
     // A node that was asked for is waited for: it may be rebooting into the new driver.
@@ -93,7 +114,7 @@ absl::StatusOr<v1::Run> Scheduler::CreateRun(v1::RunSpec spec, const Actor& acto
   }
   ASSIGN_OR_RETURN(const std::vector<v1::Task> tasks, FormTasks(spec, nodes));
   if (spec.suite() == kLinksSuite) spec.set_trials(RoundsOfLinks(spec, tasks));
-  ASSIGN_OR_RETURN(const int id, store_.CreateRun(spec, tasks, actor));
+  ASSIGN_OR_RETURN(const int id, store_.CreateRun(spec, tasks, actor, request_id));
   LOG(INFO) << "run " << id << " is queued on " << Counted(nodes.size(), "node");
   ASSIGN_OR_RETURN(v1::Run run, store_.GetRun(id));
 
@@ -156,7 +177,7 @@ absl::Status Scheduler::OnRefusal(const std::string& node, const v1::Refusal& re
 absl::Status Scheduler::OnBusy(const Store::TaskRecord& task, const std::string& node,
                                const std::string& reason) {
   registry_.SetBusy(node, reason);
-  if (task.by_schedule) return EndTask(task, node, reason, /*gives_way=*/true);
+  if (GivesWay(task)) return EndTask(task, node, reason, /*gives_way=*/true);
   Agent& agent = agents_[node];
   const absl::Time now = options_.clocks.steady();
   agent.busy_since = agent.busy_since.value_or(now);
@@ -208,13 +229,18 @@ absl::Status Scheduler::Tick() {
       ready.push_back(node);
   }
   for (const auto& [node, runs] : queues) {
-    if (registry_.OfflineFor(node) <= options_.node_timeout) continue;
+    const absl::Duration offline = registry_.OfflineFor(node);
+    if (offline <= std::min(options_.node_timeout, kBriefAbsence)) continue;
     for (const int run : runs) {
       ASSIGN_OR_RETURN(const auto task, store_.GetTask(run, node));
       if (!task || task->state >= v1::RUN_STATE_DONE) continue;
-      RETURN_IF_ERROR(EndTask(
-          *task, node,
-          "its agent has been offline for over " + absl::FormatDuration(options_.node_timeout)));
+      if (task->spec.give_way()) {
+        RETURN_IF_ERROR(EndTask(*task, node, "its agent is offline", /*gives_way=*/true));
+      } else if (offline > options_.node_timeout) {
+        RETURN_IF_ERROR(EndTask(
+            *task, node,
+            "its agent has been offline for over " + absl::FormatDuration(options_.node_timeout)));
+      }
     }
   }
   return Dispatch(ready);

@@ -35,7 +35,9 @@ class Scheduler : private RankGroup::Host {
   // `store` and `registry` must outlive the scheduler.
   Scheduler(Store& store, Registry& registry, Options options);
 
-  absl::StatusOr<v1::Run> CreateRun(v1::RunSpec spec, const Actor& actor);
+  // With a `request_id` it is safe to repeat; see CreateRunRequest.
+  absl::StatusOr<v1::Run> CreateRun(v1::RunSpec spec, const Actor& actor,
+                                    const std::string& request_id = "");
   absl::StatusOr<v1::Run> CancelRun(int id, const Actor& actor);
 
   // Online, with nothing to do.

@@ -57,7 +57,7 @@ absl::Status CompleteAndCheck(v1::Schedule& schedule) {
   RETURN_IF_ERROR(CompleteAndCheck(spec));
   RETURN_IF_ERROR(CheckName("stack", spec.stack()));
   RETURN_IF_ERROR(NodeSelector::Parse(spec.nodes()).status());
-  if (spec.recheck() || !spec.against().empty()) {
+  if (spec.recheck() || spec.control() || !spec.against().empty()) {
     return absl::InvalidArgumentError("a schedule measures one stack, and plans its own rechecks");
   }
   if (spec.suite() != kLinksSuite && std::cmp_less(spec.trials(), kFewestTrials)) {
@@ -321,13 +321,10 @@ absl::StatusOr<Store::ScheduledRun> ScheduleManager::FollowUp(const Entry& entry
     }
   }
   if (measured.empty() || entry.schedule.spec().suite() == kLinksSuite) return scheduled;
-  ASSIGN_OR_RETURN(const std::vector<v1::RunSpec> rechecks,
+  ASSIGN_OR_RETURN(const std::vector<int> rechecks,
                    judge_(entry.schedule, node, measured, !cut_short));
-  for (const v1::RunSpec& spec : rechecks) {
-    ASSIGN_OR_RETURN(const v1::Run run, scheduler_.CreateRun(spec, ActorOf(entry, clocks_.wall())));
-    scheduled.runs.push_back(run.id());
-    scheduled.open = true;
-  }
+  scheduled.runs.insert(scheduled.runs.end(), rechecks.begin(), rechecks.end());
+  scheduled.open = !rechecks.empty();
   return scheduled;
 }
 

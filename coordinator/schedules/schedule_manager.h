@@ -23,8 +23,8 @@ namespace gpugate {
 class ScheduleManager {
  public:
   // Judges a node's `runs`: the scheduled one, then its rechecks. If `may_recheck`, it may return
-  // more to measure in place of giving a verdict.
-  using Judge = std::function<absl::StatusOr<std::vector<v1::RunSpec>>(
+  // more that it has started in place of giving a verdict.
+  using Judge = std::function<absl::StatusOr<std::vector<int>>(
       const v1::Schedule& schedule, const std::string& node, const std::vector<int>& runs,
       bool may_recheck)>;
 

@@ -7,14 +7,13 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/text.h"
-#include "coordinator/verdicts/stored_gate.h"
 
 namespace gpugate {
 
-using Rechecks = std::vector<v1::RunSpec>;
+using Rechecks = std::vector<int>;
 
-ScheduledGate::ScheduledGate(Store& store, const Registry& registry, v1::Policy policy)
-    : store_(store), registry_(registry), policy_(std::move(policy)) {}
+ScheduledGate::ScheduledGate(Store& store, LiveGates& gates, std::function<v1::Policy()> policy)
+    : store_(store), gates_(gates), policy_(std::move(policy)) {}
 
 absl::StatusOr<Rechecks> ScheduledGate::Judge(const v1::Schedule& schedule, const std::string& node,
                                               const std::vector<int>& runs, bool may_recheck,
@@ -36,20 +35,21 @@ absl::StatusOr<Rechecks> ScheduledGate::Judge(const v1::Schedule& schedule, cons
   request.mutable_rechecks()->Assign(runs.begin() + 1, runs.end());
   request.set_allow_no_gpu(true);
   request.set_record_first_baseline(true);
-  *request.mutable_policy() = policy_;
-  ASSIGN_OR_RETURN(const GateResult result, RunGate(request, store_, registry_, actor));
-  const auto& rechecks = result.response.rechecks();
-  if (may_recheck && !rechecks.empty()) return Rechecks(rechecks.begin(), rechecks.end());
-  if (!result.response.has_verdict()) return Rechecks();
-
-  const v1::Verdict& verdict = result.response.verdict();
-  ASSIGN_OR_RETURN(const int id, store_.AddVerdict(request, verdict, {node}, actor,
-                                                   {.schedule = schedule.name(),
-                                                    .suite = SuiteKey(task->spec),
-                                                    .routine = !schedule.on_change()},
-                                                   result.failed));
+  *request.mutable_policy() = policy_();
+  const Store::VerdictOrigin origin = {
+      .schedule = schedule.name(), .suite = SuiteKey(task->spec), .routine = !schedule.on_change()};
+  Rechecks rechecks;
+  std::optional<v1::GateResponse> response;
+  if (may_recheck) {
+    ASSIGN_OR_RETURN(response, gates_.Advance(request, actor, rechecks, origin));
+  } else {
+    ASSIGN_OR_RETURN(response, gates_.JudgeNow(request, actor, origin));
+  }
+  if (!response || !response->has_verdict()) return rechecks;
+  const v1::Verdict& verdict = response->verdict();
   LOG(INFO) << node << ": " << EnumWord(v1::Outcome_Name(verdict.outcome()), "OUTCOME_")
-            << " under the schedule " << schedule.name() << "; see gpugate verdict " << id;
+            << " under the schedule " << schedule.name() << "; see gpugate verdict "
+            << verdict.id();
   return Rechecks();
 }
 

@@ -26,6 +26,7 @@ v1::RunState StateOf(const v1::Run& run) {
   return count(v1::RUN_STATE_INCOMPLETE) > 0 ? v1::RUN_STATE_INCOMPLETE : v1::RUN_STATE_DONE;
 }
 
+constexpr std::string_view kSelectRequested = "SELECT id FROM runs WHERE request_id = ?";
 constexpr std::string_view kSelectTasks =
     "SELECT node, state, trials_done, failed_results, error, rank_group, dismissal, ("
     "  SELECT max(failed_verdict) FROM trial_sets WHERE node = tasks.node AND run = tasks.run) "
@@ -52,17 +53,22 @@ absl::StatusOr<int> InsertRun(Database& database, const v1::RunSpec& spec, const
   work.clear_nodes();
   return database.QueryInt(
       "INSERT INTO runs (run_key, create_time, created_by, by_schedule, suite, recheck, trials, "
-      "spec, nodes) "
-      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+      "spec, nodes, recheck_of) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0)) RETURNING id",
       {key, absl::ToUnixSeconds(actor.time), actor.name, actor.is_schedule ? 1 : 0, SuiteKey(spec),
-       spec.recheck() ? 1 : 0, spec.trials(), &work, spec.nodes()});
+       spec.recheck() || spec.control() ? 1 : 0, spec.trials(), &work, spec.nodes(),
+       spec.recheck_of()});
 }
 
 absl::StatusOr<int> Store::CreateRun(const v1::RunSpec& spec, const std::vector<v1::Task>& tasks,
-                                     const Actor& actor) {
+                                     const Actor& actor, const std::string& request_id) {
   int id = 0;
   RETURN_IF_ERROR(Write([&](Database& database) -> absl::Status {
+    ASSIGN_OR_RETURN(id, database.QueryInt(kSelectRequested, {request_id}));
+    if (id != 0) return absl::OkStatus();
     ASSIGN_OR_RETURN(id, InsertRun(database, spec, RandomId(), actor));
+    RETURN_IF_ERROR(database.Execute("UPDATE runs SET request_id = nullif(?, '') WHERE id = ?",
+                                     {request_id, id}));
     for (const v1::Task& task : tasks) {
       ASSIGN_OR_RETURN(const int queued,
                        database.QueryInt("SELECT count(*) FROM tasks WHERE unfinished AND node = ?",
@@ -77,6 +83,22 @@ absl::StatusOr<int> Store::CreateRun(const v1::RunSpec& spec, const std::vector<
         absl::StrCat("run ", id, ": ", SuiteKey(spec), " on ", Counted(tasks.size(), "node")));
   }));
   return id;
+}
+
+absl::StatusOr<int> Store::RunOfRequest(const std::string& request_id) {
+  return QueryInt(kSelectRequested, {request_id});
+}
+
+absl::StatusOr<std::vector<int>> Store::RechecksOf(int run, const std::string& node) {
+  std::vector<int> runs;
+  RETURN_IF_ERROR(Query(
+      "SELECT id FROM runs WHERE recheck_of = ?1 "
+      "AND (?2 = '' OR EXISTS (SELECT 1 FROM tasks WHERE run = id AND node = ?2)) ORDER BY id",
+      {run, node}, [&](const Row& row) {
+        runs.push_back(row.Int(0));
+        return absl::OkStatus();
+      }));
+  return runs;
 }
 
 absl::Status Store::CancelRun(int id, const Actor& actor) {

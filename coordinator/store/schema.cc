@@ -195,6 +195,17 @@ constexpr std::array kMigrations = {R"sql(
     PRIMARY KEY (node, schedule)
   );
   CREATE INDEX failed_gates ON verdicts (id) WHERE by_schedule = 0 AND outcome = 2;
+)sql",
+                                    R"sql(
+  ALTER TABLE runs ADD COLUMN request_id TEXT;
+  ALTER TABLE runs ADD COLUMN recheck_of INTEGER;
+  CREATE UNIQUE INDEX runs_by_request ON runs (request_id) WHERE request_id IS NOT NULL;
+  CREATE INDEX rechecks_by_run ON runs (recheck_of) WHERE recheck_of IS NOT NULL;
+  CREATE TABLE live_gates (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    open INTEGER NOT NULL,
+    gate BLOB NOT NULL
+  );
 )sql"};
 
 // Version 1 kept the baselines of runs with --env or --gpus under the plain suite's key.

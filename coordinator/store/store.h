@@ -100,9 +100,14 @@ class Store {
   // The runs that each node has yet to finish, oldest first.
   using Queues = std::map<std::string, std::vector<int>>;
 
-  // Returns the new run's id. ResourceExhausted if a node's queue is full.
+  // Returns the new run's id, or that of the run that already has a `request_id`. ResourceExhausted
+  // if a node's queue is full.
   absl::StatusOr<int> CreateRun(const v1::RunSpec& spec, const std::vector<v1::Task>& tasks,
-                                const Actor& actor);
+                                const Actor& actor, const std::string& request_id = "");
+  // Zero if there is none.
+  absl::StatusOr<int> RunOfRequest(const std::string& request_id);
+  // The runs whose `recheck_of` is `run`, oldest first; with a `node`, only those that it is in.
+  absl::StatusOr<std::vector<int>> RechecksOf(int run, const std::string& node = "");
   absl::Status CancelRun(int id, const Actor& actor);
   // Zero means the latest that is not a recheck.
   absl::StatusOr<v1::Run> GetRun(int id);
@@ -147,6 +152,8 @@ class Store {
   absl::StatusOr<std::vector<int>> MissingTrials(const TaskRecord& task, const std::string& node);
   // A page of a few megabytes. Empty after the last.
   absl::StatusOr<std::vector<v1::Trial>> ListTrials(int run, const TrialCursor& after);
+  // All of a run's, in the order of ListTrials. `use` runs without the store's lock.
+  absl::Status ReadRun(int run, absl::FunctionRef<void(v1::Trial)> use);
   // Oldest first; only the latest `most` if that is above zero. `use` runs without the store's
   // lock.
   absl::Status ReadTrials(const TrialSet& set, int most,
@@ -212,6 +219,13 @@ class Store {
   absl::StatusOr<v1::Outcome> OutcomeOf(int verdict);
   // When each of the latest failed gates that were not a schedule's was judged, by its verdict.
   absl::StatusOr<std::map<int, absl::Time>> FailedGates(int most);
+
+  // Live gates: live_gates.cc.
+
+  // Returns its id, which is new if it had none. Only the latest of those that have ended are kept.
+  absl::StatusOr<int> PutLiveGate(const v1::LiveGate& gate);
+  absl::StatusOr<v1::LiveGate> GetLiveGate(int id);
+  absl::StatusOr<std::vector<v1::LiveGate>> OpenLiveGates();
 
   // Schedules: schedules.cc.
 

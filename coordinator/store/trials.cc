@@ -154,6 +154,15 @@ absl::StatusOr<std::vector<v1::Trial>> Store::ListTrials(int run, const TrialCur
   return trials;
 }
 
+absl::Status Store::ReadRun(int run, absl::FunctionRef<void(v1::Trial)> use) {
+  for (TrialCursor cursor;;) {
+    ASSIGN_OR_RETURN(std::vector<v1::Trial> page, ListTrials(run, cursor));
+    if (page.empty()) return absl::OkStatus();
+    cursor = {.node = page.back().node(), .number = page.back().number()};
+    for (v1::Trial& trial : page) use(std::move(trial));
+  }
+}
+
 absl::Status Store::ReadTrials(const TrialSet& set, int most,
                                absl::FunctionRef<void(const v1::Trial&)> use) {
   std::vector<std::string> blobs;
@@ -176,7 +185,8 @@ absl::StatusOr<std::vector<TrialSet>> Store::History(const std::string& node, bo
   const absl::MutexLock lock(mutex_);
   std::vector<TrialSet> history;
   RETURN_IF_ERROR(database_.Query(
-      "SELECT run, suite, stack, recheck, state, by_schedule AND error != '', failed_results, "
+      "SELECT run, suite, stack, recheck, state, (by_schedule OR recheck) AND error != '', "
+      "failed_results, "
       "coalesce(fewest_gpus, ?3), failed_verdict, dismissal "
       "FROM trial_sets JOIN tasks USING (run, node) JOIN runs ON id = run "
       "WHERE node = ?1 AND recheck <= ?2 ORDER BY run, last_number",

@@ -61,7 +61,8 @@ absl::StatusOr<int> Store::AddVerdict(const v1::GateRequest& request, const v1::
             "VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
             {absl::ToUnixSeconds(actor.time), verdict.outcome(), actor.is_schedule ? 1 : 0,
              origin.routine ? 1 : 0, &request, &verdict}));
-    for (const auto* runs : {&verdict.baseline_runs(), &verdict.candidate_runs()}) {
+    for (const auto* runs :
+         {&verdict.baseline_runs(), &verdict.candidate_runs(), &verdict.control_runs()}) {
       for (const int run : *runs) {
         RETURN_IF_ERROR(database.Execute(
             "INSERT INTO evidence VALUES (?, ?) ON CONFLICT DO NOTHING", {id, run}));

@@ -6,8 +6,10 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "common/base/digest.h"
 #include "common/base/phrases.h"
 #include "common/base/timestamps.h"
+#include "common/model/limits.h"
 #include "common/model/suites.h"
 #include "coordinator/verdicts/node_report.h"
 #include "gate/faults.h"
@@ -23,9 +25,13 @@ absl::Status EvidenceLoader::Load(const GateScope& scope, const Registry& regist
   evidence_.other_machines = scope.other_machines;
   for (const v1::Node& node : scope.nodes)
     RETURN_IF_ERROR(AddNode(node, scope.asked_for.contains(node.name())));
-  if (options_.use_peers && HasGpuWithoutBaseline()) {
+  if (!request_.peer_runs().empty()) {
+    RETURN_IF_ERROR(AddPeerRuns());
+  } else if (options_.use_peers && HasGpuWithoutBaseline()) {
     RETURN_IF_ERROR(AddPeers(scope.nodes, registry));
   }
+  RETURN_IF_ERROR(AddControls());
+  RETURN_IF_ERROR(AddEarlierWaves());
   SayCaveats();
   return absl::OkStatus();
 }
@@ -37,6 +43,7 @@ absl::Status EvidenceLoader::AddNode(const v1::Node& node, bool asked_for) {
                    SelectRuns(history, selectors_.baseline, selectors_.candidate));
   if (asked_for || !choices.empty()) evidence_.expected_nodes.insert(node.name());
   for (RunChoice& choice : choices) {
+    if (!request_.peer_runs().empty()) choice.baseline.clear();
     if (!options_.use_other_suites) {
       std::erase_if(choice.baseline, [&](const TrialSet* set) {
         return std::ranges::count(choice.candidate, set->suite, &TrialSet::suite) == 0;
@@ -103,19 +110,30 @@ absl::Status EvidenceLoader::AddFirstBaseline(const RunChoice& choice,
   return absl::OkStatus();
 }
 
-// A node's first recheck is its first look, whichever run that was. One that it did not finish, or
-// made on another stack, settles nothing.
+// A node's first recheck is its first look, whichever run that was and whoever asked for it, so
+// that asking again buys no fresh looks. One that it did not finish, or made on another stack,
+// settles nothing.
 absl::Status EvidenceLoader::AddRechecks(const TrialSet& candidate,
                                          const std::vector<TrialSet>& history, Sides& sides) {
-  sides.rechecks.resize(request_.rechecks_size());
-  auto look = sides.rechecks.begin();
-  for (const int run : request_.rechecks()) {
+  ASSIGN_OR_RETURN(const std::vector<int> stored, store_.RechecksOf(candidate.run, candidate.node));
+  std::set<int> runs(stored.begin(), stored.end());
+  runs.insert(request_.rechecks().begin(), request_.rechecks().end());
+  const std::string& stack = candidate.stack->name();
+  size_t look = 0;
+  for (const int run : runs) {
+    ASSIGN_OR_RETURN(const auto task, store_.GetTask(run, candidate.node));
+    if (!task || (!stack.empty() && task->spec.stack() != stack)) continue;
+    ++looks_[{stack, candidate.node}];
+    rechecks_.insert(run);
+    if (task->state < v1::RUN_STATE_DONE) measuring_.insert(run);
     for (const TrialSet& set : std::ranges::equal_range(history, run, {}, &TrialSet::run)) {
       if (set.stack_id != candidate.stack_id) continue;
-      if (!set.finished) {
+      // One that a person or a job cut short must not stand in the way of every later look.
+      if (!set.finished && task->state != v1::RUN_STATE_CANCELLED) {
         RETURN_IF_ERROR(AddUnfinished(run, set.node));
       }
-      RETURN_IF_ERROR(Read({&set}, *look++, candidate_runs_));
+      if (look == sides.rechecks.size()) sides.rechecks.emplace_back();
+      RETURN_IF_ERROR(Read({&set}, sides.rechecks[look++], candidate_runs_));
     }
   }
   return absl::OkStatus();
@@ -128,7 +146,7 @@ absl::Status EvidenceLoader::AddRemembered(const RunChoice& choice,
   const int gpus =
       baseline == sides.baseline.nodes().end() ? 0 : static_cast<int>(baseline->second.gpus.size());
   for (const TrialSet* set : RunsToRemember(history, choice, selectors_.candidate, gpus)) {
-    if (std::ranges::count(request_.rechecks(), set->run) > 0) continue;
+    if (rechecks_.contains(set->run)) continue;
     if (!selectors_.Remembers()) {
       passed_over_faults_.insert(absl::StrCat("run ", set->run));
       continue;
@@ -218,6 +236,72 @@ absl::StatusOr<bool> EvidenceLoader::AddPeer(const std::string& node) {
   return !choices.empty();
 }
 
+// Under other names, so that a group of which a judged node was once a part is one more peer, and
+// not something that the candidate owes.
+absl::Status EvidenceLoader::AddPeerRuns() {
+  for (auto& [stack, sides] : evidence_.stacks) {
+    for (const int run : request_.peer_runs()) {
+      RETURN_IF_ERROR(store_.ReadRun(run, [&](v1::Trial trial) {
+        const std::string suffix = absl::StrCat(" in run ", run);
+        trial.mutable_node()->append(suffix);
+        for (v1::Rank& rank : *trial.mutable_ranks()) rank.mutable_node()->append(suffix);
+        DropFaults(trial);
+        sides.baseline.Add(trial);
+        baseline_runs_.insert(run);
+      }));
+    }
+  }
+  evidence_.caveats.push_back(
+      MakeRemark("new_pair",
+                 "Nodes that had no partner left were paired anew, and held to other pairs of "
+                 "their kind with twice the tolerance."));
+  return absl::OkStatus();
+}
+
+absl::Status EvidenceLoader::AddControls() {
+  if (!request_.has_controls()) return absl::OkStatus();
+  const v1::Controls& runs = request_.controls();
+  // Each run is of one stack, but a node may have changed it halfway.
+  const auto read = [this](int run, Side& side) {
+    return store_.ReadRun(run, [&](const v1::Trial& trial) {
+      const auto known = side.nodes().find(trial.node());
+      if (known != side.nodes().end() && Digest(known->second.stack) != Digest(trial.stack()))
+        side.Forget(trial.node());
+      if (evidence_.expected_nodes.contains(trial.node())) return;
+      side.Add(trial);
+      control_runs_.insert(run);
+    });
+  };
+  ASSIGN_OR_RETURN(const std::vector<int> rechecks, store_.RechecksOf(runs.candidate_run()));
+  for (auto& [stack, sides] : evidence_.stacks) {
+    ControlSides& controls = sides.controls.emplace();
+    RETURN_IF_ERROR(read(runs.baseline_run(), controls.baseline));
+    RETURN_IF_ERROR(read(runs.candidate_run(), controls.candidate));
+    for (const int id : rechecks) {
+      const absl::StatusOr<v1::Run> run = store_.GetRun(id);
+      if (run.ok() && run->state() < v1::RUN_STATE_DONE) measuring_.insert(id);
+      rechecks_.insert(id);
+      RETURN_IF_ERROR(read(id, controls.rechecks[id]));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status EvidenceLoader::AddEarlierWaves() {
+  constexpr size_t kMostWaves = 100;
+  const std::set<int> ids(request_.earlier_verdicts().begin(), request_.earlier_verdicts().end());
+  RETURN_IF_ERROR(CheckLimit(ids.size(), kMostWaves, "earlier verdicts"));
+  for (const int id : ids) {
+    v1::GetVerdictRequest request;
+    request.set_id(id);
+    ASSIGN_OR_RETURN(const v1::GetVerdictResponse stored, store_.GetVerdict(request));
+    for (const v1::Comparison& comparison : stored.verdict().comparisons()) {
+      if (!comparison.control_slowdowns().empty()) evidence_.earlier_waves.push_back(comparison);
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status EvidenceLoader::Read(const Sets& sets, Side& side, std::set<int>& runs) {
   for (const TrialSet* set : sets) {
     runs.insert(set->run);
@@ -260,7 +344,8 @@ void EvidenceLoader::SayCaveats() {
       "Other runs on this stack had faults, which a gate between two named runs leaves out: ",
       passed_over_faults_);
   // Whoever records first baselines judges a run the moment that it ends.
-  if (!selectors_.IsAboutThePresent() && !request_.record_first_baseline()) {
+  if (!selectors_.IsAboutThePresent() && !request_.record_first_baseline() &&
+      request_.peer_runs().empty()) {
     evidence_.caveats.push_back(MakeRemark(
         "named_runs",
         "This is about the runs that were named alone, and not about what the nodes run now."));
@@ -270,6 +355,7 @@ void EvidenceLoader::SayCaveats() {
 void EvidenceLoader::NameRuns(v1::Verdict& verdict) const {
   verdict.mutable_baseline_runs()->Assign(baseline_runs_.begin(), baseline_runs_.end());
   verdict.mutable_candidate_runs()->Assign(candidate_runs_.begin(), candidate_runs_.end());
+  verdict.mutable_control_runs()->Assign(control_runs_.begin(), control_runs_.end());
   absl::Time oldest = absl::InfiniteFuture();
   for (const auto& [stack, sides] : evidence_.stacks) {
     for (const auto& [name, node] : sides.baseline.nodes()) {
@@ -283,6 +369,11 @@ void EvidenceLoader::NameRuns(v1::Verdict& verdict) const {
 int EvidenceLoader::RunOf(const v1::Subject& subject) const {
   const auto set = latest_.find({subject.stack(), subject.node()});
   return set == latest_.end() || set->second.suite == kImportedSuite ? 0 : set->second.run;
+}
+
+int EvidenceLoader::LooksOf(const v1::Subject& subject) const {
+  const auto looks = looks_.find({subject.stack(), subject.node()});
+  return looks == looks_.end() ? 0 : looks->second;
 }
 
 std::set<std::string> EvidenceLoader::NodesOf(const v1::Subject& subject) const {

@@ -39,6 +39,13 @@ class EvidenceLoader {
   // The candidate's latest run there; zero if it was imported, and so cannot be made again.
   int RunOf(const v1::Subject& subject) const;
 
+  // How many looks its node has had at that run, in this gate or any other.
+  int LooksOf(const v1::Subject& subject) const;
+
+  // The runs of those looks and of the controls beside them, and those that have yet to end.
+  const std::set<int>& rechecks() const { return rechecks_; }
+  const std::set<int>& measuring() const { return measuring_; }
+
   // The nodes of the subject's GPUs.
   std::set<std::string> NodesOf(const v1::Subject& subject) const;
 
@@ -61,6 +68,9 @@ class EvidenceLoader {
   absl::Status AddPeers(const std::vector<v1::Node>& judged, const Registry& registry);
   // Adds only the baseline of a node that is not being judged. Returns whether it had one.
   absl::StatusOr<bool> AddPeer(const std::string& node);
+  absl::Status AddPeerRuns();
+  absl::Status AddControls();
+  absl::Status AddEarlierWaves();
   absl::Status Read(const Sets& sets, Side& side, std::set<int>& runs);
   bool HasGpuWithoutBaseline() const;
   void SayCaveats();
@@ -73,6 +83,10 @@ class EvidenceLoader {
   Evidence evidence_;
   std::set<int> baseline_runs_;
   std::set<int> candidate_runs_;
+  std::set<int> control_runs_;
+  std::set<int> rechecks_;
+  std::set<int> measuring_;
+  std::map<std::pair<std::string, std::string>, int> looks_;        // By stack and node.
   std::map<std::pair<std::string, std::string>, TrialSet> latest_;  // By stack and node.
   std::set<std::string> suites_;                                    // The candidate's.
   std::set<std::string> sampled_suites_;  // Those whose benchmarks are in the evidence.

@@ -38,8 +38,7 @@ absl::StatusOr<GateResult> RunGate(const v1::GateRequest& request, Store& store,
   RETURN_IF_ERROR(CheckPolicy(request.policy()));
   ASSIGN_OR_RETURN(const Selectors selectors, Selectors::Parse(request));
   ASSIGN_OR_RETURN(const GateScope scope, FindScope(request, selectors, store, registry));
-  ASSIGN_OR_RETURN(const std::set<std::string> available,
-                   NodesWithBudget(request, scope.nodes, store));
+  RETURN_IF_ERROR(CheckRechecks(request, store));
   std::optional<FirstBaseline> first;
   if (request.record_first_baseline()) {
     ASSIGN_OR_RETURN(first, FirstBaseline::IfWanted(selectors, scope, store, registry));
@@ -56,7 +55,7 @@ absl::StatusOr<GateResult> RunGate(const v1::GateRequest& request, Store& store,
       Judge(evidence, {.rules = request.policy(),
                        .now = actor.time,
                        .allow_no_gpu = request.allow_no_gpu(),
-                       .admitting = first.has_value()});
+                       .admitting = first.has_value() || !request.peer_runs().empty()});
   *verdict.mutable_create_time() = ToTimestamp(actor.time);
   loader.NameRuns(verdict);
   if (first) {
@@ -64,8 +63,11 @@ absl::StatusOr<GateResult> RunGate(const v1::GateRequest& request, Store& store,
     if (result.response.baseline_recorded()) return result;
   }
   result.failed = loader.FailedBy(verdict);
-  if (verdict.outcome() == v1::OUTCOME_INCONCLUSIVE) {
-    RETURN_IF_ERROR(PlanRechecks(loader, available, store, result.response));
+  if (verdict.outcome() != v1::OUTCOME_INCONCLUSIVE) return result;
+  if (!loader.rechecks().empty()) result.latest_recheck = *loader.rechecks().rbegin();
+  result.measuring.assign(loader.measuring().begin(), loader.measuring().end());
+  if (result.measuring.empty()) {
+    RETURN_IF_ERROR(PlanRechecks(request, loader, registry, store, result.response));
   }
   return result;
 }

@@ -14,6 +14,8 @@ struct GateResult {
   v1::GateResponse response;
   std::vector<std::string> nodes;  // Those that were judged.
   std::vector<TrialSet> failed;    // For Store::AddVerdict.
+  int latest_recheck = 0;
+  std::vector<int> measuring;  // Rechecks that have yet to end. It then asks for no more.
 };
 
 // Judges the stored trials that `request` names, and says what to measure next. It stores a first

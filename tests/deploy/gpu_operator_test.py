@@ -88,6 +88,8 @@ class GpuOperatorTest(unittest.TestCase):
         self.assertEqual(self.operator.evicted_in_service, set())
 
     def words(self, driver: str, *flags) -> tuple:
+        # Controls would more than double the time, and are tested on a fake clock.
+        flags += ("--no-controls",)
         return ("rollout", "--driver", driver, "--trials=4", *self.kube, *flags)
 
     def roll_out(self, driver: str, *flags, status=0) -> dict:

@@ -13,6 +13,7 @@ from fleet import Fleet
 class Site(contextlib.ExitStack):
     def __init__(self, fleet: Fleet):
         super().__init__()
+        self.fleet = fleet
         self.machines = fleet.machines
         self.drained: dict[str, str] = {}  # With their reasons.
         self.jobs: set[str] = set()
@@ -41,6 +42,12 @@ class Site(contextlib.ExitStack):
         self.file.write_text(json.dumps(commands))
         self._serve(command[-1])
 
+    def give_to_coordinator(self) -> None:
+        """From its next start, the coordinator runs these commands itself."""
+        config = self.fleet.folder / "config.yaml"
+        config.write_text(f"rollout: {{commands: {self.file.name}}}")
+        self.fleet.coordinator_flags = ["--config", config]
+
     def _serve(self, address: str) -> None:
         def answer(connection, *_):
             with connection.makefile() as request:
@@ -49,7 +56,9 @@ class Site(contextlib.ExitStack):
                 json.dumps(getattr(self, name)(*arguments) or (0, "")).encode()
             )
 
-        server = self.enter_context(socketserver.UnixStreamServer(address, answer))
+        server = self.enter_context(
+            socketserver.ThreadingUnixStreamServer(address, answer)
+        )
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
         self.callback(server.shutdown)
 
