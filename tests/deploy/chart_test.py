@@ -8,12 +8,19 @@ from pathlib import Path
 
 import yaml
 from cluster import Cluster
-from fleet import OLD, replay, replay_without_gpus
+from fleet import GOOD, OLD, replay, replay_without_gpus
+from gpu_operator_double import (
+    NODES,
+    POLICIES,
+    cluster_policy,
+    define_kinds,
+    is_tainted,
+)
 from kubelet_double import Kubelet
+from receiver import Receiver
 from support import PATIENCE, REPO, eventually, run, scratch
 
 CHART = REPO / "helm/gpugate"
-NODES = "/api/v1/nodes"
 CLIENT = "nvidia.com/gpu.deploy.client"
 WAIT = ("--wait", f"--timeout={PATIENCE}s")
 
@@ -173,7 +180,7 @@ class ChartTest(unittest.TestCase):
 
         self.helm("uninstall", *WAIT)
         eventually(lambda: not self.cluster.items(f"{self.api}/pods"))
-        self.assertEqual(self.secrets(), {})
+        self.assertEqual(list(self.secrets()), ["hook"])  # The user's own.
         self.assertNotIn(
             "gpugate",
             self.cluster.kubectl("get", "clusterroles,clusterrolebindings").stdout,
@@ -227,6 +234,12 @@ class ChartTest(unittest.TestCase):
                 )
 
     def check_upgrade(self):
+        receiver = self.enterContext(Receiver())
+        self.cluster.create(
+            f"{self.api}/secrets",
+            "hook",
+            stringData={"url": receiver.url, "secret": "a key"},
+        )
         before = self.secrets()
         (self.folder / "ci.token").write_text("a-token-of-our-own")
         values = {
@@ -259,6 +272,7 @@ class ChartTest(unittest.TestCase):
             },
             "agent": {"extraArgs": ["--label=note=$(NODE_NAME): 'x'"]},
             "coordinator": {"retention": "30d"},
+            "webhooks": [{"name": "on-call", "existingSecret": "hook", "signed": True}],
         } | {
             part: {"enabled": True}
             for part in (
@@ -266,6 +280,7 @@ class ChartTest(unittest.TestCase):
                 "prometheusRule",
                 "dashboards",
                 "networkPolicy",
+                "rollout",
             )
         }
         self.assertNotIn(
@@ -289,6 +304,7 @@ class ChartTest(unittest.TestCase):
         self.cli("nodes", GPUGATE_TOKEN_FILE=str(self.folder / "ci.token"))
         self.cli("run", status=2, GPUGATE_TOKEN_FILE=str(self.folder / "ci.token"))
         self.check_monitoring()
+        self.check_the_coordinator_acts_and_tells(receiver)
 
         # A new name gets a new certificate from the same authority, with no restart.
         self.helm(
@@ -303,6 +319,30 @@ class ChartTest(unittest.TestCase):
                 == 0
             )
         )
+
+    def check_the_coordinator_acts_and_tells(self, receiver: Receiver):
+        """With its pod's own rights and Secrets. The caller has no kubeconfig."""
+        define_kinds(self.cluster)
+        self.cluster.create(POLICIES, "cluster-policy", **cluster_policy())
+        self.cluster.call(
+            "PATCH",
+            f"{NODES}/gpu-2",
+            {"metadata": {"labels": {"nvidia.com/gpu.present": "true"}}},
+        )
+        self.cli(
+            "rollout",
+            "--driver",
+            GOOD,
+            "--nodes=gpu-2",
+            "--suite=quick",
+            "--trials=4",
+            "--detach",
+        )
+        eventually(lambda: GOOD in str(self.cluster.items(POLICIES)))
+        self.assertTrue(is_tainted(self.cluster.get(f"{NODES}/gpu-2")))
+        self.cli("rollout", "abort", 1)
+        (delivery,) = eventually(lambda: receiver.deliveries)
+        self.assertTrue(delivery.is_signed_with("a key"))
 
     def check_stacks(self, stacks: dict[str, dict]):
         def files(name: str) -> dict[str, str]:
