@@ -128,7 +128,9 @@ std::string AdviceFor(const v1::Remark& gap) {
     return "Free the GPU's memory and measure again, or list the benchmark under not_required in a "
            "policy.";
   if (gap.kind() == "floor") return "Measure again: the interval still includes the floor.";
-  return "Measure what is missing on the candidate, or leave it out of the baseline.";
+  if (gap.kind() == "no_candidate")
+    return "Measure these nodes on the candidate, or judge only the others, with --nodes.";
+  return "Measure what is missing on the candidate, or list it under not_required in a policy.";
 }
 
 // Then no number of trials can tell which side of it the slowdown is on.

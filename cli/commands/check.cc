@@ -1,5 +1,6 @@
 #include <filesystem>
 #include <iostream>
+#include <algorithm>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -19,6 +20,12 @@
 
 namespace gpugate {
 namespace {
+
+bool HasFaultOfEarlierRun(const v1::CheckReport& report) {
+  return std::ranges::any_of(report.verdict().failures(), [&](const v1::Remark& failure) {
+    return std::ranges::any_of(failure.runs(), [&](int run) { return run < report.run(); });
+  });
+}
 
 class Check final : public Command {
  public:
@@ -146,6 +153,8 @@ class Check final : public Command {
                   << (ExitStatusOf(trials) == kExitFail ? " --with-failures" : "")
                   << " replaces it.\n";
       }
+      if (HasFaultOfEarlierRun(report))
+        std::cout << "gpugate check --dismiss REASON sets the faults of earlier runs aside.\n";
     }
   }
 

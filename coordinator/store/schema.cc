@@ -208,7 +208,7 @@ constexpr std::array kMigrations = {R"sql(
   );
 )sql"};
 
-// Version 1 kept the baselines of runs with --env or --gpus under the plain suite's key.
+// Version 1 kept the baselines of runs with --env or --ngpus under the plain suite's key.
 absl::Status RekeySuites(Database& database) {
   std::map<int, std::string> keys;
   RETURN_IF_ERROR(database.Query("SELECT id, suite, spec FROM runs", {},

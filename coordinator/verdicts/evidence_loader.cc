@@ -343,6 +343,11 @@ void EvidenceLoader::SayCaveats() {
   say("other_faults",
       "Other runs on this stack had faults, which a gate between two named runs leaves out: ",
       passed_over_faults_);
+  // Schedules and rollouts name the nodes of the run that they have just made.
+  if (!request_.nodes().empty() && !selectors_.candidate.Uses("run")) {
+    say("chosen_nodes", "This is about the nodes that you chose, and their baseline alone: ",
+        evidence_.expected_nodes);
+  }
   // Whoever records first baselines judges a run the moment that it ends.
   if (!selectors_.IsAboutThePresent() && !request_.record_first_baseline() &&
       request_.peer_runs().empty()) {

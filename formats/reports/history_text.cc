@@ -42,22 +42,26 @@ std::string SeriesText(const v1::HistorySeries& series) {
     high = std::max(high, point.highest());
   }
   const double padding = std::max(0.0, (kNarrowestRange * high) - (high - low)) / 2;
+  // Slower is to the right, for a rate as for a time.
+  double left = low - padding;
+  double right = high + padding;
+  if (series.benchmark().better() == v1::BETTER_HIGHER) std::swap(left, right);
   const auto column = [&](double value) {
-    return std::lround((value - low + padding) / (high - low + (2 * padding)) * (kWidth - 1));
+    return std::lround((value - left) / (right - left) * (kWidth - 1));
   };
 
   const std::string& unit = series.benchmark().unit();
   Table table({"RUN", "TIME", "MEDIAN",
                high == 0
                    ? ""
-                   : FormatValue(low - padding, unit) + " to " + FormatValue(high + padding, unit),
+                   : FormatValue(left, unit) + " to " + FormatValue(right, unit) + " (slower)",
                "STACK CHANGED"});
   const v1::HistoryPoint* previous = nullptr;
   for (const v1::HistoryPoint& point : series.points()) {
     std::string plot(kWidth, ' ');
     if (point.trials() > 0) {
-      std::fill(plot.begin() + column(point.lowest()), plot.begin() + column(point.highest()) + 1,
-                '-');
+      const auto [first, last] = std::minmax({column(point.lowest()), column(point.highest())});
+      std::fill(plot.begin() + first, plot.begin() + last + 1, '-');
       plot[column(point.median())] = 'o';
     }
     table.Add({absl::StrCat(point.run()), point.has_time() ? FormatTime(point.time()) : "",

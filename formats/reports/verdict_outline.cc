@@ -14,6 +14,7 @@
 #include "common/base/text.h"
 #include "common/base/timestamps.h"
 #include "formats/reports/values.h"
+#include "absl/strings/match.h"
 
 namespace gpugate {
 namespace {
@@ -175,6 +176,14 @@ std::string HowItLooks(const v1::Verdict& verdict) {
                       " slower");
 }
 
+// "2 failures (crash, wrong result)".
+std::string WhatFailed(const v1::Verdict& verdict) {
+  std::set<std::string> kinds;
+  for (const v1::Remark& failure : verdict.failures())
+    kinds.insert(absl::StrReplaceAll(failure.kind(), {{"_", " "}}));
+  return absl::StrCat(Counted(verdict.failures_size(), "failure"), " (", FormatSome(kinds), ")");
+}
+
 std::string Scope(const v1::Verdict& verdict) {
   std::string scope =
       absl::StrCat("Compared ", Counted(verdict.benchmarks(), "benchmark"), " on ",
@@ -190,10 +199,10 @@ std::string Scope(const v1::Verdict& verdict) {
   return scope;
 }
 
-// "Verdict 7, of 2026-03-01 12:00:00, judges run 9 against run 3, measured 12 days before."
+// "Verdict 7 (2026-03-01 12:00:00) judges run 9 against run 3, a baseline that is 12 days old."
 std::string Provenance(const v1::Verdict& verdict) {
   std::string text = absl::StrCat(
-      "Verdict ", verdict.id(), ", of ", FormatTime(verdict.create_time()), ", judges ",
+      "Verdict ", verdict.id(), " (", FormatTime(verdict.create_time()), ") judges ",
       verdict.candidate_runs().empty() ? "no run" : RunsPhrase(verdict.candidate_runs()));
   if (!verdict.baseline_runs().empty())
     absl::StrAppend(&text, " against ", RunsPhrase(verdict.baseline_runs()));
@@ -250,7 +259,7 @@ std::string Headline(const v1::Verdict& verdict) {
   };
   if (verdict.outcome() == v1::OUTCOME_FAIL) {
     add(BenchmarksThatAre(v1::ASSESSMENT_REGRESSED, verdict), " regressed");
-    if (!verdict.failures().empty()) reasons.push_back(Counted(verdict.failures_size(), "failure"));
+    if (!verdict.failures().empty()) reasons.push_back(WhatFailed(verdict));
     return absl::StrJoin(reasons, "; ");
   }
   if (!verdict.face_values().empty()) reasons.push_back(HowItLooks(verdict));
@@ -306,7 +315,9 @@ std::string WhereOf(const v1::Comparison& comparison) {
   const v1::Subject& subject = comparison.subject();
   std::string where = FormatPlace(subject);
   if (where.empty() && (comparison.nodes() > 1 || subject.model() != "host")) {
-    where = absl::StrCat("every ", subject.model().empty() ? "GPU" : subject.model(), " on ",
+    const bool is_group = absl::StrContains(subject.model(), " x ");
+    where = absl::StrCat("every ", is_group ? "group of " : "",
+                         subject.model().empty() ? "GPU" : subject.model(), " on ",
                          Counted(comparison.nodes(), "node"));
   } else if (subject.gpus_size() == 1 && !subject.model().empty() &&
              subject.model() != subject.gpus(0)) {

@@ -60,7 +60,11 @@ TEST_F(CheckTest, FailedTrialsDoNotBecomeTheBaseline) {
   const Finished first = Check();
   EXPECT_EQ(first.status, 1);
   EXPECT_THAT(first.out, HasSubstr("element 7 is 1, not 2 (1 of 8 trials)"));
-  EXPECT_EQ(Check().status, 1) << "the fault stands";
+  EXPECT_THAT(first.out, testing::StartsWith("FAIL: 1 failure (wrong result)"));
+  EXPECT_THAT(first.out, testing::Not(HasSubstr("--dismiss REASON")));
+  const Finished second = Check();
+  EXPECT_EQ(second.status, 1) << "the fault stands";
+  EXPECT_THAT(second.out, HasSubstr("--dismiss REASON"));
   EXPECT_THAT(Check({"--dismiss", "a cosmic ray"}).out, HasSubstr("Recorded a baseline"));
 }
 

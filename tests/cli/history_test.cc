@@ -24,7 +24,7 @@ TEST(BaselineTest, PinnedBaselineStaysAndVerdictsKeepTheirEvidenceAndPolicy) {
   EXPECT_THAT(
       fleet.Cli({"history", "fma/fp32"}).out,
       testing::ContainsRegex(
-          R"(1 .*6[45]\.[0-9]+ TFLOP/s +\| +-*o-*\|.*2 .*\|-*o-* +\| +<- driver 570.1 -> 580.2)"));
+          R"(1 .*6[45]\.[0-9]+ TFLOP/s +\|-*o-* +\|.*2 .*\| +-*o-*\| +<- driver 570.1 -> 580.2)"));
   ExpectRefusal(fleet.Cli({"history", "fmma"}), "no stored result matches");
 
   const Finished gate = fleet.Cli({"gate", "--baseline", "baseline=gold", "--candidate",

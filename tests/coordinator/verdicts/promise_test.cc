@@ -164,7 +164,9 @@ TEST_F(PromiseTest, NodeThatLostItsGpusStaysInScope) {
                               "candidate: 'driver=580' nodes: 'gpu=yes'", "candidate: 'run=2'"})
     EXPECT_THAT(Summarise(Gate(request).missing_evidence()), ElementsAre("no_candidate b"))
         << request;
-  EXPECT_EQ(Gate("candidate: 'driver=580' nodes: 'a'").outcome(), v1::OUTCOME_PASS);
+  const v1::Verdict narrowed = Gate("candidate: 'driver=580' nodes: 'a'");
+  EXPECT_EQ(narrowed.outcome(), v1::OUTCOME_PASS);
+  EXPECT_THAT(Summarise(narrowed.caveats()), ElementsAre("chosen_nodes"));
 }
 
 TEST_F(PromiseTest, ScheduleKeepsANodeThatLostItsGpus) {
@@ -226,7 +228,7 @@ TEST_F(PromiseTest, OnceAgentThatLeftCleanlyIsJudgedOnItsLastReport) {
   Restart();
   const v1::Verdict verdict = Gate("candidate: 'driver=580' nodes: 'b'");
   EXPECT_EQ(verdict.outcome(), v1::OUTCOME_PASS);
-  ASSERT_THAT(Summarise(verdict.caveats()), ElementsAre("last_report"));
+  ASSERT_THAT(Summarise(verdict.caveats()), ElementsAre("last_report", "chosen_nodes"));
   EXPECT_THAT(verdict.caveats(0).message(), HasSubstr("3 hours old"));
 }
 
