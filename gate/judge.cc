@@ -112,7 +112,9 @@ v1::Verdict Judge(const Evidence& evidence, const Policy& policy) {
 
   std::vector<Cohort> cohorts = FormCohorts(evidence, verdict);
   for (Cohort& cohort : cohorts) {
-    const double scale = policy.admitting && cohort.peers ? 2 : 1;
+    // A transfer's tolerance is wide already. Doubled, it would admit a link at half of its speed.
+    const bool is_wide = cohort.benchmark.name().starts_with("transfer/");
+    const double scale = policy.admitting && cohort.peers && !is_wide ? 2 : 1;
     cohort.benchmark.set_tolerance(scale * ToleranceFor(policy, cohort.benchmark, cohort.model));
     cohort.has_chosen_tolerance =
         ChosenTolerance(policy, cohort.benchmark.name(), cohort.model).has_value();

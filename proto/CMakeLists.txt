@@ -3,6 +3,7 @@
 add_library(gpugate_proto STATIC
   gpugate/runner/v1/runner.proto
   gpugate/v1/agent_service.proto
+  gpugate/v1/analysis.proto
   gpugate/v1/catalogue.proto
   gpugate/v1/coordinator_service.proto
   gpugate/v1/finding.proto

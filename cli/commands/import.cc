@@ -30,6 +30,7 @@ class Import final : public Command {
     std::map<int, int> positions;  // By the reader's number for the run.
     std::vector<std::string> sources;
     size_t bytes = 0;
+    files_.SplitRunsByDay();
     RETURN_IF_ERROR(
         files_.Read(paths_, [&](const v1::Trial& trial, const std::filesystem::path& file) {
           bytes += trial.ByteSizeLong() + node_.size();

@@ -11,13 +11,16 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "common/model/patterns.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "absl/time/clock.h"
 
 namespace gpugate {
 namespace {
 
-constexpr std::array<std::string_view, 12> kTrialKeys = {
+constexpr std::array<std::string_view, 13> kTrialKeys = {
     "driver", "cuda",       "cublas",   "cudnn", "nccl", "cufft",
-    "nvrtc",  "cusparselt", "cutensor", "stack", "run",  "baseline"};
+    "nvrtc",  "cusparselt", "cutensor", "stack", "run", "baseline", "time"};
 
 absl::Status BadSelector(std::string_view text, std::string_view problem) {
   return absl::InvalidArgumentError(absl::StrCat("the selector \"", text, "\" ", problem));
@@ -62,6 +65,37 @@ std::vector<std::string> ValuesOf(const TrialSet& trials, const std::string& key
   if (key == "stack") return {trials.stack->name()};
   if (key == "baseline") return trials.baselines;
   return Lookup(trials.stack->versions(), key);
+}
+
+// The times that a term such as "time=7d..1d" or "time<2026-03-01" lets through.
+absl::StatusOr<Period> PeriodOfTerm(std::string_view comparison, std::string_view pattern) {
+  const absl::Time now = absl::Now();
+  if (comparison.empty() && absl::StrContains(pattern, "..")) {
+    const std::pair<std::string_view, std::string_view> ends =
+        absl::StrSplit(pattern, absl::MaxSplits("..", 1));
+    return ParsePeriod(ends.first, ends.second, now);
+  }
+  ASSIGN_OR_RETURN(const Period when, ParseWhen(pattern, now));
+  if (comparison == "<") return Period{.until = when.since};
+  if (comparison == "<=") return Period{.until = when.until};
+  if (comparison == ">") return Period{.since = when.until};
+  // An age alone means everything since then.
+  if (comparison == ">=" || when.since == when.until) return Period{.since = when.since};
+  return when;
+}
+
+// ParseTerms knows only = and !=. This gives a term that compares times the key "time", and returns
+// its comparison.
+std::string TakeComparison(SelectorTerm& term) {
+  const std::string word = term.key.empty() ? term.pattern : term.key + "=" + term.pattern;
+  for (const char* comparison : {"<=", ">=", "<", ">"}) {
+    std::string_view rest = word;
+    if (!absl::ConsumePrefix(&rest, absl::StrCat("time", comparison))) continue;
+    term.key = "time";
+    term.pattern = absl::StripAsciiWhitespace(rest);
+    return comparison;
+  }
+  return "";
 }
 
 }  // namespace
@@ -112,7 +146,12 @@ absl::StatusOr<TrialSelector> TrialSelector::Parse(std::string_view text) {
   TrialSelector selector;
   ASSIGN_OR_RETURN(selector.terms_, ParseTerms(text));
   if (selector.terms_.empty()) return BadSelector(text, "is empty; write, say, driver=580.*");
-  for (const SelectorTerm& term : selector.terms_) {
+  for (SelectorTerm& term : selector.terms_) {
+    const std::string comparison = TakeComparison(term);
+    Period& period = selector.periods_.emplace_back();
+    if (term.key == "time") {
+      ASSIGN_OR_RETURN(period, PeriodOfTerm(comparison, term.pattern));
+    }
     if (std::ranges::count(kTrialKeys, term.key) == 0) {
       return BadSelector(text, absl::StrCat("needs KEY=PATTERN, where KEY is one of ",
                                             absl::StrJoin(kTrialKeys, ", ")));
@@ -122,8 +161,13 @@ absl::StatusOr<TrialSelector> TrialSelector::Parse(std::string_view text) {
 }
 
 bool TrialSelector::Matches(const TrialSet& trials) const {
-  return std::ranges::all_of(
-      terms_, [&](const SelectorTerm& term) { return term.Holds(ValuesOf(trials, term.key)); });
+  for (size_t i = 0; i < terms_.size(); ++i) {
+    const SelectorTerm& term = terms_[i];
+    const bool holds = term.key == "time" ? term.negated != periods_[i].Contains(trials.time)
+                                          : term.Holds(ValuesOf(trials, term.key));
+    if (!holds) return false;
+  }
+  return true;
 }
 
 std::optional<int> TrialSelector::OnlyRun() const {
@@ -147,7 +191,7 @@ bool TrialSelector::Uses(std::string_view key) const {
 
 bool TrialSelector::NamesVersion() const {
   return std::ranges::any_of(terms_, [](const SelectorTerm& term) {
-    return term.key != "stack" && term.key != "run" && term.key != "baseline";
+    return term.key != "stack" && term.key != "run" && term.key != "baseline" && term.key != "time";
   });
 }
 

@@ -13,6 +13,7 @@
 
 #include "absl/status/statusor.h"
 #include "gpugate/v1/fleet.pb.h"
+#include "common/base/period.h"
 
 namespace gpugate {
 
@@ -55,6 +56,7 @@ struct TrialSet {
   int run = 0;
   std::string node;
   std::string suite;
+  absl::Time time;   // When its first trial began; if that is not known, when it was imported.
   int stack_id = 0;  // Equal for equal stacks.
   const v1::Stack* stack = nullptr;
   // The names under which it is the baseline in force.
@@ -71,7 +73,8 @@ struct TrialSet {
   std::string dismissal;
 };
 
-// Keys are "driver", "cuda", "cublas", "cudnn", "nccl", "stack", "run" and "baseline".
+// Keys are "driver", "cuda", "cublas", "cudnn", "nccl", "stack", "run", "baseline" and "time",
+// which takes a day or FROM..TO, and may also be written with <, <=, > or >=.
 class TrialSelector {
  public:
   static absl::StatusOr<TrialSelector> Parse(std::string_view text);
@@ -90,6 +93,7 @@ class TrialSelector {
 
  private:
   std::vector<SelectorTerm> terms_;
+  std::vector<Period> periods_;  // One for each term; it matters only where the key is "time".
 };
 
 }  // namespace gpugate

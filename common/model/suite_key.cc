@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "common/base/digest.h"
 #include "common/base/text.h"
+#include "common/model/suites.h"
 
 namespace gpugate {
 namespace {
@@ -27,6 +28,9 @@ std::string SuiteKey(const v1::RunSpec& spec) {
   if (!spec.group().empty() && spec.group() != "node") absl::StrAppend(&key, ", by ", spec.group());
   if (spec.gpus_per_node() > 0)
     absl::StrAppend(&key, ", on ", Counted(spec.gpus_per_node(), "GPU"));
+  // A GPU is warmer, and so slower, in a longer soak.
+  if (const int seconds = spec.iterations().soak_seconds(); seconds > 0 && seconds != kDefaultSoakSeconds)
+    absl::StrAppend(&key, ", ", seconds, " s a trial");
   if (!spec.settings().empty()) {
     const std::map settings(spec.settings().begin(), spec.settings().end());
     absl::StrAppend(&key, kBeforeSettings,

@@ -11,10 +11,11 @@ absl::StatusOr<std::vector<std::string>> SuitePatterns(std::string_view suite) {
   // Before 2.29.7 NCCL gets a one-rank average wrong, which would fail every workstation.
   if (suite == "full") return std::vector<std::string>{"*", "!nccl/*/avg"};
   if (suite == "nccl") return std::vector<std::string>{"nccl"};
+  if (suite == kSoakSuite) return std::vector<std::string>{"soak"};
   if (suite == kLinksSuite) return std::vector<std::string>{"nccl/all_reduce/256MiB"};
   if (suite != kDefaultSuite) {
     return absl::InvalidArgumentError(absl::StrCat(
-        "there is no suite \"", suite, "\"; the suites are: quick, full, nccl, all, links"));
+        "there is no suite \"", suite, "\"; the suites are: quick, full, nccl, all, links, soak"));
   }
   // Each benchmark is listed by name, so that a new one cannot match a pattern and slow the suite.
   return std::vector<std::string>{"startup/context",
@@ -40,6 +41,8 @@ absl::StatusOr<std::vector<std::string>> SuitePatterns(std::string_view suite) {
 
 absl::Status CheckOwnSuiteName(std::string_view name) {
   RETURN_IF_ERROR(CheckName("suite", name));
+  // Version 0.1 let users take this name.
+  if (name == kSoakSuite) return absl::OkStatus();
   if (SuitePatterns(name).ok() || name == kImportedSuite || name.starts_with(kLinksSuite)) {
     return absl::InvalidArgumentError(
         absl::StrCat("the suite name \"", name, "\" is gpugate's own"));

@@ -12,10 +12,16 @@ namespace gpugate {
 
 inline constexpr std::string_view kDefaultSuite = "quick";
 inline constexpr std::string_view kLinksSuite = "links";
+inline constexpr std::string_view kSoakSuite = "soak";
 inline constexpr std::string_view kImportedSuite = "imported";
 inline constexpr std::string_view kDefaultStack = "default";
 inline constexpr int kDefaultTrials = 8;
 inline constexpr int kMostTrials = 1000;
+
+// Of one trial of a soak.
+inline constexpr int kDefaultSoakSeconds = 60;
+inline constexpr int kShortestSoakSeconds = 6;
+inline constexpr int kLongestSoakSeconds = 24 * 3600;
 
 // The benchmark patterns of a built-in suite. They apply in order, and one that starts with "!"
 // takes benchmarks out again.

@@ -23,6 +23,16 @@ v1::AttachResponse Heartbeat() {
   return message;
 }
 
+// Takes steps while they find work, but for a fifth of a second at most. Returns whether the last did.
+absl::StatusOr<bool> RepeatBriefly(absl::FunctionRef<absl::StatusOr<bool>()> step) {
+  const absl::Time deadline = SteadyNow() + absl::Milliseconds(200);
+  bool worked = true;
+  while (worked && SteadyNow() < deadline) {
+    ASSIGN_OR_RETURN(worked, step());
+  }
+  return worked;
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Coordinator>> Coordinator::Open(const Options& options) {
@@ -152,15 +162,14 @@ absl::Status Coordinator::MaintainJobs() {
 }
 
 absl::Status Coordinator::MaintainStore() {
-  if (retention_ == absl::ZeroDuration() || clocks_.steady() < next_pruning_)
-    return absl::OkStatus();
-  const absl::Time deadline = SteadyNow() + absl::Milliseconds(200);
-  bool pruned = true;
-  while (pruned && SteadyNow() < deadline) {
-    ASSIGN_OR_RETURN(pruned, store_->PruneOneRun(clocks_.wall() - retention_));
+  // Pruning comes first, since on a full disk it is the only one that can succeed.
+  if (retention_ != absl::ZeroDuration() && clocks_.steady() >= next_pruning_) {
+    ASSIGN_OR_RETURN(const bool has_more, RepeatBriefly([this] {
+                       return store_->PruneOneRun(clocks_.wall() - retention_);
+                     }));
+    if (!has_more) next_pruning_ = clocks_.steady() + kPruningInterval;
   }
-  if (!pruned) next_pruning_ = clocks_.steady() + kPruningInterval;
-  return absl::OkStatus();
+  return RepeatBriefly([this] { return store_->SummariseSomeRuns(); }).status();
 }
 
 }  // namespace gpugate

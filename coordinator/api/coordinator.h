@@ -50,6 +50,8 @@ class Coordinator {
   absl::StatusOr<v1::ListTrialsResponse> ListTrials(const v1::ListTrialsRequest& request);
   absl::StatusOr<v1::ListBaselinesResponse> ListBaselines(const v1::ListBaselinesRequest& request);
   absl::StatusOr<v1::ListHistoryResponse> ListHistory(const v1::ListHistoryRequest& request);
+  absl::StatusOr<v1::FindOutliersResponse> FindOutliers(const v1::FindOutliersRequest& request);
+  absl::StatusOr<v1::FindChangesResponse> FindChanges(const v1::FindChangesRequest& request);
   absl::StatusOr<v1::GetVerdictResponse> GetVerdict(const v1::GetVerdictRequest& request);
   absl::StatusOr<v1::ListVerdictsResponse> ListVerdicts(const v1::ListVerdictsRequest& request);
   absl::StatusOr<v1::GetLiveGateResponse> GetLiveGate(const v1::GetLiveGateRequest& request);
@@ -69,6 +71,7 @@ class Coordinator {
   absl::StatusOr<v1::ImportRunsResponse> ImportRuns(const v1::ImportRunsRequest& request,
                                                     const std::string& who);
   absl::StatusOr<v1::GateResponse> Gate(const v1::GateRequest& request, const std::string& who);
+  absl::StatusOr<v1::QualifyResponse> Qualify(const v1::QualifyRequest& request, const std::string& who);
   absl::StatusOr<v1::DismissFaultsResponse> DismissFaults(const v1::DismissFaultsRequest& request,
                                                           const std::string& who);
   absl::StatusOr<v1::StartGateResponse> StartGate(const v1::StartGateRequest& request,

@@ -10,6 +10,7 @@
 #include "coordinator/api/coordinator.h"
 #include "coordinator/fleet/history.h"
 #include "formats/reports/verdict_outline.h"
+#include "coordinator/fleet/analyses.h"
 
 namespace gpugate {
 namespace {
@@ -91,6 +92,8 @@ absl::StatusOr<v1::ListNodesResponse> Coordinator::ListNodes(const v1::ListNodes
                     [this](v1::Node node) -> absl::StatusOr<std::vector<v1::Node>> {
                       ASSIGN_OR_RETURN(*node.mutable_inventory(),
                                        store_->GetInventory(node.name()));
+                      ASSIGN_OR_RETURN(const auto verdict, store_->VerdictOfNode(node.name()));
+                      if (verdict) *node.mutable_verdict() = *verdict;
                       return std::vector{std::move(node)};
                     });
 }
@@ -109,7 +112,7 @@ absl::StatusOr<v1::GetRunResponse> Coordinator::GetRun(const v1::GetRunRequest& 
 
 absl::StatusOr<v1::ListRunsResponse> Coordinator::ListRuns(const v1::ListRunsRequest& request) {
   ASSIGN_OR_RETURN(const int before, ParseToken(request.page_token(), kNewest));
-  ASSIGN_OR_RETURN(std::vector<v1::Run> runs, store_->ListRuns(before, kRunsPerPage));
+  ASSIGN_OR_RETURN(std::vector<v1::Run> runs, store_->ListRuns(before, kRunsPerPage, PeriodOf(request)));
   return PageById(std::move(runs), &v1::ListRunsResponse::mutable_runs);
 }
 
@@ -142,8 +145,18 @@ absl::StatusOr<v1::ListHistoryResponse> Coordinator::ListHistory(
   const int runs = request.runs() > 0 ? request.runs() : 30;
   return ListByNode(*registry_, request, &v1::ListHistoryResponse::mutable_series,
                     [&](const v1::Node& node) {
-                      return ReadHistory(*store_, node.name(), request.benchmark(), runs);
+                      return ReadHistory(*store_, node.name(), request.benchmark(), PeriodOf(request), runs);
                     });
+}
+
+absl::StatusOr<v1::FindOutliersResponse> Coordinator::FindOutliers(
+    const v1::FindOutliersRequest& request) {
+  return FindStoredOutliers(request, *store_, *registry_);
+}
+
+absl::StatusOr<v1::FindChangesResponse> Coordinator::FindChanges(
+    const v1::FindChangesRequest& request) {
+  return FindStoredChanges(request, *store_, *registry_);
 }
 
 absl::StatusOr<v1::GetVerdictResponse> Coordinator::GetVerdict(
@@ -155,7 +168,7 @@ absl::StatusOr<v1::ListVerdictsResponse> Coordinator::ListVerdicts(
     const v1::ListVerdictsRequest& request) {
   ASSIGN_OR_RETURN(const int before, ParseToken(request.page_token(), kNewest));
   std::vector<v1::VerdictSummary> summaries;
-  RETURN_IF_ERROR(store_->ReadVerdicts(request.outcome(), before, kRunsPerPage,
+  RETURN_IF_ERROR(store_->ReadVerdicts(request.outcome(), PeriodOf(request), before, kRunsPerPage,
                                        [&](const v1::GetVerdictResponse& stored, bool by_schedule) {
                                          summaries.push_back(SummaryOf(stored, by_schedule));
                                        }));

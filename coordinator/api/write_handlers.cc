@@ -13,6 +13,7 @@
 #include "coordinator/rollouts/rollout_manager.h"
 #include "coordinator/verdicts/dismissal.h"
 #include "gate/run_selection.h"
+#include "coordinator/verdicts/stored_qualification.h"
 
 namespace gpugate {
 namespace {
@@ -116,6 +117,15 @@ absl::StatusOr<v1::StartGateResponse> Coordinator::StartGate(const v1::StartGate
                                                              const std::string& who) {
   v1::StartGateResponse response;
   ASSIGN_OR_RETURN(*response.mutable_gate(), gates_.Start(request.gate(), Now(who)));
+  return response;
+}
+
+absl::StatusOr<v1::QualifyResponse> Coordinator::Qualify(const v1::QualifyRequest& request,
+                                                         const std::string& who) {
+  v1::QualifyResponse response;
+  ASSIGN_OR_RETURN(*response.mutable_verdict(), QualifyNodes(request, *store_, *registry_, Now(who)));
+  for (const std::string& node : response.verdict().qualification().accepted())
+    exporter_->MarkStale(node);
   return response;
 }
 

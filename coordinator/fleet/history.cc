@@ -4,53 +4,44 @@
 #include <map>
 
 #include "absl/status/status_macros.h"
-#include "common/base/median.h"
 #include "common/model/patterns.h"
-#include "gate/pairing.h"
+#include "gate/remarks.h"
 
 namespace gpugate {
-namespace {
 
-void Summarise(const Series& series, v1::HistoryPoint& point) {
-  point.set_revision(series.benchmark.revision());
-  point.set_trials(static_cast<int>(series.observations.size()));
-  if (series.observations.empty()) return;
-  std::vector<double> values;
-  values.reserve(series.observations.size());
-  for (const Observation& trial : series.observations)
-    values.push_back(ValueOf(trial.cost, series.benchmark));
-  point.set_median(Median(values));
-  point.set_lowest(std::ranges::min(values));
-  point.set_highest(std::ranges::max(values));
+absl::StatusOr<std::vector<TrialSet>> SetsInOrderOfTime(Store& store, const std::string& node) {
+  ASSIGN_OR_RETURN(std::vector<TrialSet> sets, store.History(node));
+  std::ranges::stable_sort(sets, {}, &TrialSet::time);
+  return sets;
 }
 
-}  // namespace
-
 absl::StatusOr<std::vector<v1::HistorySeries>> ReadHistory(Store& store, const std::string& node,
-                                                           const std::string& benchmark, int runs) {
-  ASSIGN_OR_RETURN(std::vector<TrialSet> sets, store.History(node));
+                                                           const std::string& benchmark,
+                                                           const Period& period, int runs) {
+  ASSIGN_OR_RETURN(std::vector<TrialSet> sets, SetsInOrderOfTime(store, node));
+  std::erase_if(sets, [&](const TrialSet& set) { return !period.Contains(set.time); });
   if (std::ssize(sets) > runs) sets.erase(sets.begin(), sets.end() - runs);
   // The unit is part of the key, because one plot cannot mix units.
   std::map<std::tuple<std::string, Place, std::string>, v1::HistorySeries> histories;
   for (const TrialSet& set : sets) {
-    Side side;
-    std::optional<google::protobuf::Timestamp> start;
-    RETURN_IF_ERROR(store.ReadTrials(set, 0, [&](const v1::Trial& trial) {
-      side.Add(trial);
-      if (!start && trial.has_start_time()) start = trial.start_time();
-    }));
-    for (const auto& [place, results] : side.places()) {
-      for (const auto& [name, series] : results.series) {
-        if (!MatchesBenchmark(benchmark, name)) continue;
-        v1::HistorySeries& history = histories[{name, place, series.benchmark.unit()}];
-        *history.mutable_benchmark() = series.benchmark;
-        *history.mutable_subject() = SubjectOf("", results.model, place);
-        v1::HistoryPoint& point = *history.add_points();
-        point.set_run(set.run);
-        if (start) *point.mutable_time() = *start;
-        *point.mutable_stack() = *set.stack;
-        Summarise(series, point);
-      }
+    ASSIGN_OR_RETURN(const v1::RunSummary summary, store.GetSummary(set));
+    for (const v1::RunSummary::Result& result : summary.results()) {
+      const v1::Benchmark& measured = summary.benchmarks(result.benchmark());
+      if (!MatchesBenchmark(benchmark, measured.name())) continue;
+      const v1::RunSummary::Place& where = summary.places(result.place());
+      const Place place = {.node = node, .gpus = {where.gpus().begin(), where.gpus().end()}};
+      v1::HistorySeries& history = histories[{measured.name(), place, measured.unit()}];
+      *history.mutable_benchmark() = measured;
+      *history.mutable_subject() = SubjectOf("", where.model(), place);
+      v1::HistoryPoint& point = *history.add_points();
+      point.set_run(set.run);
+      if (summary.has_start_time()) *point.mutable_time() = summary.start_time();
+      *point.mutable_stack() = *set.stack;
+      point.set_revision(measured.revision());
+      point.set_trials(result.trials());
+      point.set_median(result.median());
+      point.set_lowest(result.lowest());
+      point.set_highest(result.highest());
     }
   }
   std::vector<v1::HistorySeries> all;

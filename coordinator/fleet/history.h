@@ -9,9 +9,13 @@
 
 namespace gpugate {
 
-// One node's results for the benchmarks that match a pattern, over its latest `runs` runs.
+// Oldest first, without rechecks. Files may be imported in any order.
+absl::StatusOr<std::vector<TrialSet>> SetsInOrderOfTime(Store& store, const std::string& node);
+
+// One node's results for the benchmarks that match a pattern, over its latest `runs` in `period`.
 absl::StatusOr<std::vector<v1::HistorySeries>> ReadHistory(Store& store, const std::string& node,
-                                                           const std::string& benchmark, int runs);
+                                                           const std::string& benchmark,
+                                                           const Period& period, int runs);
 
 }  // namespace gpugate
 

@@ -57,6 +57,11 @@ absl::Status CheckCounts(const v1::RunSpec& spec) {
     if (count < 0) return absl::InvalidArgumentError("a count of iterations or GPUs is negative");
     RETURN_IF_ERROR(CheckLimit(count, kMostIterations, "iterations"));
   }
+  if (const int soak = iterations.soak_seconds();
+      soak != 0 && (soak < kShortestSoakSeconds || soak > kLongestSoakSeconds)) {
+    return absl::InvalidArgumentError(absl::StrCat("a trial of a soak lasts ", kShortestSoakSeconds,
+                                                   " to ", kLongestSoakSeconds, " seconds"));
+  }
   if (spec.trials() < 1 || spec.trials() > kMostTrials) {
     return absl::InvalidArgumentError(absl::StrCat("a run has 1 to ", kMostTrials, " trials"));
   }

@@ -1,7 +1,6 @@
 // The part of Store that decides what webhooks are told, and keeps it until they have been.
 
 #include <algorithm>
-#include <functional>
 #include <set>
 
 #include "absl/status/status_macros.h"
@@ -32,21 +31,6 @@ v1::Rollout ProgressOf(const v1::StoredRollout& stored) {
   v1::Rollout rollout;
   if (!rollout.ParseFromString(stored.progress())) rollout.Clear();
   return rollout;
-}
-
-// A failed verdict says nothing of the nodes that it does not name, unless a whole model failed.
-std::vector<std::string> NodesItIsAbout(const v1::Verdict& verdict,
-                                        std::vector<std::string> nodes) {
-  std::set<std::string_view> named;
-  for (const v1::Remark& failure : verdict.failures()) named.insert(failure.subject().node());
-  for (const v1::Comparison& comparison : verdict.comparisons()) {
-    if (comparison.assessment() == v1::ASSESSMENT_REGRESSED)
-      named.insert(comparison.subject().node());
-  }
-  const auto is_named = [&](const std::string& node) { return named.contains(node); };
-  if (!named.contains("") && std::ranges::any_of(nodes, is_named))
-    std::erase_if(nodes, std::not_fn(is_named));
-  return nodes;
 }
 
 absl::StatusOr<std::string> JudgedDrivers(Database& database, const v1::Verdict& verdict,
@@ -100,7 +84,8 @@ absl::Status QueueVerdictEvent(Database& database, int id, const v1::Verdict& ve
   // Whoever asked is still waiting, and a live gate is often inconclusive before its rechecks.
   if (schedule.empty() && verdict.outcome() == v1::OUTCOME_INCONCLUSIVE) return absl::OkStatus();
   std::vector<std::string> changed;
-  for (const std::string& node : NodesItIsAbout(verdict, nodes)) {
+  for (const auto& [node, outcome] : OutcomesByNode(verdict, nodes)) {
+    if (outcome != verdict.outcome()) continue;
     // A node that has never been judged counts as passing, so that its first pass is no news.
     ASSIGN_OR_RETURN(
         const int rows,

@@ -34,6 +34,9 @@ absl::Status ImportTrials(Database& database, int run, const std::string& name,
     trial.set_run(run);
     trial.set_number(++number);
     RETURN_IF_ERROR(InsertTrial(database, trial).status());
+    if (trial.has_start_time()) {
+      RETURN_IF_ERROR(DateRun(database, run, trial.start_time().seconds()));
+    }
   }
   return absl::OkStatus();
 }
@@ -66,6 +69,12 @@ absl::StatusOr<v1::ImportedRun> ImportRun(Database& database, const v1::Results&
 }
 
 }  // namespace
+
+absl::Status DateRun(Database& database, int run, int64_t unix_seconds) {
+  return database.Execute(
+      "UPDATE runs SET start_time = ?1 WHERE id = ?2 AND coalesce(start_time > ?1, true)",
+      {unix_seconds, run});
+}
 
 absl::StatusOr<v1::ImportRunsResponse> Store::ImportRuns(const v1::ImportRunsRequest& request,
                                                          const Actor& actor) {

@@ -6,11 +6,13 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
 #include "common/model/suite_key.h"
+#include "coordinator/store/statements.h"
 
 namespace gpugate {
 namespace {
 
 constexpr int kApplicationId = 0x47505547;  // "GPUG"
+constexpr size_t kLastVersionWithoutTimes = 4;
 
 // The schema's version is the number of these that have been applied. Never edit a released one.
 // Blobs are messages of gpugate.v1, and times are Unix seconds.
@@ -206,6 +208,24 @@ constexpr std::array kMigrations = {R"sql(
     open INTEGER NOT NULL,
     gate BLOB NOT NULL
   );
+)sql",
+                                    R"sql(
+  -- When the first trial began. Where either is null, the run's create_time stands in.
+  ALTER TABLE trial_sets ADD COLUMN start_time INTEGER;
+  ALTER TABLE runs ADD COLUMN start_time INTEGER;
+  -- Made from the trials, and good while the set is marked as summarised.
+  CREATE TABLE summaries (
+    node TEXT NOT NULL,
+    run INTEGER NOT NULL,
+    stack INTEGER NOT NULL,
+    summary BLOB NOT NULL,
+    PRIMARY KEY (node, run, stack),
+    FOREIGN KEY (node, run, stack) REFERENCES trial_sets ON DELETE CASCADE
+  );
+  ALTER TABLE trial_sets ADD COLUMN summarised INTEGER NOT NULL DEFAULT 0;
+  CREATE INDEX unsummarised_sets ON trial_sets (run) WHERE summarised = 0;
+  -- What the verdict said of this node. Null stands for the verdict's own outcome.
+  ALTER TABLE latest_verdicts ADD COLUMN outcome INTEGER;
 )sql"};
 
 // Version 1 kept the baselines of runs with --env or --ngpus under the plain suite's key.
@@ -226,6 +246,27 @@ absl::Status RekeySuites(Database& database) {
   return absl::OkStatus();
 }
 
+// An import may be much later than its trials.
+absl::Status DateImports(Database& database) {
+  std::vector<v1::Trial> firsts;
+  RETURN_IF_ERROR(database.Query(
+      "SELECT trial FROM runs JOIN trials ON run = id WHERE suite = ? AND number = 1",
+      {kImportedSuite}, [&](const Database::Row& row) {
+        // Damage to a trial is reported when somebody asks for it.
+        if (v1::Trial trial; row.Parse(0, trial).ok() && trial.has_start_time()) {
+          trial.clear_measurements();
+          firsts.push_back(trial);
+        }
+        return absl::OkStatus();
+      }));
+  for (const v1::Trial& trial : firsts) {
+    RETURN_IF_ERROR(database.Execute("UPDATE trial_sets SET start_time = ? WHERE node = ? AND run = ?",
+                                     {trial.start_time().seconds(), trial.node(), trial.run()}));
+    RETURN_IF_ERROR(DateRun(database, trial.run(), trial.start_time().seconds()));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status QuickCheck(Database& database, const std::string& argument) {
   return database.Query("PRAGMA quick_check(" + argument + ")", {}, [&](const Database::Row& row) {
     return row.Text(0) == "ok" ? absl::OkStatus() : database.Damaged("its pages do not add up");
@@ -240,7 +281,7 @@ absl::Status CheckPages(Database& database, uint64_t most_bytes) {
   if (pages * page_bytes <= most_bytes) return QuickCheck(database, "1");
   std::vector<std::string> tables;
   RETURN_IF_ERROR(database.Query(
-      "SELECT quote(name) FROM sqlite_master WHERE type = 'table' AND name != 'trials'", {},
+      "SELECT quote(name) FROM sqlite_master WHERE type = 'table' AND name NOT IN ('trials', 'summaries')", {},
       [&](const Database::Row& row) {
         tables.push_back(row.Text(0));
         return absl::OkStatus();
@@ -278,6 +319,9 @@ absl::Status PrepareSchema(Database& database, uint64_t most_checked) {
       RETURN_IF_ERROR(database.ExecuteScript(
           absl::StrFormat("%s; PRAGMA user_version = %d; PRAGMA application_id = %d",
                           kMigrations[applied], applied + 1, kApplicationId)));
+    }
+    if (version <= kLastVersionWithoutTimes) {
+      RETURN_IF_ERROR(DateImports(database));
     }
     return version == 1 ? RekeySuites(database) : absl::OkStatus();
   });

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include <map>
 
 #include "coordinator/store/store.h"
 
@@ -22,12 +23,19 @@ absl::Status Audit(Database& database, const Actor& actor, std::string_view acti
 absl::StatusOr<int> InsertRun(Database& database, const v1::RunSpec& spec, const std::string& key,
                               const Actor& actor);
 
+// Notes that an imported run has a trial from that time.
+absl::Status DateRun(Database& database, int run, int64_t unix_seconds);
+
 // False if it was there already.
 absl::StatusOr<bool> InsertTrial(Database& database, const v1::Trial& trial);
 
 // Tells the webhooks if `rollout`, which is about to replace the stored one, stops or ends.
 absl::Status QueueRolloutEvent(Database& database, const v1::StoredRollout& rollout,
                                absl::Time now);
+
+// What a verdict on `nodes` says of each. One that fails only some says nothing of the rest.
+std::map<std::string, v1::Outcome> OutcomesByNode(const v1::Verdict& verdict,
+                                                  const std::vector<std::string>& nodes);
 
 // Tells the webhooks if the verdict `id` changes what is known of any of `nodes`.
 absl::Status QueueVerdictEvent(Database& database, int id, const v1::Verdict& verdict,

@@ -20,6 +20,7 @@
 #include "coordinator/store/database.h"
 #include "gpugate/v1/agent_service.pb.h"
 #include "gpugate/v1/coordinator_service.pb.h"
+#include "common/base/period.h"
 
 namespace gpugate {
 namespace v1 {
@@ -111,8 +112,8 @@ class Store {
   absl::Status CancelRun(int id, const Actor& actor);
   // Zero means the latest that is not a recheck.
   absl::StatusOr<v1::Run> GetRun(int id);
-  // Newest first.
-  absl::StatusOr<std::vector<v1::Run>> ListRuns(int before_id, int limit);
+  // Newest first. An imported run is in the `period` of its trials.
+  absl::StatusOr<std::vector<v1::Run>> ListRuns(int before_id, int limit, const Period& period = {});
 
   absl::StatusOr<std::optional<TaskRecord>> GetTask(int run, const std::string& node);
   absl::StatusOr<std::optional<TaskRecord>> NextTask(const std::string& node);
@@ -165,6 +166,13 @@ class Store {
   absl::StatusOr<v1::ImportRunsResponse> ImportRuns(const v1::ImportRunsRequest& request,
                                                     const Actor& actor);
 
+  // Summaries: summaries.cc.
+
+  // It is made from the trials if none is stored, which takes far longer.
+  absl::StatusOr<v1::RunSummary> GetSummary(const TrialSet& set);
+  // Stores those of a few finished sets, newest first. False if none was left.
+  absl::StatusOr<bool> SummariseSomeRuns();
+
   // Baselines: baselines.cc.
 
   // Returns those of `chosen` whose baseline the run became. That also retires the verdicts that
@@ -205,7 +213,7 @@ class Store {
   absl::StatusOr<v1::GetVerdictResponse> GetVerdict(const v1::GetVerdictRequest& request);
   // Newest first. An unspecified outcome means any.
   absl::Status ReadVerdicts(
-      v1::Outcome outcome, int before_id, int limit,
+      v1::Outcome outcome, const Period& period, int before_id, int limit,
       absl::FunctionRef<void(const v1::GetVerdictResponse&, bool by_schedule)> use);
   // Whether a verdict has failed the stack on any node, in a run that nobody has dismissed.
   absl::StatusOr<bool> HasFailedAnywhere(int stack_id);
@@ -213,6 +221,8 @@ class Store {
                              const std::string& reason, const Actor& actor);
   // The latest that each schedule gave on the node, by schedule.
   absl::StatusOr<std::vector<ScheduledVerdict>> ScheduledVerdicts(const std::string& node);
+  // As in v1::Node.
+  absl::StatusOr<std::optional<v1::NodeVerdict>> VerdictOfNode(const std::string& node);
   // Of the latest gate that a person asked for. Unspecified if there has been none.
   absl::StatusOr<v1::Outcome> LatestOutcome();
   // Unspecified if there is no such verdict.

@@ -64,11 +64,13 @@ absl::StatusOr<bool> InsertTrial(Database& database, const v1::Trial& trial) {
           {trial.run(), trial.node(), trial.number(), stack, &trial}));
   if (added == 0) return false;
   RETURN_IF_ERROR(database.Execute(
-      "INSERT INTO trial_sets (node, run, stack, last_number, fewest_gpus) VALUES (?, ?, ?, ?, ?) "
-      "ON CONFLICT (node, run, stack) DO UPDATE SET last_number = max(last_number, "
-      "excluded.last_number), "
-      "fewest_gpus = min(fewest_gpus, excluded.fewest_gpus)",
-      {trial.node(), trial.run(), stack, trial.number(), trial.gpus_size()}));
+      "INSERT INTO trial_sets (node, run, stack, last_number, fewest_gpus, start_time) "
+      "VALUES (?, ?, ?, ?, ?, nullif(?, 0)) ON CONFLICT (node, run, stack) DO UPDATE SET "
+      "last_number = max(last_number, excluded.last_number), "
+      "fewest_gpus = min(fewest_gpus, excluded.fewest_gpus), "
+      "start_time = coalesce(start_time, excluded.start_time), summarised = 0",
+      {trial.node(), trial.run(), stack, trial.number(), trial.gpus_size(),
+       trial.start_time().seconds()}));
   if (CountFailures(trial) > 0) {
     // Nobody can have dismissed a fault that had yet to arrive.
     RETURN_IF_ERROR(database.Execute("UPDATE tasks SET dismissal = '' WHERE run = ? AND node = ?",
@@ -187,13 +189,15 @@ absl::StatusOr<std::vector<TrialSet>> Store::History(const std::string& node, bo
   RETURN_IF_ERROR(database_.Query(
       "SELECT run, suite, stack, recheck, state, (by_schedule OR recheck) AND error != '', "
       "failed_results, "
-      "coalesce(fewest_gpus, ?3), failed_verdict, dismissal "
+      "coalesce(fewest_gpus, ?3), failed_verdict, dismissal, "
+      "coalesce(trial_sets.start_time, create_time) "
       "FROM trial_sets JOIN tasks USING (run, node) JOIN runs ON id = run "
       "WHERE node = ?1 AND recheck <= ?2 ORDER BY run, last_number",
       {node, with_rechecks ? 1 : 0, TrialSet().fewest_gpus}, [&](const Row& row) {
         history.push_back({.run = row.Int(0),
                            .node = node,
                            .suite = row.Text(1),
+ .time = row.Time(10),
                            .stack_id = row.Int(2),
                            .recheck = row.Int(3) != 0,
                            .finished = row.Int(4) == v1::RUN_STATE_DONE,

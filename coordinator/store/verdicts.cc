@@ -1,6 +1,7 @@
 // The part of Store that keeps verdicts, and what became of the faults that they found.
 
 #include <set>
+#include <algorithm>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -48,6 +49,26 @@ absl::StatusOr<v1::GetVerdictResponse> ReadVerdict(const Row& row) {
 
 }  // namespace
 
+std::map<std::string, v1::Outcome> OutcomesByNode(const v1::Verdict& verdict,
+                                                  const std::vector<std::string>& nodes) {
+  std::set<std::string_view> named;
+  for (const v1::Remark& failure : verdict.failures()) named.insert(failure.subject().node());
+  for (const v1::Comparison& comparison : verdict.comparisons()) {
+    if (comparison.assessment() == v1::ASSESSMENT_REGRESSED)
+      named.insert(comparison.subject().node());
+  }
+  const auto is_named = [&](const std::string& node) { return named.contains(node); };
+  // A failure of a whole model names no node.
+  const bool is_about_all = named.contains("") || std::ranges::none_of(nodes, is_named);
+  std::map<std::string, v1::Outcome> outcomes;
+  for (const std::string& node : nodes)
+    outcomes[node] = is_about_all || is_named(node) ? verdict.outcome() : v1::OUTCOME_UNSPECIFIED;
+  for (const std::string& node : verdict.qualification().accepted()) outcomes[node] = v1::OUTCOME_PASS;
+  for (const std::string& node : verdict.qualification().undecided())
+    outcomes[node] = v1::OUTCOME_INCONCLUSIVE;
+  return outcomes;
+}
+
 absl::StatusOr<int> Store::AddVerdict(const v1::GateRequest& request, const v1::Verdict& verdict,
                                       const std::vector<std::string>& nodes, const Actor& actor,
                                       const VerdictOrigin& origin,
@@ -68,11 +89,9 @@ absl::StatusOr<int> Store::AddVerdict(const v1::GateRequest& request, const v1::
             "INSERT INTO evidence VALUES (?, ?) ON CONFLICT DO NOTHING", {id, run}));
       }
     }
-    for (const std::string& node : nodes) {
-      RETURN_IF_ERROR(database.Execute(
-          "INSERT INTO latest_verdicts VALUES (?, ?, ?, ?) ON CONFLICT (node, schedule) "
-          "DO UPDATE SET suite = excluded.suite, verdict = excluded.verdict",
-          {node, origin.schedule, origin.suite, id}));
+    for (const auto& [node, outcome] : OutcomesByNode(verdict, nodes)) {
+      RETURN_IF_ERROR(database.Execute("REPLACE INTO latest_verdicts VALUES (?, ?, ?, ?, ?)",
+                                       {node, origin.schedule, origin.suite, id, outcome}));
     }
     for (const TrialSet& set : failed) {
       RETURN_IF_ERROR(
@@ -123,6 +142,21 @@ absl::StatusOr<std::vector<Store::ScheduledVerdict>> Store::ScheduledVerdicts(
   return verdicts;
 }
 
+absl::StatusOr<std::optional<v1::NodeVerdict>> Store::VerdictOfNode(const std::string& node) {
+  std::optional<v1::NodeVerdict> verdict;
+  RETURN_IF_ERROR(Query(
+      "SELECT id, coalesce(latest.outcome, verdicts.outcome) AS said, create_time "
+      "FROM latest_verdicts AS latest JOIN verdicts ON id = latest.verdict WHERE node = ? "
+      "ORDER BY schedule != '' AND said = ? DESC, said != 0 DESC, id DESC LIMIT 1",
+      {node, v1::OUTCOME_FAIL}, [&](const Row& row) {
+        verdict.emplace().set_id(row.Int(0));
+        verdict->set_outcome(static_cast<v1::Outcome>(row.Int(1)));
+        *verdict->mutable_time() = ToTimestamp(row.Time(2));
+        return absl::OkStatus();
+      }));
+  return verdict;
+}
+
 absl::StatusOr<v1::Outcome> Store::LatestOutcome() {
   ASSIGN_OR_RETURN(
       const int outcome,
@@ -150,12 +184,13 @@ absl::StatusOr<std::map<int, absl::Time>> Store::FailedGates(int most) {
 }
 
 absl::Status Store::ReadVerdicts(
-    v1::Outcome outcome, int before_id, int limit,
+    v1::Outcome outcome, const Period& period, int before_id, int limit,
     absl::FunctionRef<void(const v1::GetVerdictResponse&, bool by_schedule)> use) {
   return Query(
       "SELECT create_time, request, verdict, id, by_schedule FROM verdicts "
-      "WHERE id < ?1 AND ?2 IN (0, outcome) ORDER BY id DESC LIMIT ?3",
-      {before_id, outcome, limit}, [&](const Row& row) -> absl::Status {
+      "WHERE id < ? AND ? IN (0, outcome) AND create_time >= ? AND create_time < ? "
+      "ORDER BY id DESC LIMIT ?",
+      {before_id, outcome, absl::ToUnixSeconds(period.since), absl::ToUnixSeconds(period.until), limit}, [&](const Row& row) -> absl::Status {
         ASSIGN_OR_RETURN(const v1::GetVerdictResponse stored, ReadVerdict(row));
         use(stored, row.Int(4) != 0);
         return absl::OkStatus();

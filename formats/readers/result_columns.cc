@@ -14,6 +14,7 @@
 #include "formats/readers/limits.h"
 #include "formats/readers/numbers.h"
 #include "google/protobuf/json/json.h"
+#include "common/base/period.h"
 
 namespace gpugate {
 namespace {
@@ -77,7 +78,19 @@ absl::Status ColumnReader::Add(const Record& record) {
     RETURN_IF_ERROR(ParseJsonCell(cells[kConditions], kConditions, conditions_));
     row.conditions = &conditions_;
   }
+  row.time = ReadTime(cells[kTime]);
   return rows_.Add(row);
+}
+
+// Before the column had this meaning, a file could use it for anything.
+std::optional<absl::Time> ColumnReader::ReadTime(std::string_view cell) {
+  if (cell == time_cell_) return time_;
+  time_cell_ = cell;
+  const std::optional<Period> period = ParseDateOrTime(cell, absl::UTCTimeZone());
+  time_ = period ? std::optional(period->since) : std::nullopt;
+  if (!period && !cell.empty())
+    rows_.Note("the column \"time\" is ignored where it is not a time such as 2026-03-01T12:00:00Z");
+  return time_;
 }
 
 absl::Status ColumnReader::Finish(const std::string& file) {

@@ -37,12 +37,13 @@ enum Column {
   kMessage,
   kConditions,
   kContext,
+  kTime,
   kColumns
 };
 inline constexpr std::array<std::string_view, kColumns> kColumnNames = {
     "benchmark", "unit",  "better", "bound",   "tolerance",  "revision",
     "component", "value", "node",   "gpu",     "model",      "run",
-    "trial",     "stack", "status", "message", "conditions", "context"};
+    "trial",     "stack", "status", "message", "conditions", "context", "time"};
 
 // In any letter case. Absent for a column that gpugate does not know.
 std::optional<Column> ColumnNamed(std::string_view name);
@@ -84,6 +85,7 @@ class ColumnReader {
   static absl::StatusOr<Described> DescribeAfresh(const Cells& cells);
   absl::StatusOr<const Described*> Describe(const Cells& cells);
   absl::StatusOr<double> ReadValue(const Record& record, double factor);
+  std::optional<absl::Time> ReadTime(std::string_view cell);
 
   char mark_;  // The decimal mark, or 0 until a value shows it.
   char usual_mark_;
@@ -93,6 +95,9 @@ class ColumnReader {
   std::optional<std::pair<std::string, int>> doubtful_;
   absl::flat_hash_map<std::string, Described> described_;
   std::string key_;
+  // Many rows in a row have the same time.
+  std::string time_cell_;
+  std::optional<absl::Time> time_;
   v1::Trial context_;
   v1::Conditions conditions_;
 };

@@ -122,7 +122,7 @@ absl::Status ResultFiles::Load(const std::vector<std::vector<std::string>>& side
   std::list<LoadedSide> loaded;
   std::vector<ResultRows*> rows;
   for (const std::vector<std::string>& paths : sides) {
-    LoadedSide& side = loaded.emplace_back(paths, ResultRows(vocabulary_));
+    LoadedSide& side = loaded.emplace_back(paths, ResultRows(vocabulary_, runs_by_day_));
     rows.push_back(&side.rows);
     for (const std::string& path : paths) {
       if (std::error_code error; fs::is_directory(path, error)) {

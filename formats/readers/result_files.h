@@ -28,6 +28,9 @@ class ResultFiles {
 
   void Declare(Flags& flags);
 
+  // For a history: rows that have a time and no run become a run for each day.
+  void SplitRunsByDay() { runs_by_day_ = true; }
+
   // A path may be a folder, whose files are told by their contents. If there is an error,
   // `on_trial` is never called.
   absl::Status Read(const std::vector<std::string>& paths, const OnTrial& on_trial);
@@ -58,6 +61,7 @@ class ResultFiles {
   void KeepNotes(const LoadedSide& side);
 
   ReadOptions options_;
+  bool runs_by_day_ = false;
   std::vector<std::string> split_by_;
   Vocabulary vocabulary_;
   std::list<LoadedSide> loaded_;  // And not yet read.

@@ -11,6 +11,7 @@
 #include "common/model/suites.h"
 #include "common/model/units.h"
 #include "formats/readers/limits.h"
+#include "common/base/timestamps.h"
 
 namespace gpugate {
 namespace {
@@ -177,7 +178,9 @@ int ResultRows::RunOf(std::string_view id) {
 }
 
 uint32_t ResultRows::TrialOf(const Row& row, Name node, uint32_t series) {
-  const int run = RunOf(row.run);
+  const int run = runs_by_day_ && row.run.empty() && row.time
+                      ? RunOf(absl::FormatTime("%F", *row.time, absl::UTCTimeZone()))
+                      : RunOf(row.run);
   const Name stack = &vocabulary_.Spelling(row.stack.empty() ? kDefaultStack : row.stack);
   // A row with no trial is a trial of its own. The gate judges each series alone, so the n-th such
   // rows of all series can share one, which saves memory.
@@ -189,6 +192,7 @@ uint32_t ResultRows::TrialOf(const Row& row, Name node, uint32_t series) {
   if (is_new)
     trials_.push_back(
         {.run = run, .number = ++file_.trial_counts[{run, node}], .node = node, .stack = stack});
+  if (auto& time = trials_[entry->second].time; !time) time = row.time;
   return entry->second;
 }
 
@@ -197,6 +201,7 @@ void ResultRows::Describe(uint32_t index, v1::Trial& trial) const {
   trial.Clear();
   if (const auto context = contexts_.find(index); context != contexts_.end())
     trial = context->second;
+  if (entry.time) *trial.mutable_start_time() = ToTimestamp(*entry.time);
   trial.set_run(entry.run);
   trial.set_number(entry.number);
   trial.set_node(*entry.node);

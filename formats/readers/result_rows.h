@@ -10,12 +10,14 @@
 #include <string_view>
 #include <tuple>
 #include <vector>
+#include <optional>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "formats/readers/other_columns.h"
 #include "formats/readers/vocabulary.h"
 #include "gpugate/v1/trial.pb.h"
+#include "absl/time/time.h"
 
 namespace gpugate {
 
@@ -40,6 +42,7 @@ class ResultRows {
     v1::Status status = v1::STATUS_OK;
     std::string_view message;
     double value = 0;
+    std::optional<absl::Time> time;
     std::span<const OtherColumns::Cell> other_cells;
     // Everything of the trial but its measurements, if the file has that.
     const v1::Trial* context = nullptr;
@@ -63,7 +66,9 @@ class ResultRows {
     std::string text;
   };
 
-  explicit ResultRows(Vocabulary& vocabulary) : vocabulary_(vocabulary) {}
+  // With `runs_by_day`, rows that have a time and no run are a run for each day.
+  explicit ResultRows(Vocabulary& vocabulary, bool runs_by_day = false)
+      : vocabulary_(vocabulary), runs_by_day_(runs_by_day) {}
 
   // Ids of runs and trials are local to a file.
   void StartFile();
@@ -101,6 +106,7 @@ class ResultRows {
     int number;
     Name node;
     Name stack;
+    std::optional<absl::Time> time;
   };
   struct Sample {
     uint32_t trial;
@@ -126,6 +132,7 @@ class ResultRows {
   void Describe(const Sample& first, v1::Measurement& measurement) const;
 
   Vocabulary& vocabulary_;
+  bool runs_by_day_;
   std::vector<Series> series_;
   std::vector<Trial> trials_;
   std::vector<Sample> samples_;

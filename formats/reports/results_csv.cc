@@ -12,6 +12,7 @@
 #include "formats/reports/json.h"
 #include "formats/reports/table.h"
 #include "formats/reports/values.h"
+#include "common/base/timestamps.h"
 
 namespace gpugate {
 namespace {
@@ -40,12 +41,15 @@ void ResultsCsvWriter::WriteHeader() {
   if (std::exchange(has_header_, true)) return;
   out_ << CsvLine({"node", "gpu", "model", "run", "trial", "stack", "benchmark", "revision",
                    "component", "unit", "better", "bound", "tolerance", "status", "message",
-                   "value", "conditions", "context"});
+                   "value", "conditions", "context", "time"});
 }
 
 void ResultsCsvWriter::Write(const v1::Trial& trial) {
   WriteHeader();
   std::string context = ContextOf(trial);
+  const std::string time = trial.has_start_time()
+                               ? absl::FormatTime("%FT%TZ", FromTimestamp(trial.start_time()), absl::UTCTimeZone())
+                               : "";
   for (const v1::Measurement& measurement : trial.measurements()) {
     const v1::Benchmark& benchmark = measurement.benchmark();
     std::string start = CsvLine({
@@ -69,10 +73,10 @@ void ResultsCsvWriter::Write(const v1::Trial& trial) {
     std::string conditions =
         measurement.has_conditions() ? CompactJson(measurement.conditions()) : "";
     for (int i = 0; i < std::max(measurement.samples_size(), 1); ++i) {
-      // The last two are long, and go only on the first row that they apply to.
+      // The conditions and the context are long, and go only on the first row that they apply to.
       out_ << start
            << CsvLine({measurement.samples().empty() ? "" : Exactly(measurement.samples(i)),
-                       std::exchange(conditions, ""), std::exchange(context, "")});
+                       std::exchange(conditions, ""), std::exchange(context, ""), time});
     }
   }
 }
