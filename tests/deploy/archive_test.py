@@ -145,7 +145,8 @@ class ArchiveTest(unittest.TestCase):
             ["--max-unavailable"],
         )
         self.assertEqual(
-            complete("gpugate", "rollout", "status", "--format", ""), ["table", "json"]
+            complete("gpugate", "rollout", "status", "--format", ""),
+            ["table", "json", "markdown", "junit", "html"],
         )
         self.assertEqual(complete("gpugate", "gate", "--format", "=", "ju"), ["junit"])
         self.assertEqual(complete("gpugate", "gate", "--policy", ""), [])
