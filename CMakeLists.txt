@@ -34,7 +34,7 @@ find_package(re2 CONFIG REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(Boost 1.88 CONFIG REQUIRED COMPONENTS json)
 find_package(CUDAToolkit REQUIRED)
-# Only the header: the package's own target turns on TLS, zstd and a resolver that needs libanl.
+# Only the header: the package's own target turns on zstd, and a resolver that needs libanl.
 find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
 find_path(NCCL_INCLUDE_DIR nccl.h REQUIRED)
 find_path(CUDNN_INCLUDE_DIR cudnn.h REQUIRED)

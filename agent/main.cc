@@ -6,10 +6,10 @@
 #include "absl/time/clock.h"
 #include "agent/daemon/agent.h"
 #include "agent/daemon/config.h"
-#include "agent/daemon/health.h"
 #include "common/base/flags.h"
 #include "common/base/program.h"
 #include "common/base/steady_time.h"
+#include "common/rpc/http_server.h"
 
 namespace gpugate {
 namespace {
@@ -23,6 +23,11 @@ struct MoreFlags {
   std::string labels_file;
   std::string health_listen;
 };
+
+HttpResponse AnswerProbe(const Agent& agent, const HttpRequest& request) {
+  if (request.path == "/ready") return {.status = agent.registered() ? 200 : 503};
+  return {.status = request.path == "/live" ? 200 : 404};
+}
 
 // A job that holds GPUs must not wait for ever for a coordinator that is down.
 absl::Status AwaitDismissal(const Agent& agent, absl::Duration patience) {
@@ -55,10 +60,10 @@ absl::Status Serve(AgentOptions options, const MoreFlags& more) {
   options.runner.cancelled = StopRequested;
   const absl::StatusOr<std::unique_ptr<Agent>> agent = Agent::Start(options);
   if (!agent.ok()) return StopRequested() ? absl::OkStatus() : agent.status();
-  std::unique_ptr<HealthServer> health;
+  std::unique_ptr<HttpServer> health;
   if (!more.health_listen.empty()) {
-    ASSIGN_OR_RETURN(
-        health, HealthServer::Start(more.health_listen, [&] { return (*agent)->registered(); }));
+    ASSIGN_OR_RETURN(health, HttpServer::Start({.address = more.health_listen, .flag = "--health-listen"},
+                                               std::bind_front(AnswerProbe, std::cref(**agent))));
   }
   if (options.once) return AwaitDismissal(**agent, absl::Minutes(1));
   WaitForStopSignal();

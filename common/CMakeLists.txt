@@ -7,4 +7,5 @@ gpugate_folder(base ALONE child_process.cc flags.cc yaml.cc
 target_compile_definitions(gpugate_common_base PRIVATE GPUGATE_VERSION="${PROJECT_VERSION}")
 
 gpugate_folder(model ALONE policy_file.cc suite_file.cc LINKS gpugate_common_base gpugate_proto)
-gpugate_folder(rpc LINKS gpugate_common_model gpugate_grpc)
+gpugate_folder(rpc ALONE http_server.cc LINKS gpugate_common_model gpugate_grpc OpenSSL::SSL)
+target_include_directories(gpugate_common_rpc SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})

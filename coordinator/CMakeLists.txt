@@ -7,8 +7,9 @@ gpugate_folder(schedules LINKS gpugate_coordinator_verdicts)
 gpugate_folder(metrics LINKS gpugate_coordinator_fleet prometheus-cpp::core)
 gpugate_folder(http LINKS gpugate_common_base CURL::libcurl)
 gpugate_folder(webhooks LINKS gpugate_coordinator_http gpugate_coordinator_store OpenSSL::Crypto re2::re2)
+gpugate_folder(web LINKS gpugate_coordinator_access gpugate_coordinator_rollouts)
 gpugate_folder(api
-  LINKS gpugate_coordinator_access gpugate_coordinator_metrics gpugate_coordinator_schedules
+  LINKS gpugate_coordinator_web gpugate_coordinator_metrics gpugate_coordinator_schedules
         gpugate_coordinator_rollouts gpugate_coordinator_webhooks gpugate_rollout_grpc
         gRPC::grpc++_reflection prometheus-cpp::pull)
 

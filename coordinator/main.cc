@@ -49,6 +49,7 @@ absl::Status Serve(Server::Options options, const std::string& config, const std
   CatchStopSignals();
   ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(options));
   ShowLogs();
+  LOG_IF(INFO, !server->pages_url().empty()) << "pages on " << server->pages_url();
   LOG(INFO) << "listening on " << server->address() << "; metrics on http://"
             << server->metrics_address() << "/metrics";
   WaitForStopSignal();
@@ -68,6 +69,8 @@ int Main(int argc, char** argv) {
     flags.LetLastValueWin();
     flags.Add("--listen", options.listen, "HOST:PORT for agents and the CLI");
     flags.Add("--metrics-listen", options.metrics_listen, "HOST:PORT for Prometheus");
+    flags.Add("--http-listen", options.http_listen, "HOST:PORT for read-only pages and JSON");
+    flags.Add("--http-url", options.http_url, "Where browsers find the pages, if not at that address");
     flags.Add("--metrics-all", inner.export_everything, "Export every benchmark of every GPU");
     flags.Add("--state-dir", state_dir, "Where the database is", {.required = true});
     flags.Add("--tls-cert", options.certificate, "The coordinator's certificate");

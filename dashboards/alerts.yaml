@@ -13,6 +13,8 @@ groups:
             {{ $labels.node }} takes {{ $value | humanizePercentage }} longer than its baseline on
             {{ $labels.benchmark }}
           runbook: docs/monitoring.md#gpugateregression
+          page: &node_page >-
+            {{ with query "gpugate_pages_info" }}{{ . | first | label "url" }}/nodes/{{ $labels.node }}{{ end }}
 
       # A crash, a hang, a missed floor, a slower transport, or a benchmark that no longer runs.
       - alert: GpugateVerdictFailed
@@ -25,6 +27,7 @@ groups:
         annotations:
           summary: "{{ $labels.node }} failed its latest verdict"
           runbook: docs/monitoring.md#gpugateverdictfailed
+          page: *node_page
 
       - alert: GpugateWrongResult
         expr: gpugate_wrong_results > 0
@@ -33,6 +36,7 @@ groups:
         annotations:
           summary: "{{ $labels.node }} computed wrong results on the stack {{ $labels.stack }}"
           runbook: docs/monitoring.md#gpugatewrongresult
+          page: *node_page
 
       # A node has no GPUs for a while during a driver upgrade, and no working CUDA.
       - alert: GpugateGpuLost
@@ -43,6 +47,7 @@ groups:
         annotations:
           summary: "{{ $labels.node }} has lost {{ $labels.UUID }}"
           runbook: docs/monitoring.md#gpugategpulost
+          page: *node_page
 
       - alert: GpugateBrokenInstall
         expr: >-
@@ -53,6 +58,7 @@ groups:
         annotations:
           summary: CUDA, or something that is installed, does not work on {{ $labels.node }}
           runbook: docs/monitoring.md#gpugatebrokeninstall
+          page: *node_page
 
       # Long enough for a reboot.
       - alert: GpugateAgentSilent
@@ -63,6 +69,7 @@ groups:
         annotations:
           summary: The agent of {{ $labels.node }} is not connected
           runbook: docs/monitoring.md#gpugateagentsilent
+          page: *node_page
 
       # A weekly schedule, and a day for busy GPUs.
       - alert: GpugateResultsStale
@@ -72,6 +79,7 @@ groups:
         annotations:
           summary: "{{ $labels.node }} has not been measured for {{ $value | humanizeDuration }}"
           runbook: docs/monitoring.md#gpugateresultsstale
+          page: *node_page
 
       - alert: GpugateRolloutStopped
         expr: gpugate_rollout_state{state="stopped"} == 1
@@ -80,6 +88,8 @@ groups:
         annotations:
           summary: Rollout {{ $labels.rollout }} of driver {{ $labels.driver }} has stopped
           runbook: docs/monitoring.md#gpugaterolloutstopped
+          page: &rollout_page >-
+            {{ with query "gpugate_pages_info" }}{{ . | first | label "url" }}/rollouts/{{ $labels.rollout }}{{ end }}
 
       # A step's time-outs are an hour unless somebody raised them.
       - alert: GpugateRolloutStalled
@@ -93,6 +103,7 @@ groups:
             Rollout {{ $labels.rollout }} has been at the step {{ $labels.step }} for
             {{ $value | humanizeDuration }}
           runbook: docs/monitoring.md#gpugaterolloutstalled
+          page: *rollout_page
 
       # A stopped rollout has one alert for all of its nodes. A rollback takes a moment to reach one.
       - alert: GpugateNodeHeld
@@ -105,6 +116,7 @@ groups:
         annotations:
           summary: Rollout {{ $labels.rollout }} has left {{ $labels.node }} out of service
           runbook: docs/monitoring.md#gpugatenodeheld
+          page: *rollout_page
 
       # Whoever asked has the answer already, and a later gate may be about something else.
       - alert: GpugateGateFailed
@@ -114,6 +126,8 @@ groups:
         annotations:
           summary: A gate failed; see gpugate verdict {{ $labels.verdict }}
           runbook: docs/monitoring.md#gpugategatefailed
+          page: >-
+            {{ with query "gpugate_pages_info" }}{{ . | first | label "url" }}/verdicts/{{ $labels.verdict }}{{ end }}
 
       - alert: GpugateWebhookFailing
         expr: >-

@@ -13,9 +13,13 @@ set_target_properties(replay_script PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
 gpugate_library(recordings SOURCES support/recording.cc LINKS gpugate_common_model)
 target_compile_definitions(recordings PUBLIC GPUGATE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
-gpugate_library(gate_simulation SOURCES support/gate_simulation.cc support/reboot_cases.cc support/rebooted_fleet.cc
+gpugate_library(gate_simulation SOURCES support/fleet_history.cc support/gate_simulation.cc
+                        support/reboot_cases.cc support/rebooted_fleet.cc
                 LINKS gpugate_gate recordings)
 gpugate_program(gate-accuracy SOURCES benchmarks/gate_accuracy.cc LINKS gate_simulation)
+gpugate_program(fleet-accuracy SOURCES benchmarks/fleet_accuracy.cc LINKS gate_simulation)
+gpugate_program(fill-fleet SOURCES benchmarks/fill_fleet.cc
+                LINKS gate_simulation gpugate_coordinator_metrics)
 
 gpugate_library(rollout_simulation SOURCES support/rollout_simulation.cc
                 LINKS gate_simulation gpugate_coordinator_rollouts)

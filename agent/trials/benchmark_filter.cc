@@ -19,6 +19,8 @@ bool Mark(const v1::Catalogue& catalogue, const std::string& pattern, bool mark,
   for (int i = 0; i < catalogue.entries_size(); ++i) {
     const std::string& name = catalogue.entries(i).benchmark().name();
     if (whole_name ? name != pattern : !MatchesBenchmark(pattern, name)) continue;
+    const std::string family = name.substr(0, name.find('/'));
+    if (mark && catalogue.entries(i).opt_in() && !pattern.starts_with(family)) continue;
     marks[i] = mark;
     matched = true;
   }
@@ -43,7 +45,8 @@ absl::StatusOr<v1::Catalogue> Select(v1::Catalogue catalogue,
   }
   v1::Catalogue selected;
   for (int i = 0; i < catalogue.entries_size(); ++i) {
-    if (marks[i]) *selected.add_entries() = catalogue.entries(i);
+    // Once it is chosen, any pattern may narrow the choice.
+    if (marks[i]) (*selected.add_entries() = catalogue.entries(i)).clear_opt_in();
   }
   if (selected.entries().empty()) return absl::InvalidArgumentError("no benchmark is left to run");
   return selected;

@@ -10,7 +10,8 @@
 namespace gpugate {
 
 // Keeps the entries that match a pattern; all of them if there are no patterns. A pattern that
-// matches nothing is an error, unless it is the name of a collective, which is then added.
+// matches nothing is an error, unless it is the name of a collective, which is then added. No
+// wildcard stands for the family of an entry that is opt-in.
 absl::StatusOr<v1::Catalogue> SelectBenchmarks(const v1::Catalogue& catalogue,
                                                const std::vector<std::string>& patterns);
 

@@ -15,6 +15,8 @@
 #include "common/model/rank_results.h"
 #include "common/model/results.h"
 #include "common/model/stack_settings.h"
+#include "common/model/patterns.h"
+#include "common/model/suites.h"
 
 namespace gpugate {
 namespace {
@@ -233,8 +235,11 @@ absl::Status TrialDriver::RunOnEach(const v1::Benchmark& benchmark,
     if (subject.size() == 2) calls.back().request.mutable_measure()->set_peer(subject.back());
     asked.push_back(subject);
   }
+  RunnerOptions options = options_;
+  if (MatchesBenchmark(std::string(kSoakSuite), benchmark.name()))
+    options.timeout += absl::Seconds(plan_.iterations.soak_seconds() > 0 ? plan_.iterations.soak_seconds() : kDefaultSoakSeconds);
   ASSIGN_OR_RETURN(const std::vector<Response> responses,
-                   RunnerProcess::AskAll(calls, RunnerProcess::Coupling::kIndependent, options_));
+                   RunnerProcess::AskAll(calls, RunnerProcess::Coupling::kIndependent, options));
   for (size_t i = 0; i < calls.size(); ++i) {
     Record(Interpret(benchmark, responses[i].result()), asked[i]);
     // A faulted context cannot be repaired; the next benchmark gets a new runner.

@@ -6,6 +6,7 @@
 #include "formats/reports/json.h"
 #include "formats/reports/table.h"
 #include "formats/reports/values.h"
+#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {
@@ -15,12 +16,12 @@ class ShowAudit final : public Command {
   void Declare(Flags& flags) override {
     flags.Add("--limit", limit_, "How many of the latest to show", 1,
               std::numeric_limits<int>::max());
-    AddEndpointFlags(flags, coordinator_);
+    coordinator_.Declare(flags);
     AddFormatFlag(flags, format_, {"csv"});
   }
 
   absl::StatusOr<ExitStatus> Run() override {
-    ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
+    ASSIGN_OR_RETURN(const auto client, coordinator_.Connect());
     ASSIGN_OR_RETURN(
         const std::vector<v1::AuditEntry> entries,
         client->CallPages(v1::ListAuditRequest(), &v1::ListAuditResponse::mutable_entries, limit_));
@@ -39,7 +40,7 @@ class ShowAudit final : public Command {
 
  private:
   int limit_ = 50;
-  Endpoint coordinator_;
+  CoordinatorFlags coordinator_;
   std::string format_;
 };
 

@@ -8,6 +8,7 @@
 #include "common/rpc/client.h"
 #include "formats/reports/json.h"
 #include "gpugate/v1/reports.pb.h"
+#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {
@@ -17,12 +18,12 @@ class Backup final : public Command {
   void Declare(Flags& flags) override {
     flags.Add("file", file_, "Where the copy goes; it is replaced only by a whole one",
               {.required = true});
-    AddEndpointFlags(flags, coordinator_);
+    coordinator_.Declare(flags);
     AddFormatFlag(flags, format_);
   }
 
   absl::StatusOr<ExitStatus> Run() override {
-    ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
+    ASSIGN_OR_RETURN(const auto client, coordinator_.Connect());
     CatchStopSignals();
     ASSIGN_OR_RETURN(DurableFile file, DurableFile::Create(file_));
     v1::FilesWritten written;
@@ -46,7 +47,7 @@ class Backup final : public Command {
 
  private:
   std::string file_;
-  Endpoint coordinator_;
+  CoordinatorFlags coordinator_;
   std::string format_;
 };
 

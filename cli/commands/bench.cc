@@ -15,6 +15,7 @@
 #include "formats/reports/json.h"
 #include "formats/reports/table.h"
 #include "formats/reports/values.h"
+#include "cli/support/soak_flag.h"
 
 namespace gpugate {
 namespace {
@@ -42,6 +43,7 @@ class Bench final : public Command {
     flags.Add("--suite", suite_, "Choose only from this suite, which may be a YAML file");
     stack_.Declare(flags);
     flags.Add("--trials", trials_, "Passes over the benchmarks", 1, kMostTrials);
+    AddSoakFlag(flags, soak_);
     AddTimeoutFlag(flags, runner_.timeout);
     AddFormatFlag(flags, format_, {"csv"});
   }
@@ -50,12 +52,16 @@ class Bench final : public Command {
     RETURN_IF_ERROR(stack_.Resolve());
     CatchStopSignals();
     runner_.cancelled = StopRequested;
+    v1::RunSpec soak;
+    soak.set_trials(trials_);
+    RETURN_IF_ERROR(MakeSoak(soak_, soak));
+    if (suite_.empty()) suite_ = soak.suite();
     ASSIGN_OR_RETURN(const v1::Catalogue benchmarks, ChooseBenchmarks());
     if (list_) {
       PrintCatalogue(benchmarks, format_);
       return kExitPass;
     }
-    ASSIGN_OR_RETURN(const std::vector<v1::Trial> trials, Measure(benchmarks));
+    ASSIGN_OR_RETURN(const std::vector<v1::Trial> trials, Measure(benchmarks, soak.iterations()));
     if (trials.front().measurements().empty()) {
       return absl::FailedPreconditionError("those benchmarks need a GPU, and none was found");
     }
@@ -74,11 +80,11 @@ class Bench final : public Command {
     return SelectBenchmarks(catalogue, patterns_);
   }
 
-  absl::StatusOr<std::vector<v1::Trial>> Measure(const v1::Catalogue& benchmarks) const {
+  absl::StatusOr<std::vector<v1::Trial>> Measure(const v1::Catalogue& benchmarks, const v1::Iterations& iterations) const {
     ASSIGN_OR_RETURN(const v1::Inventory inventory, ExamineNode(runner_, stack_.configs()));
     ASSIGN_OR_RETURN(TrialDriver driver,
                      PrepareTrials(inventory, stack_.name(), runner_,
-                                   {.node = Printable(HostName()), .benchmarks = benchmarks}));
+                                   {.node = Printable(HostName()), .benchmarks = benchmarks, .iterations = iterations}));
     std::vector<v1::Trial> trials(trials_);
     ProgressLine line;
     for (int done = 0; done < trials_; ++done) {
@@ -94,6 +100,7 @@ class Bench final : public Command {
   std::string suite_;
   StackChoice stack_;
   int trials_ = 1;
+  absl::Duration soak_;
   RunnerOptions runner_;
   std::string format_;
 };

@@ -4,6 +4,7 @@
 #include "cli/support/command.h"
 #include "common/rpc/client.h"
 #include "formats/reports/json.h"
+#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {
@@ -12,12 +13,12 @@ class Cancel final : public Command {
  public:
   void Declare(Flags& flags) override {
     AddRunArgument(flags, id_, /*required=*/true);
-    AddEndpointFlags(flags, coordinator_);
+    coordinator_.Declare(flags);
     AddFormatFlag(flags, format_);
   }
 
   absl::StatusOr<ExitStatus> Run() override {
-    ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
+    ASSIGN_OR_RETURN(const auto client, coordinator_.Connect());
     ASSIGN_OR_RETURN(const v1::Run run, client->CancelRun(id_));
     if (format_ == "json") {
       std::cout << Json(run);
@@ -30,7 +31,7 @@ class Cancel final : public Command {
 
  private:
   int id_ = 0;
-  Endpoint coordinator_;
+  CoordinatorFlags coordinator_;
   std::string format_;
 };
 

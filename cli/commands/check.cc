@@ -17,6 +17,7 @@
 #include "formats/reports/results_text.h"
 #include "gate/statistics.h"
 #include "gpugate/v1/reports.pb.h"
+#include "cli/support/soak_flag.h"
 
 namespace gpugate {
 namespace {
@@ -30,10 +31,11 @@ bool HasFaultOfEarlierRun(const v1::CheckReport& report) {
 class Check final : public Command {
  public:
   void Declare(Flags& flags) override {
-    flags.Add("--suite", suite_word_, "quick, full, nccl, all, or a YAML file");
+    flags.Add("--suite", suite_word_, "quick, full, nccl, all, soak, or a YAML file");
     stack_.Declare(flags);
     flags.Add("--against", against_, "Judge this stack against --stack, alternating their trials");
     flags.Add("--trials", trials_, "Passes over the suite", kFewestTrials, kMostTrials);
+    AddSoakFlag(flags, soak_);
     flags.Add("--state-dir", state_dir_, "Where baselines are kept [~/.local/state/gpugate/HOST]");
     flags.Add("--accept", accept_, "Make this measurement the baseline, in place of judging it");
     flags.Add("--with-failures", with_failures_,
@@ -79,6 +81,7 @@ class Check final : public Command {
     spec.set_stack(stack_.name());
     spec.set_against(against_);
     spec.set_trials(against_.empty() ? trials_ : 2 * trials_);
+    RETURN_IF_ERROR(MakeSoak(soak_, spec));
     ASSIGN_OR_RETURN(v1::Run run, client.CreateRun(spec));
     ASSIGN_OR_RETURN(run, WaitForRun(client, run.id(), "measuring"));
     RETURN_IF_ERROR(CheckDone(run));
@@ -164,6 +167,7 @@ class Check final : public Command {
   std::string against_;
   PolicyFlags policy_;
   int trials_ = kDefaultTrials;
+  absl::Duration soak_;
   std::string state_dir_;
   bool accept_ = false;
   bool with_failures_ = false;

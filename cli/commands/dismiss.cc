@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "common/rpc/client.h"
 #include "formats/reports/json.h"
+#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {
@@ -19,12 +20,12 @@ class Dismiss final : public Command {
     flags.Add("--and-earlier", and_earlier_,
               "Also the earlier runs that failed on its driver and stack");
     AddNodesFlag(flags, selector_);
-    AddEndpointFlags(flags, coordinator_);
+    coordinator_.Declare(flags);
     AddFormatFlag(flags, format_);
   }
 
   absl::StatusOr<ExitStatus> Run() override {
-    ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
+    ASSIGN_OR_RETURN(const auto client, coordinator_.Connect());
     v1::DismissFaultsRequest request;
     request.set_run(id_);
     request.set_nodes(selector_);
@@ -51,7 +52,7 @@ class Dismiss final : public Command {
   std::string reason_;
   bool and_earlier_ = false;
   std::string selector_;
-  Endpoint coordinator_;
+  CoordinatorFlags coordinator_;
   std::string format_;
 };
 

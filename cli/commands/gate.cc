@@ -6,6 +6,7 @@
 #include "common/model/policy_file.h"
 #include "common/rpc/live_gate.h"
 #include "common/rpc/run_progress.h"
+#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {
@@ -27,13 +28,13 @@ class Gate final : public Command {
     flags.Add("--candidate", candidate_, "The trials after", {.required = true});
     flags.Add("--wait", wait_, "Wait for unfinished runs, and measure what is undecided again");
     AddNodesFlag(flags, selector_);
-    AddEndpointFlags(flags, coordinator_);
+    coordinator_.Declare(flags);
     policy_.Declare(flags);
     AddVerdictFormatFlag(flags, format_);
   }
 
   absl::StatusOr<ExitStatus> Run() override {
-    ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
+    ASSIGN_OR_RETURN(const auto client, coordinator_.Connect());
     v1::GateRequest request;
     request.set_baseline(baseline_);
     request.set_candidate(candidate_);
@@ -59,7 +60,7 @@ class Gate final : public Command {
   PolicyFlags policy_;
   bool wait_ = false;
   std::string selector_;
-  Endpoint coordinator_;
+  CoordinatorFlags coordinator_;
   std::string format_;
 };
 

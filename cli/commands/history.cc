@@ -5,6 +5,8 @@
 #include "common/rpc/client.h"
 #include "formats/reports/history_text.h"
 #include "formats/reports/json.h"
+#include "cli/support/coordinator_flags.h"
+#include "cli/support/period_flags.h"
 
 namespace gpugate {
 namespace {
@@ -13,9 +15,10 @@ class History final : public Command {
  public:
   void Declare(Flags& flags) override {
     flags.Add("benchmark", benchmark_, "A name or a pattern", {.required = true});
-    flags.Add("--limit", limit_, "How many of each node's latest runs to show", 1, 1000);
+    flags.Add("--limit", limit_, "How many of each node's latest runs to show; 30 unless --since is given", 1, kMostRuns);
     AddNodesFlag(flags, selector_);
-    AddEndpointFlags(flags, coordinator_);
+    coordinator_.Declare(flags);
+    period_.Declare(flags);
     AddFormatFlag(flags, format_);
   }
 
@@ -23,8 +26,9 @@ class History final : public Command {
     v1::ListHistoryRequest request;
     request.set_benchmark(benchmark_);
     request.set_nodes(selector_);
-    request.set_runs(limit_);
-    ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
+    RETURN_IF_ERROR(period_.PutInto(request));
+    request.set_runs(limit_ == 0 && request.has_since() ? kMostRuns : limit_);
+    ASSIGN_OR_RETURN(const auto client, coordinator_.Connect());
     ASSIGN_OR_RETURN(const std::vector<v1::HistorySeries> series,
                      client->CallPages(request, &v1::ListHistoryResponse::mutable_series));
     if (series.empty())
@@ -36,10 +40,13 @@ class History final : public Command {
   }
 
  private:
+  static constexpr int kMostRuns = 1000;
+
   std::string benchmark_;
-  int limit_ = 30;
+  int limit_ = 0;
   std::string selector_;
-  Endpoint coordinator_;
+  CoordinatorFlags coordinator_;
+  PeriodFlags period_;
   std::string format_;
 };
 

@@ -8,6 +8,7 @@
 #include "formats/readers/result_files.h"
 #include "formats/reports/json.h"
 #include "formats/reports/table.h"
+#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {
@@ -21,7 +22,7 @@ class Import final : public Command {
     flags.Add("file", paths_, "Files of results, or folders of them", /*required=*/true);
     flags.Add("--node", node_, "The node of results that name none");
     files_.Declare(flags);
-    AddEndpointFlags(flags, coordinator_);
+    coordinator_.Declare(flags);
     AddFormatFlag(flags, format_);
   }
 
@@ -52,7 +53,7 @@ class Import final : public Command {
       return absl::ResourceExhaustedError(
           "one import holds up to 60 MiB of trials; import fewer files at a time");
     }
-    ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
+    ASSIGN_OR_RETURN(const auto client, coordinator_.Connect());
     ASSIGN_OR_RETURN(const v1::ImportRunsResponse response,
                      client->Call<v1::ImportRunsResponse>(request));
     Table table({"RUN", "TRIALS", "STATE", "FROM"});
@@ -68,7 +69,7 @@ class Import final : public Command {
   std::vector<std::string> paths_;
   std::string node_ = "imported";
   ResultFiles files_;
-  Endpoint coordinator_;
+  CoordinatorFlags coordinator_;
   std::string format_;
 };
 

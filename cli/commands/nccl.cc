@@ -16,6 +16,7 @@
 #include "common/rpc/client.h"
 #include "common/rpc/run_progress.h"
 #include "formats/reports/nccl_table.h"
+#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {
@@ -60,7 +61,7 @@ class Nccl final : public Command {
     flags.Add("--nodes", selector_, "Run across these nodes of the fleet, and not here");
     stack_.Declare(flags);
     AddTimeoutFlag(flags, runner_.timeout);
-    AddEndpointFlags(flags, coordinator_);
+    coordinator_.Declare(flags);
     AddFormatFlag(flags, format_, {"csv"});
   }
 
@@ -174,7 +175,7 @@ class Nccl final : public Command {
     spec.set_trials(1);
     spec.set_gpus_per_node(gpus_);
     *spec.mutable_iterations() = iterations;
-    ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
+    ASSIGN_OR_RETURN(const auto client, coordinator_.Connect());
     ASSIGN_OR_RETURN(const v1::Run queued, client->CreateRun(spec));
     const absl::StatusOr<v1::Run> run =
         WaitForRun(*client, queued.id(), absl::StrCat("run ", queued.id()));
@@ -203,7 +204,7 @@ class Nccl final : public Command {
   std::string selector_;
   StackChoice stack_;
   RunnerOptions runner_;
-  Endpoint coordinator_;
+  CoordinatorFlags coordinator_;
   std::string format_;
 };
 

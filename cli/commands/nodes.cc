@@ -5,6 +5,7 @@
 #include "common/rpc/client.h"
 #include "formats/reports/json.h"
 #include "formats/reports/nodes_text.h"
+#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {
@@ -16,13 +17,13 @@ class Nodes final : public Command {
     flags.Add("--history", history_, "Show how each node's stack has changed");
     flags.Add("--remove", remove_, "Forget this offline node, and keep its results");
     AddNodesFlag(flags, selector_);
-    AddEndpointFlags(flags, coordinator_);
+    coordinator_.Declare(flags);
     AddFormatFlag(flags, format_);
   }
 
   absl::StatusOr<ExitStatus> Run() override {
     if (diff_ && history_) return absl::InvalidArgumentError("choose either --diff or --history");
-    ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
+    ASSIGN_OR_RETURN(const auto client, coordinator_.Connect());
     const bool json = format_ == "json";
     if (!remove_.empty()) {
       v1::RemoveNodeRequest request;
@@ -38,7 +39,8 @@ class Nodes final : public Command {
                        client->CallPages(request, &v1::ListStackHistoryResponse::mutable_records));
       v1::ListStackHistoryResponse list;
       list.mutable_records()->Assign(records.begin(), records.end());
-      std::cout << (json ? Json(list) : StackHistoryText(records));
+      const std::string text = records.empty() ? "No nodes.\n" : StackHistoryTable(records).Text();
+      std::cout << (json ? Json(list) : text);
       return kExitPass;
     }
     ASSIGN_OR_RETURN(const std::vector<v1::Node> nodes, client->ListNodes(selector_));
@@ -58,7 +60,7 @@ class Nodes final : public Command {
   bool history_ = false;
   std::string remove_;
   std::string selector_;
-  Endpoint coordinator_;
+  CoordinatorFlags coordinator_;
   std::string format_;
 };
 

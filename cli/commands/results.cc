@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "common/rpc/client.h"
 #include "formats/reports/links_text.h"
+#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {
@@ -15,12 +16,12 @@ class Results final : public Command {
   void Declare(Flags& flags) override {
     AddRunArgument(flags, id_, /*required=*/false);
     AddNodesFlag(flags, selector_);
-    AddEndpointFlags(flags, coordinator_);
+    coordinator_.Declare(flags);
     AddFormatFlag(flags, format_, {"csv"});
   }
 
   absl::StatusOr<ExitStatus> Run() override {
-    ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
+    ASSIGN_OR_RETURN(const auto client, coordinator_.Connect());
     ASSIGN_OR_RETURN(const v1::Run run, client->GetRun(id_));
     ASSIGN_OR_RETURN(std::vector<v1::Trial> trials, client->ListTrials(run.id()));
     if (!selector_.empty()) {
@@ -45,7 +46,7 @@ class Results final : public Command {
  private:
   int id_ = 0;
   std::string selector_;
-  Endpoint coordinator_;
+  CoordinatorFlags coordinator_;
   std::string format_;
 };
 

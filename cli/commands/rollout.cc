@@ -21,6 +21,7 @@
 #include "coordinator/rollouts/site_commands.h"
 #include "formats/reports/json.h"
 #include "gate/statistics.h"
+#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {
@@ -101,7 +102,7 @@ class Rollout final : public Command {
   }
 
   absl::StatusOr<ExitStatus> Run() override {
-    ASSIGN_OR_RETURN(client_, Client::Connect(coordinator_));
+    ASSIGN_OR_RETURN(client_, coordinator_.Connect());
     return (this->*action_)();
   }
 
@@ -124,7 +125,7 @@ class Rollout final : public Command {
               "Print the plan and what the driver would break, and change nothing");
     DeclareLimits(flags);
     DeclareBackend(flags);
-    AddEndpointFlags(flags, coordinator_);
+    coordinator_.Declare(flags);
     AddVerdictFormatFlag(flags, format_);
   }
 
@@ -169,7 +170,7 @@ class Rollout final : public Command {
       action_ = action;
       command_ = command;
     });
-    AddEndpointFlags(own, coordinator_);
+    coordinator_.Declare(own);
     return own;
   }
 
@@ -363,7 +364,7 @@ class Rollout final : public Command {
   std::string commands_;
   std::string kubeconfig_;
   std::string context_;
-  Endpoint coordinator_;
+  CoordinatorFlags coordinator_;
   std::string format_;
   std::unique_ptr<Client> client_;
 };

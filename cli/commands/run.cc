@@ -11,6 +11,7 @@
 #include "formats/reports/json.h"
 #include "formats/reports/links_text.h"
 #include "formats/reports/results_text.h"
+#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {
@@ -20,14 +21,14 @@ class StartRun final : public Command {
   void Declare(Flags& flags) override {
     what_.Declare(flags);
     flags.Add("--wait", wait_, "Show progress until the run ends, then its results");
-    AddEndpointFlags(flags, coordinator_);
+    coordinator_.Declare(flags);
     AddFormatFlag(flags, format_);
   }
 
   absl::StatusOr<ExitStatus> Run() override {
     v1::CreateRunRequest request;
     ASSIGN_OR_RETURN(*request.mutable_spec(), what_.Spec());
-    ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
+    ASSIGN_OR_RETURN(const auto client, coordinator_.Connect());
     ASSIGN_OR_RETURN(const auto created, client->Call<v1::CreateRunResponse>(request));
     if (const auto& offline = created.offline_nodes(); !offline.empty()) {
       std::cerr << "gpugate: the run leaves out " << Counted(offline.size(), "offline node") << ": "
@@ -64,7 +65,7 @@ class StartRun final : public Command {
  private:
   RunFlags what_;
   bool wait_ = false;
-  Endpoint coordinator_;
+  CoordinatorFlags coordinator_;
   std::string format_;
 };
 

@@ -9,6 +9,8 @@
 #include "formats/reports/json.h"
 #include "formats/reports/table.h"
 #include "formats/reports/values.h"
+#include "cli/support/coordinator_flags.h"
+#include "cli/support/period_flags.h"
 
 namespace gpugate {
 namespace {
@@ -16,7 +18,7 @@ namespace {
 std::string RunsText(const std::vector<v1::Run>& runs) {
   if (runs.empty()) return "No runs.\n";
   Table table(
-      {"RUN", "CREATED", "STATE", "SUITE", "STACK", "NODES", "TRIALS", "FAILED RESULTS", "BY"});
+      {"RUN", "CREATED", "STATE", "SUITE", "STACK", "NODES", "TRIALS", "FAILED RESULTS", "BY", "MEASURED"});
   for (const v1::Run& run : runs) {
     int trials = 0;
     int failures = 0;
@@ -32,7 +34,7 @@ std::string RunsText(const std::vector<v1::Run>& runs) {
                       spec.recheck() ? " (recheck)" : "", spec.control() ? " (controls)" : ""),
          spec.stack(), absl::StrCat(run.tasks_size()),
          absl::StrCat(trials, "/", spec.trials() * run.tasks_size()), absl::StrCat(failures),
-         run.created_by()});
+         run.created_by(), run.has_start_time() ? FormatTime(run.start_time()) : ""});
   }
   return table.Text();
 }
@@ -40,15 +42,19 @@ std::string RunsText(const std::vector<v1::Run>& runs) {
 class Runs final : public Command {
  public:
   void Declare(Flags& flags) override {
-    flags.Add("--limit", limit_, "How many of the latest to show", 1,
+    flags.Add("--limit", limit_, "How many of the latest to show; 20 unless --since is given", 1,
               std::numeric_limits<int>::max());
-    AddEndpointFlags(flags, coordinator_);
+    coordinator_.Declare(flags);
+    period_.Declare(flags);
     AddFormatFlag(flags, format_);
   }
 
   absl::StatusOr<ExitStatus> Run() override {
-    ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
-    ASSIGN_OR_RETURN(const std::vector<v1::Run> runs, client->ListRuns(limit_));
+    ASSIGN_OR_RETURN(const auto client, coordinator_.Connect());
+    v1::ListRunsRequest request;
+    RETURN_IF_ERROR(period_.PutInto(request));
+    ASSIGN_OR_RETURN(const std::vector<v1::Run> runs,
+                     client->CallPages(request, &v1::ListRunsResponse::mutable_runs, period_.MostToShow(limit_)));
     v1::ListRunsResponse list;
     list.mutable_runs()->Assign(runs.begin(), runs.end());
     std::cout << (format_ == "json" ? Json(list) : RunsText(runs));
@@ -56,8 +62,9 @@ class Runs final : public Command {
   }
 
  private:
-  int limit_ = 20;
-  Endpoint coordinator_;
+  int limit_ = 0;
+  CoordinatorFlags coordinator_;
+  PeriodFlags period_;
   std::string format_;
 };
 

@@ -6,6 +6,7 @@
 
 #include "cli/support/command.h"
 #include "common/rpc/client.h"
+#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 
@@ -13,7 +14,7 @@ namespace gpugate {
 class FleetActions : public Command {
  public:
   absl::StatusOr<ExitStatus> Run() final {
-    ASSIGN_OR_RETURN(const auto client, Client::Connect(coordinator_));
+    ASSIGN_OR_RETURN(const auto client, coordinator_.Connect());
     RETURN_IF_ERROR(action_(*client));
     return kExitPass;
   }
@@ -24,7 +25,7 @@ class FleetActions : public Command {
   Flags AddAction(Flags& flags, const std::string& name, const std::string& help,
                   const Action& action) {
     Flags own = flags.AddCommand(name, help, [this, action] { action_ = action; });
-    AddEndpointFlags(own, coordinator_);
+    coordinator_.Declare(own);
     AddFormatFlag(own, format_);
     return own;
   }
@@ -33,7 +34,7 @@ class FleetActions : public Command {
 
  private:
   Action action_;
-  Endpoint coordinator_;
+  CoordinatorFlags coordinator_;
   std::string format_;
 };
 

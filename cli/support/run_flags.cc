@@ -7,15 +7,17 @@
 #include "common/model/limits.h"
 #include "common/model/run_settings.h"
 #include "common/model/suite_file.h"
+#include "cli/support/soak_flag.h"
 
 namespace gpugate {
 
 void RunFlags::Declare(Flags& flags) {
   flags.Add("pattern", patterns_, "Run only these benchmarks of the suite");
   flags.Add("--suite", suite_,
-            "quick, full, nccl, all, a YAML file, or links to look for slow nodes");
+            "quick, full, nccl, all, soak, a YAML file, or links to look for slow nodes");
   flags.Add("--stack", stack_, "The stack to measure");
   flags.Add("--trials", trials_, "Passes over the suite", 1, kMostTrials);
+  AddSoakFlag(flags, soak_);
   AddNodesFlag(flags, selector_);
   flags.Add("--group", group_,
             "Run only collectives, over all, pairs or label:KEY; or within each node");
@@ -37,6 +39,7 @@ absl::StatusOr<v1::RunSpec> RunFlags::Spec() const {
   spec.mutable_iterations()->set_timed(calls_);
   spec.mutable_iterations()->set_verified(calls_);
   spec.mutable_benchmarks()->Assign(patterns_.begin(), patterns_.end());
+  RETURN_IF_ERROR(MakeSoak(soak_, spec));
   MakePrintable(spec);
   ASSIGN_OR_RETURN(const Environment settings, ParseAssignments(settings_, "--env"));
   for (const auto& [name, value] : settings) {

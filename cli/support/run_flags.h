@@ -26,6 +26,7 @@ class RunFlags {
   std::string selector_;
   std::string group_;
   int calls_ = 0;
+  absl::Duration soak_;
   bool exhaustive_ = false;
   std::vector<std::string> settings_;
 };

@@ -10,12 +10,12 @@ namespace gpugate {
 void VerdictSource::Declare(Flags& flags) {
   flags.Add("--local", local_, "Read what gpugate check has stored on this machine");
   flags.Add("--state-dir", state_dir_, "Likewise, where check was given this folder");
-  AddEndpointFlags(flags, coordinator_);
+  coordinator_.Declare(flags);
 }
 
 absl::StatusOr<Client*> VerdictSource::Connect() {
   if (!local_ && state_dir_.empty()) {
-    ASSIGN_OR_RETURN(remote_, Client::Connect(coordinator_));
+    ASSIGN_OR_RETURN(remote_, coordinator_.Connect());
     return remote_.get();
   }
   if (state_dir_.empty()) {

@@ -8,6 +8,7 @@
 #include "cli/support/embedded_cluster.h"
 #include "common/base/flags.h"
 #include "common/rpc/client.h"
+#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 
@@ -20,7 +21,7 @@ class VerdictSource {
   absl::StatusOr<Client*> Connect();
 
  private:
-  Endpoint coordinator_;
+  CoordinatorFlags coordinator_;
   bool local_ = false;
   std::string state_dir_;
   std::unique_ptr<Client> remote_;

@@ -13,13 +13,14 @@
 #include "gpugate/v1/rollout_service.grpc.pb.h"
 
 // An RPC is its service's `Target`'s method of the same name, for callers that have the role. One
-// that is not listed with a role is refused as unimplemented.
+// that is not listed with a role is refused as unimplemented. A viewer's is offered over HTTP too.
 #define GPUGATE_FORWARD(Rpc, role)                                                            \
   grpc::ServerUnaryReactor* Rpc(grpc::CallbackServerContext* context,                         \
                                 const v1::Rpc##Request* request, v1::Rpc##Response* response) \
       override {                                                                              \
     return Forward<Role::role>(#Rpc, &Target::Rpc, *context, *request, *response);            \
-  }
+  } \
+  const bool is_offered_##Rpc = OfferToViewers<Role::role>(#Rpc, &Target::Rpc);
 
 namespace gpugate {
 namespace {
@@ -32,8 +33,16 @@ class Forwarder {
  public:
   using Target = Handlers;
 
-  Forwarder(Target& target, Coordinator& coordinator, Access& access, WorkQueue& queue)
-      : target_(target), coordinator_(coordinator), access_(access), queue_(queue) {}
+  Forwarder(Target& target, Coordinator& coordinator, Access& access, WorkQueue& queue, ViewerRpcs& viewer_rpcs)
+      : target_(target), coordinator_(coordinator), access_(access), queue_(queue), viewer_rpcs_(viewer_rpcs) {}
+
+  template <Role kRole, typename Request, typename Response, typename... Who>
+  bool OfferToViewers([[maybe_unused]] const char* name,
+                      [[maybe_unused]] absl::StatusOr<Response> (Target::*method)(const Request&, Who...)) {
+    if constexpr (kRole == Role::kViewer)
+      viewer_rpcs_.Add<Request, Response>(name, std::bind_front(method, &target_));
+    return kRole == Role::kViewer;
+  }
 
   template <Role kRole, typename Request, typename Response, typename... Who>
   grpc::ServerUnaryReactor* Forward(
@@ -83,6 +92,7 @@ class Forwarder {
   Coordinator& coordinator_;
   Access& access_;
   WorkQueue& queue_;
+  ViewerRpcs& viewer_rpcs_;
   std::atomic<int> waiting_ = 0;
 };
 
@@ -103,6 +113,9 @@ class CoordinatorService final : public v1::CoordinatorService::CallbackService,
   GPUGATE_FORWARD(ListBaselines, kViewer)
   GPUGATE_FORWARD(PinBaseline, kOperator)
   GPUGATE_FORWARD(ListHistory, kViewer)
+  GPUGATE_FORWARD(FindOutliers, kViewer)
+  GPUGATE_FORWARD(FindChanges, kViewer)
+  GPUGATE_FORWARD(Qualify, kOperator)
   GPUGATE_FORWARD(ImportRuns, kOperator)
   GPUGATE_FORWARD(GetVerdict, kViewer)
   GPUGATE_FORWARD(ListVerdicts, kViewer)
@@ -137,13 +150,13 @@ class RolloutService final : public v1::RolloutService::CallbackService,
 }  // namespace
 
 std::unique_ptr<grpc::Service> MakeCoordinatorService(Coordinator& coordinator, Access& access,
-                                                      WorkQueue& queue) {
-  return std::make_unique<CoordinatorService>(coordinator, coordinator, access, queue);
+                                                      WorkQueue& queue, ViewerRpcs& viewer_rpcs) {
+  return std::make_unique<CoordinatorService>(coordinator, coordinator, access, queue, viewer_rpcs);
 }
 
 std::unique_ptr<grpc::Service> MakeRolloutService(Coordinator& coordinator, Access& access,
-                                                  WorkQueue& queue) {
-  return std::make_unique<RolloutService>(coordinator.rollouts(), coordinator, access, queue);
+                                                  WorkQueue& queue, ViewerRpcs& viewer_rpcs) {
+  return std::make_unique<RolloutService>(coordinator.rollouts(), coordinator, access, queue, viewer_rpcs);
 }
 
 }  // namespace gpugate

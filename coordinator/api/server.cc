@@ -24,6 +24,9 @@
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "prometheus/exposer.h"
+#include "common/base/program.h"
+#include "coordinator/web/site.h"
+#include "re2/re2.h"
 
 namespace gpugate {
 namespace {
@@ -44,12 +47,23 @@ absl::Status CheckExposure(const Server::Options& options) {
     return absl::InvalidArgumentError(
         "--tls-cert and --tls-key go together, and --tls-client-ca needs both");
   }
-  if (IsLocal(options.listen) || options.insecure || (tls && !options.tokens.empty()))
-    return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat(
-      "other machines can reach ", options.listen,
-      ", so it needs --tls-cert, --tls-key and --tokens, which gpugate credentials init makes; or "
-      "pass --insecure"));
+  if (options.insecure || (tls && !options.tokens.empty())) return absl::OkStatus();
+  for (const std::string& address : {options.listen, options.http_listen}) {
+    if (address.empty() || IsLocal(address)) continue;
+    return absl::FailedPreconditionError(absl::StrCat(
+        "other machines can reach ", address,
+        ", so it needs --tls-cert, --tls-key and --tokens, which gpugate credentials init makes; or "
+        "pass --insecure"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckPagesAddress(const Server::Options& options) {
+  if (options.http_url.empty()) return options.http_listen.empty() ? absl::OkStatus() : CheckAddress(options.http_listen);
+  if (options.http_listen.empty()) return absl::InvalidArgumentError("--http-url goes with --http-listen");
+  if (RE2::FullMatch(options.http_url, R"(https?://[\w.:\[\]-]+/?)")) return CheckAddress(options.http_listen);
+  return absl::InvalidArgumentError(absl::StrCat(
+      "--http-url \"", options.http_url, "\" is not a site with no path, such as https://gpugate.example.org"));
 }
 
 absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> LoadCredentials(
@@ -138,6 +152,31 @@ class ServerImpl final : public Server {
     return absl::OkStatus();
   }
 
+  absl::Status ServePages(const Options& options) {
+    constexpr int kThreads = 16;
+    const bool has_tls = !options.certificate.empty();
+    site_ = std::make_unique<Site>(
+        viewer_rpcs_, *access_,
+        Site::Options{.on_loopback = IsLocal(options.http_listen), .has_tls = has_tls, .url = options.http_url});
+    ASSIGN_OR_RETURN(http_, HttpServer::Start({.address = options.http_listen,
+                                               .flag = "--http-listen",
+                                               .threads = kThreads,
+                                               .certificate = options.certificate,
+                                               .key = options.key,
+                                               .client_ca = options.client_ca},
+                                              std::bind_front(&Site::Answer, site_.get())));
+    std::string host(HostOf(options.http_listen));
+    if (host == "0.0.0.0" || host == "[::]") host = HostName();
+    pages_url_ = options.http_url.empty()
+                     ? absl::StrCat(has_tls ? "https://" : "http://", host, ":", http_->port())
+                     : std::string(absl::StripSuffix(options.http_url, "/"));
+    coordinator_->exporter()->SetPagesUrl(pages_url_);
+    Repeat([this] { return http_->Reload(); });
+    Repeat([this] { return stopping_.HasBeenNotified() ? absl::OkStatus() : site_->Refresh(); });
+    return absl::OkStatus();
+  }
+
+  std::string pages_url() const override { return pages_url_; }
   std::string address() const override { return address_; }
   std::string metrics_address() const override { return metrics_address_; }
 
@@ -161,14 +200,18 @@ class ServerImpl final : public Server {
   WorkQueue agent_queue_{kAgentThreads};
   WorkQueue operator_queue_{kOperatorThreads};
   WorkQueue rollout_queue_{kOperatorThreads};
+  ViewerRpcs viewer_rpcs_;
   const std::unique_ptr<grpc::Service> agent_service_ =
       MakeAgentService(*coordinator_, *access_, agent_queue_);
   const std::unique_ptr<grpc::Service> coordinator_service_ =
-      MakeCoordinatorService(*coordinator_, *access_, operator_queue_);
+      MakeCoordinatorService(*coordinator_, *access_, operator_queue_, viewer_rpcs_);
   const std::unique_ptr<grpc::Service> rollout_service_ =
-      MakeRolloutService(*coordinator_, *access_, rollout_queue_);
+      MakeRolloutService(*coordinator_, *access_, rollout_queue_, viewer_rpcs_);
   std::unique_ptr<grpc::Server> grpc_;
   std::unique_ptr<prometheus::Exposer> exposer_;
+  std::unique_ptr<Site> site_;
+  std::unique_ptr<HttpServer> http_;
+  std::string pages_url_;
   std::string address_;
   std::string metrics_address_;
   absl::Notification stopping_;
@@ -182,6 +225,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options) {
   if (!options.metrics_listen.empty()) {
     RETURN_IF_ERROR(CheckAddress(options.metrics_listen));
   }
+  RETURN_IF_ERROR(CheckPagesAddress(options));
   RETURN_IF_ERROR(CheckExposure(options));
   ASSIGN_OR_RETURN(auto credentials, LoadCredentials(options));
   ASSIGN_OR_RETURN(auto access, Access::Open(options.tokens));
@@ -189,6 +233,9 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options) {
   auto server = std::make_unique<ServerImpl>(std::move(coordinator), std::move(access));
   if (!options.metrics_listen.empty()) {
     RETURN_IF_ERROR(server->ServeMetrics(options.metrics_listen));
+  }
+  if (!options.http_listen.empty()) {
+    RETURN_IF_ERROR(server->ServePages(options));
   }
   RETURN_IF_ERROR(server->ServeRpc(options.listen, std::move(credentials)));
   return server;

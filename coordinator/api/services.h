@@ -1,5 +1,5 @@
 // The gRPC edge: each handler checks the caller, passes its request to the Coordinator on a work
-// queue, and converts the status. All three arguments must outlive the service.
+// queue, and converts the status. The arguments must outlive the service.
 
 #ifndef GPUGATE_COORDINATOR_API_SERVICES_H_
 #define GPUGATE_COORDINATOR_API_SERVICES_H_
@@ -14,15 +14,17 @@
 #include "coordinator/api/work_queue.h"
 #include "grpcpp/impl/service_type.h"
 #include "grpcpp/server_context.h"
+#include "coordinator/web/viewer_rpcs.h"
 
 namespace gpugate {
 
 std::unique_ptr<grpc::Service> MakeAgentService(Coordinator& coordinator, Access& access,
                                                 WorkQueue& queue);
+// These two add the RPCs that a viewer may call to `viewer_rpcs`.
 std::unique_ptr<grpc::Service> MakeCoordinatorService(Coordinator& coordinator, Access& access,
-                                                      WorkQueue& queue);
+                                                      WorkQueue& queue, ViewerRpcs& viewer_rpcs);
 std::unique_ptr<grpc::Service> MakeRolloutService(Coordinator& coordinator, Access& access,
-                                                  WorkQueue& queue);
+                                                  WorkQueue& queue, ViewerRpcs& viewer_rpcs);
 
 // Empty if the call has none.
 inline std::string TokenOf(const grpc::CallbackServerContext& context) {

@@ -11,6 +11,7 @@
 #include "prometheus/counter.h"
 #include "prometheus/histogram.h"
 #include "prometheus/registry.h"
+#include "prometheus/gauge.h"
 
 namespace gpugate {
 namespace {
@@ -175,6 +176,15 @@ std::vector<v1::Node> Exporter::ListNodes() const {
       stale_.insert(nodes[i].name());
   }
   return nodes;
+}
+
+void Exporter::SetPagesUrl(const std::string& url) {
+  prometheus::BuildGauge()
+      .Name("gpugate_pages_info")
+      .Help("1, with the address of the coordinator's pages.")
+      .Register(counters_->registry)
+      .Add({{"url", url}})
+      .Set(1);
 }
 
 void Exporter::CountRpc(std::string_view method, absl::StatusCode code, absl::Duration time) {

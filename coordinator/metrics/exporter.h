@@ -44,6 +44,9 @@ class Exporter : public prometheus::Collectable {
   // stands aside while many agents connect, since their handshakes need the processor more.
   absl::Status Refresh();
 
+  // For dashboards and alerts to link to.
+  void SetPagesUrl(const std::string& url);
+
   void CountRpc(std::string_view method, absl::StatusCode code, absl::Duration time);
   void CountIngest(const v1::Trial& trial);
 

@@ -83,30 +83,6 @@ std::string ServiceOf(const Node& node) {
   return node.was_cordoned() ? "cordoned before" : "in";
 }
 
-// Nodes that agree in every column share a line.
-std::string NodesTable(const v1::Rollout& rollout) {
-  std::map<std::pair<unsigned, Table::Row>, std::set<std::string>> groups;
-  for (const Node& node : rollout.nodes()) {
-    std::vector<int> verdicts = {node.verdict(), node.pair_verdict()};
-    std::erase(verdicts, 0);
-    const Table::Row row = {node.wave() == 0 ? "-" : absl::StrCat(node.wave()),
-                            node.gpus(),
-                            node.from_driver(),
-                            StateOf(node),
-                            ServiceOf(node),
-                            absl::StrJoin(verdicts, ", "),
-                            NoteOn(rollout, node)};
-    groups[{node.wave() - 1, row}].insert(node.name());  // Wave 0 wraps round, and comes last.
-  }
-  Table table({"WAVE", "NODES", "GPUS", "FROM", "STATE", "SERVICE", "VERDICTS", "NOTE"});
-  for (const auto& [key, names] : groups) {
-    Table::Row row = key.second;
-    row.insert(row.begin() + 1, FormatSome(names, 4));
-    table.Add(row);
-  }
-  return table.Text();
-}
-
 // Nodes with the same finding and fix share an entry, which leaves out each node's own evidence.
 std::string DryRunFindings(const v1::Rollout& rollout) {
   if (rollout.state() != v1::ROLLOUT_STATE_PLANNED) return "";
@@ -157,18 +133,50 @@ std::string ReportText(const v1::Verdict& report) {
                       section("What the verdicts rest on:", caveats));
 }
 
-std::string NextSteps(const v1::Rollout& rollout) {
+}  // namespace
+
+std::string NoteOn(const v1::Rollout& rollout, const Node& node) {
+  const bool passed = node.verdict() != 0 && node.reason().empty() &&
+                      node.state() != v1::ROLLOUT_NODE_STATE_RELEASED;
+  if (passed && rollout.spec().pairs() && node.pair_verdict() == 0) return "gated with no partner";
+  return node.reason();
+}
+
+Table RolloutNodesTable(const v1::Rollout& rollout) {
+  std::map<std::pair<unsigned, Table::Row>, std::set<std::string>> groups;
+  for (const Node& node : rollout.nodes()) {
+    std::vector<int> verdicts = {node.verdict(), node.pair_verdict()};
+    std::erase(verdicts, 0);
+    const Table::Row row = {node.wave() == 0 ? "-" : absl::StrCat(node.wave()),
+                            node.gpus(),
+                            node.from_driver(),
+                            StateOf(node),
+                            ServiceOf(node),
+                            absl::StrJoin(verdicts, ", "),
+                            NoteOn(rollout, node)};
+    groups[{node.wave() - 1, row}].insert(node.name());  // Wave 0 wraps round, and comes last.
+  }
+  Table table({"WAVE", "NODES", "GPUS", "FROM", "STATE", "SERVICE", "VERDICTS", "NOTE"});
+  for (const auto& [key, names] : groups) {
+    Table::Row row = key.second;
+    row.insert(row.begin() + 1, FormatSome(names, 4));
+    table.Add(row);
+  }
+  return table;
+}
+
+std::vector<Page::Command> NextSteps(const v1::Rollout& rollout) {
   const v1::RolloutState state = rollout.state();
   const bool stopped = state == v1::ROLLOUT_STATE_STOPPED;
-  Table table({});
+  std::vector<Page::Command> steps;
   const auto offer = [&](std::string_view action, std::string_view rest, const std::string& job) {
-    table.Add({absl::StrCat("gpugate rollout ", action, " ", rollout.id(), rest), job});
+    steps.push_back({absl::StrCat("gpugate rollout ", action, " ", rollout.id(), rest), job});
   };
   const bool needs_file = rollout.backend() == v1::ROLLOUT_BACKEND_COMMANDS &&
                           !rollout.driven_by().starts_with(kCoordinatorHolder);
   const std::string flags = needs_file ? " --commands FILE" : "";
   if (rollout.verdict() != 0) {
-    table.Add({absl::StrCat("gpugate verdict ", rollout.verdict()), "shows the evidence"});
+    steps.push_back({absl::StrCat("gpugate verdict ", rollout.verdict()), "shows the evidence"});
   }
   if (stopped) offer("resume", flags, "tries again");
   if ((!rollout.rolling_back() || rollout.has_undo()) &&
@@ -191,10 +199,10 @@ std::string NextSteps(const v1::Rollout& rollout) {
       offer("keep-waivers", "", "has schedules honour its waivers too");
     }
   }
-  return table.empty() ? "" : "\n" + table.Text("  ");
+  return steps;
 }
 
-std::string Progress(const v1::Rollout& rollout) {
+std::string RolloutProgress(const v1::Rollout& rollout) {
   std::string text = absl::StrCat("Last moved at ", FormatTime(rollout.update_time()), " by ",
                                   Printable(rollout.driven_by()), ".\n");
   if (!rollout.has_lease()) {
@@ -210,15 +218,6 @@ std::string Progress(const v1::Rollout& rollout) {
     absl::StrAppend(&text, "Waiting for ", Printable(rollout.waiting_for()), ".\n");
   }
   return text;
-}
-
-}  // namespace
-
-std::string NoteOn(const v1::Rollout& rollout, const Node& node) {
-  const bool passed = node.verdict() != 0 && node.reason().empty() &&
-                      node.state() != v1::ROLLOUT_NODE_STATE_RELEASED;
-  if (passed && rollout.spec().pairs() && node.pair_verdict() == 0) return "gated with no partner";
-  return node.reason();
 }
 
 std::string RolloutSummary(const v1::Rollout& rollout) {
@@ -241,7 +240,7 @@ std::string RolloutText(const v1::Rollout& rollout) {
       Counted(spec.max_unavailable(), "node"), " out at once. The gate is the suite ",
       Printable(spec.suite()), spec.pairs() ? ", and all-reduce across pairs" : "", ".\n");
   if (rollout.state() == v1::ROLLOUT_STATE_RUNNING) {
-    text += Progress(rollout);
+    text += RolloutProgress(rollout);
   } else if (rollout.has_action()) {
     absl::StrAppend(&text, "What ", Printable(rollout.action().holder()),
                     " began may still be acting.\n");
@@ -250,20 +249,21 @@ std::string RolloutText(const v1::Rollout& rollout) {
     absl::StrAppend(&text, "The back end has yet to be told: ", Printable(rollout.action_error()),
                     ".\n");
   }
-  return absl::StrCat(text, "\n", NodesTable(rollout), DryRunFindings(rollout),
-                      ReportText(rollout.report()), NextSteps(rollout));
+  Table steps({});
+  for (const auto& [line, job] : NextSteps(rollout)) steps.Add({line, job});
+  return absl::StrCat(text, "\n", RolloutNodesTable(rollout).Text(), DryRunFindings(rollout),
+                      ReportText(rollout.report()), steps.empty() ? "" : "\n" + steps.Text("  "));
 }
 
-std::string RolloutsText(const std::vector<v1::Rollout>& rollouts) {
-  if (rollouts.empty()) return "No rollouts.\n";
+Table RolloutsTable(const std::vector<v1::Rollout>& rollouts) {
   Table table({"ROLLOUT", "STARTED", "DRIVER", "STATE", "NODES", "OUT", "REASON"});
   for (const v1::Rollout& rollout : rollouts) {
     const auto nodes = rollout.nodes_size() - std::ranges::count(rollout.nodes(), 0, &Node::wave);
     table.Add({absl::StrCat(rollout.id()), FormatTime(rollout.create_time()),
                rollout.spec().driver(), StateOf(rollout), absl::StrCat(nodes),
-               absl::StrCat(CountOut(rollout)), rollout.reason()});
+               absl::StrCat(CountOut(rollout)), rollout.reason()}, RolloutPath(rollout.id()));
   }
-  return table.Text();
+  return table;
 }
 
 std::vector<std::string> RolloutNews(const v1::Rollout& before, const v1::Rollout& after) {

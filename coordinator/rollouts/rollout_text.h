@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "gpugate/v1/rollout.pb.h"
+#include "formats/reports/page_html.h"
 
 namespace gpugate {
 
@@ -19,7 +20,15 @@ std::string RolloutSummary(const v1::Rollout& rollout);
 // say.
 std::string NoteOn(const v1::Rollout& rollout, const v1::RolloutNode& node);
 
-std::string RolloutsText(const std::vector<v1::Rollout>& rollouts);
+// The parts of RolloutText. In the table, nodes that agree in every column share a row.
+Table RolloutNodesTable(const v1::Rollout& rollout);
+std::vector<Page::Command> NextSteps(const v1::Rollout& rollout);
+std::string RolloutProgress(const v1::Rollout& rollout);  // Lines, for one that is running.
+
+Table RolloutsTable(const std::vector<v1::Rollout>& rollouts);
+inline std::string RolloutsText(const std::vector<v1::Rollout>& rollouts) {
+  return rollouts.empty() ? "No rollouts.\n" : RolloutsTable(rollouts).Text();
+}
 
 // What happened between two states of it, as lines for a log.
 std::vector<std::string> RolloutNews(const v1::Rollout& before, const v1::Rollout& after);

@@ -26,13 +26,6 @@ FactMap FactsAt(const v1::HistoryPoint& point) {
   return facts;
 }
 
-std::string ChangeBetween(const v1::HistoryPoint& earlier, const v1::HistoryPoint& later) {
-  std::vector<std::string> changes;
-  for (const auto& [name, before, after] : DiffFacts(FactsAt(earlier), FactsAt(later)))
-    changes.push_back(absl::StrCat(name, " ", OrNone(before), " -> ", OrNone(after)));
-  return changes.empty() ? "" : "<- " + absl::StrJoin(changes, ", ");
-}
-
 std::string SeriesText(const v1::HistorySeries& series) {
   double low = INFINITY;
   double high = 0;
@@ -64,9 +57,10 @@ std::string SeriesText(const v1::HistorySeries& series) {
       std::fill(plot.begin() + first, plot.begin() + last + 1, '-');
       plot[column(point.median())] = 'o';
     }
+    const std::string change = previous == nullptr ? "" : StackChangeBetween(*previous, point);
     table.Add({absl::StrCat(point.run()), point.has_time() ? FormatTime(point.time()) : "",
                point.trials() > 0 ? FormatValue(point.median(), unit) : "no result",
-               "|" + plot + "|", previous == nullptr ? "" : ChangeBetween(*previous, point)});
+               "|" + plot + "|", change.empty() ? "" : "<- " + change});
     previous = &point;
   }
   return absl::StrCat(Printable(series.benchmark().name() + " on " + FormatPlace(series.subject())),
@@ -74,6 +68,13 @@ std::string SeriesText(const v1::HistorySeries& series) {
 }
 
 }  // namespace
+
+std::string StackChangeBetween(const v1::HistoryPoint& earlier, const v1::HistoryPoint& later) {
+  std::vector<std::string> changes;
+  for (const auto& [name, before, after] : DiffFacts(FactsAt(earlier), FactsAt(later)))
+    changes.push_back(absl::StrCat(name, " ", OrNone(before), " -> ", OrNone(after)));
+  return absl::StrJoin(changes, ", ");
+}
 
 std::string HistoryText(std::span<const v1::HistorySeries> all_series) {
   const size_t shown = std::min(all_series.size(), kMostSeries);

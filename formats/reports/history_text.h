@@ -12,6 +12,9 @@ namespace gpugate {
 // changed.
 std::string HistoryText(std::span<const v1::HistorySeries> all_series);
 
+// "driver 570.1 -> 580.2". Empty if nothing changed.
+std::string StackChangeBetween(const v1::HistoryPoint& earlier, const v1::HistoryPoint& later);
+
 }  // namespace gpugate
 
 #endif  // GPUGATE_FORMATS_REPORTS_HISTORY_TEXT_H_

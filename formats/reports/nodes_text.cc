@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <ranges>
 
 #include "absl/strings/str_cat.h"
 #include "common/base/text.h"
@@ -10,12 +11,20 @@
 #include "formats/reports/findings_text.h"
 #include "formats/reports/table.h"
 #include "formats/reports/values.h"
+#include "absl/time/clock.h"
+#include "common/base/timestamps.h"
+#include "formats/reports/page_html.h"
 
 namespace gpugate {
 namespace {
 
 std::string ValueIn(const auto& facts, const std::string& name) {
   return facts.contains(name) ? facts.at(name) : "";
+}
+
+const v1::InstalledStack& DefaultStackOf(const v1::Node& node) {
+  const auto& stacks = node.inventory().stacks();
+  return stacks.empty() ? v1::InstalledStack::default_instance() : stacks[0];
 }
 
 std::string StateOf(const v1::Node& node) {
@@ -29,33 +38,50 @@ std::string StateOf(const v1::Node& node) {
 
 }  // namespace
 
-std::string NodesText(std::span<const v1::Node> nodes) {
-  if (nodes.empty()) return "No nodes.\n";
-  Table table(
-      {"NODE", "STATE", "GPUS", "DRIVER", "CUDA", "CUBLAS", "NCCL", "DOCTOR", "STACKS", "LABELS"});
-  std::map<Table::Row, std::set<std::string>> nodes_by_finding;
+std::string VerdictOf(const v1::Node& node, absl::Time now) {
+  if (!node.has_verdict()) return "none";
+  const v1::NodeVerdict& verdict = node.verdict();
+  return absl::StrCat(verdict.outcome() == v1::OUTCOME_UNSPECIFIED
+                          ? "others failed"
+                          : EnumWord(v1::Outcome_Name(verdict.outcome()), "OUTCOME_"),
+                      ", ", FormatAge(now - FromTimestamp(verdict.time())), " ago");
+}
+
+Table NodesTable(std::span<const v1::Node> nodes, absl::Time now) {
+  Table table({"NODE", "STATE", "GPUS", "DRIVER", "CUDA", "CUBLAS", "NCCL", "DOCTOR", "VERDICT",
+               "STACKS", "LABELS"});
   for (const v1::Node& node : nodes) {
     const v1::Inventory& inventory = node.inventory();
     const auto& versions = inventory.default_stack().versions();
-    const v1::InstalledStack& first =
-        inventory.stacks().empty() ? v1::InstalledStack::default_instance() : inventory.stacks(0);
     std::set<std::string> stacks;
-    for (const v1::InstalledStack& stack : inventory.stacks()) {
-      if (&stack != &first) stacks.insert(stack.name());
-    }
+    for (const v1::InstalledStack& stack : inventory.stacks() | std::views::drop(1)) stacks.insert(stack.name());
     table.Add({node.name(), StateOf(node), FormatGpus(inventory.gpus()),
                ValueIn(versions, "driver"), ValueIn(versions, "cuda"), ValueIn(versions, "cublas"),
-               ValueIn(versions, "nccl"), CountFindings(first.findings()), FormatSome(stacks),
-               FormatFacts(node.labels(), "=", ",")});
-    for (const v1::Finding& finding : first.findings()) {
+               ValueIn(versions, "nccl"), CountFindings(DefaultStackOf(node).findings()),
+               VerdictOf(node, now), FormatSome(stacks), FormatFacts(node.labels(), "=", ",")},
+              NodePath(node.name()));
+  }
+  return table;
+}
+
+Table NodeFindingsTable(std::span<const v1::Node> nodes) {
+  std::map<Table::Row, std::set<std::string>> nodes_by_finding;
+  for (const v1::Node& node : nodes) {
+    for (const v1::Finding& finding : DefaultStackOf(node).findings()) {
       nodes_by_finding[{SeverityName(finding.severity()), finding.id(), finding.summary()}].insert(
           node.name());
     }
   }
-  Table findings({"SEVERITY", "FINDING", "ON", "SUMMARY"});
+  Table table({"SEVERITY", "FINDING", "ON", "SUMMARY"});
   for (const auto& [finding, names] : nodes_by_finding)
-    findings.Add({finding[0], finding[1], FormatSome(names), finding[2]});
-  return table.Text() + (findings.empty() ? "" : "\n" + findings.Text());
+    table.Add({finding[0], finding[1], FormatSome(names), finding[2]});
+  return table;
+}
+
+std::string NodesText(std::span<const v1::Node> nodes) {
+  if (nodes.empty()) return "No nodes.\n";
+  const Table findings = NodeFindingsTable(nodes);
+  return NodesTable(nodes, absl::Now()).Text() + (findings.empty() ? "" : "\n" + findings.Text());
 }
 
 v1::NodeDifferences DiffNodes(std::span<const v1::Node> nodes) {
@@ -100,8 +126,7 @@ std::string DifferencesText(const v1::NodeDifferences& differences) {
   return table.Text();
 }
 
-std::string StackHistoryText(std::span<const v1::StackRecord> records) {
-  if (records.empty()) return "No nodes.\n";
+Table StackHistoryTable(std::span<const v1::StackRecord> records) {
   Table table({"NODE", "TIME", "FACT", "CHANGE"});
   const v1::StackRecord* previous = nullptr;
   for (const v1::StackRecord& record : records) {
@@ -115,7 +140,7 @@ std::string StackHistoryText(std::span<const v1::StackRecord> records) {
     }
     previous = &record;
   }
-  return table.Text();
+  return table;
 }
 
 }  // namespace gpugate

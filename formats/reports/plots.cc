@@ -11,6 +11,8 @@
 #include "common/model/units.h"
 #include "formats/reports/values.h"
 #include "formats/reports/verdict_outline.h"
+#include "common/base/median.h"
+#include "formats/reports/history_text.h"
 
 namespace gpugate {
 namespace {
@@ -80,7 +82,70 @@ json CurvePlot(const std::string& title, const Sweep& sweep) {
   return plot;
 }
 
+// Of the series of one benchmark. Null if they have no value.
+json HistoryPlot(std::span<const v1::HistorySeries> all_series) {
+  std::map<std::pair<int64_t, int>, const v1::HistoryPoint*> runs;  // In order of time.
+  const auto key_of = [](const v1::HistoryPoint& point) {
+    return std::pair(point.time().seconds(), point.run());
+  };
+  std::vector<double> values;
+  for (const v1::HistorySeries& series : all_series) {
+    for (const v1::HistoryPoint& point : series.points()) {
+      runs[key_of(point)] = &point;
+      if (point.trials() > 0) values.push_back(point.median());
+    }
+  }
+  if (values.empty()) return nullptr;
+  // Noise of a tenth of a percent must not be blown up to look like an event.
+  const double middle = Median(values);
+  values.insert(values.end(), {middle * 0.98, middle * 1.02});
+  const v1::Benchmark& benchmark = all_series.front().benchmark();
+  const Axis y = SlowestFirst(values, benchmark);
+  const auto label = [](const v1::HistoryPoint& point) {
+    return point.has_time() ? FormatTime(point.time()).substr(0, 10) : absl::StrCat("run ", point.run());
+  };
+  json plot = EmptyPlot(benchmark.name(), all_series.front().subject().model(), y, benchmark);
+  plot.update({{"first", label(*runs.begin()->second)},
+               {"last", label(*runs.rbegin()->second)},
+               {"marks", json::array()},
+               {"lines", json::array()}});
+
+  const double pitch = kPlotWidth / static_cast<double>(runs.size());
+  std::map<std::pair<int64_t, int>, double> xs;
+  const v1::HistoryPoint* previous = nullptr;
+  for (const auto& [key, point] : runs) {
+    const double edge = pitch * static_cast<double>(xs.size());
+    xs[key] = std::round(edge + (pitch / 2));
+    const std::string change = previous == nullptr ? "" : StackChangeBetween(*previous, *point);
+    if (!change.empty()) plot["marks"].push_back({{"x", std::round(edge)}, {"change", change}});
+    previous = point;
+  }
+  for (const v1::HistorySeries& series : all_series) {
+    std::string points;
+    for (const v1::HistoryPoint& point : series.points()) {
+      if (point.trials() > 0) absl::StrAppend(&points, xs[key_of(point)], ",", y(point.median()), " ");
+    }
+    // Twice over, since a line of one point is not drawn.
+    if (series.points_size() == 1) points += points;
+    plot["lines"].push_back({{"points", points}, {"place", FormatPlace(series.subject())}});
+  }
+  return plot;
+}
+
 }  // namespace
+
+std::vector<json> HistoryPlots(std::span<const v1::HistorySeries> history, size_t most) {
+  std::vector<json> plots;
+  while (!history.empty() && plots.size() < most) {
+    const v1::Benchmark& benchmark = history.front().benchmark();
+    const auto end = std::ranges::find_if(history, [&](const v1::HistorySeries& series) {
+      return series.benchmark().name() != benchmark.name() || series.benchmark().unit() != benchmark.unit();
+    });
+    if (json plot = HistoryPlot({history.begin(), end}); !plot.is_null()) plots.push_back(std::move(plot));
+    history = {end, history.end()};
+  }
+  return plots;
+}
 
 json BeforeAndAfterPlot(const v1::Comparison& comparison) {
   const v1::Benchmark& benchmark = comparison.benchmark();

@@ -112,6 +112,34 @@ std::string ValuesText(std::span<const v1::Trial> trials) {
   return table.empty() ? "" : "\n" + table.Text();
 }
 
+// Of each soak's last trial, when the GPU was warmest.
+std::string SoakText(std::span<const v1::Trial> trials) {
+  std::map<std::pair<std::string, std::string>, Table::Row> rows;
+  for (const v1::Trial& trial : trials) {
+    for (const v1::Measurement& measurement : trial.measurements()) {
+      const v1::Conditions& conditions = measurement.conditions();
+      if (conditions.timeline().empty() || measurement.samples().empty()) continue;
+      const v1::Benchmark& benchmark = measurement.benchmark();
+      const v1::Reading& first = conditions.timeline(0);
+      const v1::Reading& last = *conditions.timeline().rbegin();
+      const std::string place = PlaceOf(measurement, trial);
+      rows[{place, benchmark.name()}] = {
+          benchmark.name(),
+          place,
+          absl::StrCat(last.seconds(), " s"),
+          FormatValue(measurement.samples(0), benchmark.unit()) + " -> " +
+              FormatValue(*measurement.samples().rbegin(), benchmark.unit()),
+          absl::StrCat(conditions.sm_clock_mhz(), " MHz"),
+          absl::StrCat(conditions.power_watts(), " W"),
+          absl::StrCat(first.temperature_celsius(), " -> ", last.temperature_celsius(), " C"),
+          absl::StrJoin(conditions.throttle_reasons(), ", ")};
+    }
+  }
+  Table table({"LOAD", "ON", "FOR", "RATE", "CLOCK", "POWER", "TEMPERATURE", "HELD BY"});
+  for (const auto& [key, row] : rows) table.Add(row);
+  return table.empty() ? "" : "\n" + table.Text("", kMostResultRows);
+}
+
 // Results with one cause share a line.
 std::string TroubleText(std::span<const v1::Trial> trials) {
   struct Affected {
@@ -165,7 +193,7 @@ std::string DoctorText(std::span<const v1::Trial> trials) {
 std::string ResultsText(std::span<const v1::Trial> trials) {
   if (trials.empty()) return "No results.\n";
   const std::string notice = NoGpuNotice(trials);
-  return absl::StrCat(MachinesText(trials), ValuesText(trials), TransportsText(trials),
+  return absl::StrCat(MachinesText(trials), ValuesText(trials), SoakText(trials), TransportsText(trials),
                       TroubleText(trials), DoctorText(trials), notice.empty() ? "" : "\n", notice);
 }
 

@@ -15,7 +15,12 @@ class Table {
 
   explicit Table(Row header) : header_(std::move(header)) {}
 
-  void Add(Row row) { rows_.push_back(std::move(row)); }
+  // On a page, the row's first cell leads to `link`.
+  void Add(Row row, std::string link = "") {
+    rows_.push_back(std::move(row));
+    links_.push_back(std::move(link));
+  }
+  const std::vector<std::string>& links() const { return links_; }
   bool empty() const { return rows_.empty(); }
 
   // Aligned for a terminal. Columns with nothing in them are left out, and so is an empty header.
@@ -33,6 +38,7 @@ class Table {
  private:
   Row header_;
   std::vector<Row> rows_;
+  std::vector<std::string> links_;
 };
 
 // One line of RFC 4180. A cell that a spreadsheet would run as a formula gets a leading apostrophe.

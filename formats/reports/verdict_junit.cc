@@ -39,7 +39,7 @@ void AddOutcome(pugi::xml_node suite, const v1::Verdict& verdict) {
   } else if (CountCases(suite, result) > 0) {
     return;
   }
-  const VerdictOutline outline = Outline(verdict);
+  const ReportOutline outline = Outline(verdict);
   AddCase(suite, "", "verdict", result, outline.outcome + ": " + outline.reason);
 }
 

@@ -139,17 +139,6 @@ Table Remarks(const google::protobuf::RepeatedPtrField<v1::Remark>& remarks,
   return table;
 }
 
-Table Changes(const google::protobuf::RepeatedPtrField<v1::Change>& changes) {
-  Table table({});
-  for (const v1::Change& change : changes) {
-    const std::string nodes = FormatSome({change.nodes().begin(), change.nodes().end()});
-    table.Add({change.name(), OrNone(change.baseline()) + " -> " + OrNone(change.candidate()),
-               nodes.empty() ? "" : "on " + nodes,
-               change.unexercised() ? "no benchmark exercised this" : ""});
-  }
-  return table;
-}
-
 // The worst first.
 std::string BenchmarksWhere(const v1::Verdict& verdict, const auto& holds) {
   std::set<std::string_view> seen;
@@ -184,9 +173,33 @@ std::string WhatFailed(const v1::Verdict& verdict) {
   return absl::StrCat(Counted(verdict.failures_size(), "failure"), " (", FormatSome(kinds), ")");
 }
 
+// "gpu-3 is rejected; gpu-1, gpu-2 are accepted".
+std::string QualificationHeadline(const v1::Qualification& qualification) {
+  std::vector<std::string> parts;
+  for (const auto& [nodes, fate] : {std::pair(&qualification.rejected(), "rejected"),
+                                    {&qualification.undecided(), "undecided"},
+                                    {&qualification.accepted(), "accepted"}}) {
+    if (nodes->empty()) continue;
+    parts.push_back(absl::StrCat(FormatFirst({nodes->begin(), nodes->end()}),
+                                 nodes->size() == 1 ? " is " : " are ", fate));
+  }
+  return absl::StrJoin(parts, "; ");
+}
+
+Table Expectations(const v1::Qualification& qualification) {
+  Table table({"BENCHMARK", "LOWEST", "EXPECTED", "LEAST", "WHERE", "SOURCE"});
+  for (const v1::Expectation& one : qualification.expectations()) {
+    const std::string& unit = one.benchmark().unit();
+    table.Add({one.benchmark().name(), FormatValue(one.value(), unit),
+               FormatValue(one.expected(), unit), FormatValue(one.least(), unit),
+               FormatPlace(one.subject()), one.source()});
+  }
+  return table;
+}
+
 std::string Scope(const v1::Verdict& verdict) {
   std::string scope =
-      absl::StrCat("Compared ", Counted(verdict.benchmarks(), "benchmark"), " on ",
+      absl::StrCat(verdict.has_qualification() ? "Ran " : "Compared ", Counted(verdict.benchmarks(), "benchmark"), " on ",
                    Counted(verdict.nodes(), "node"), " with ", Counted(verdict.gpus(), "GPU"), ".");
   const int64_t results = verdict.baseline_results();
   if (results > 0 && verdict.compared_results() == results) {
@@ -237,6 +250,17 @@ Table Lines(const google::protobuf::RepeatedPtrField<std::string>& lines) {
 
 }  // namespace
 
+Table ChangesTable(const google::protobuf::RepeatedPtrField<v1::Change>& changes) {
+  Table table({});
+  for (const v1::Change& change : changes) {
+    const std::string nodes = FormatSome({change.nodes().begin(), change.nodes().end()});
+    table.Add({change.name(), OrNone(change.baseline()) + " -> " + OrNone(change.candidate()),
+               nodes.empty() ? "" : "on " + nodes,
+               change.unexercised() ? "no benchmark exercised this" : ""});
+  }
+  return table;
+}
+
 std::string Waived(const v1::Verdict& verdict) {
   std::vector<std::string> waived = {BenchmarksThatAre(v1::ASSESSMENT_WAIVED, verdict)};
   for (const v1::Remark& caveat : verdict.caveats()) {
@@ -247,6 +271,7 @@ std::string Waived(const v1::Verdict& verdict) {
 }
 
 std::string Headline(const v1::Verdict& verdict) {
+  if (verdict.has_qualification()) return QualificationHeadline(verdict.qualification());
   if (verdict.outcome() == v1::OUTCOME_UNSPECIFIED) return "recorded; nothing was judged";
   if (verdict.outcome() == v1::OUTCOME_PASS) {
     const std::string waived = Waived(verdict);
@@ -274,9 +299,9 @@ std::string Headline(const v1::Verdict& verdict) {
   return absl::StrJoin(reasons, "; ");
 }
 
-VerdictOutline Outline(const v1::Verdict& verdict) {
+ReportOutline Outline(const v1::Verdict& verdict) {
   const bool passed = verdict.outcome() == v1::OUTCOME_PASS;
-  VerdictOutline outline = {
+  ReportOutline outline = {
       .outcome =
           verdict.outcome() == v1::OUTCOME_UNSPECIFIED
               ? "BASELINE"
@@ -291,17 +316,18 @@ VerdictOutline Outline(const v1::Verdict& verdict) {
            Comparisons(verdict, v1::ASSESSMENT_SUSPECT)},
           {"Missing evidence", Remarks(verdict.missing_evidence(), verdict)},
           {"What would settle it", Lines(verdict.advice())},
+          {"Against what the hardware should reach", Expectations(verdict.qualification())},
           {"Waived", Comparisons(verdict, v1::ASSESSMENT_WAIVED)},
           {"Policy warnings", Lines(verdict.policy_notes())},
-          {"What changed", Changes(verdict.stack_changes())},
-          {"What else differed", Changes(verdict.other_changes())},
+          {"What changed", ChangesTable(verdict.stack_changes())},
+          {"What else differed", ChangesTable(verdict.other_changes())},
           {"Slower, within tolerance", Comparisons(verdict, v1::ASSESSMENT_TOLERATED)},
           {"Faster", Comparisons(verdict, v1::ASSESSMENT_IMPROVED)},
           {"Not covered", Remarks(verdict.not_covered(), verdict)},
           {"Unchanged", passed ? Comparisons(verdict, v1::ASSESSMENT_UNCHANGED) : Table({})},
       }};
   std::erase_if(outline.sections,
-                [](const VerdictOutline::Section& section) { return section.table.empty(); });
+                [](const ReportOutline::Section& section) { return section.table.empty(); });
   return outline;
 }
 

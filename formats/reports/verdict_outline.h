@@ -2,29 +2,17 @@
 #define GPUGATE_FORMATS_REPORTS_VERDICT_OUTLINE_H_
 
 #include <string>
-#include <vector>
 
-#include "formats/reports/table.h"
+#include "formats/reports/outline.h"
 #include "gpugate/v1/verdict.pb.h"
 
 namespace gpugate {
 
-// What a report says, and in which order, whatever its format: the outcome and its reasons, then
-// what changed, then the rest.
-struct VerdictOutline {
-  struct Section {
-    std::string title;
-    Table table;
-  };
+// The outcome and its reasons, then what changed, then the rest.
+ReportOutline Outline(const v1::Verdict& verdict);
 
-  std::string outcome;  // "PASS", "FAIL" or "INCONCLUSIVE".
-  std::string reason;
-  std::string scope;
-  std::vector<std::string> caveats;  // Whole sentences, which follow the scope.
-  std::vector<Section> sections;     // None is empty.
-};
-
-VerdictOutline Outline(const v1::Verdict& verdict);
+// A row for each change.
+Table ChangesTable(const google::protobuf::RepeatedPtrField<v1::Change>& changes);
 
 // The benchmarks that a waiver excused, as a phrase. Empty if there are none.
 std::string Waived(const v1::Verdict& verdict);

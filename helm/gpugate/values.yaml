@@ -28,6 +28,13 @@ rollout:
   # every node and the ClusterPolicy, and to list every pod.
   enabled: false
 
+pages:
+  # Serve read-only pages and JSON on the coordinator's Service, behind its TLS and tokens.
+  enabled: false
+  port: 7422
+  # Where browsers find them, such as https://gpugate.example.org. Dashboards and alerts link there.
+  url: ""
+
 # Who is told when a rollout stops or ends, and when a verdict changes. Each names a Secret with the
 # key `url`, and with the key `secret` too if it is `signed`.
 #   - {name: on-call, format: slack, existingSecret: slack-hook}

@@ -45,6 +45,7 @@ std::vector<Benchmark> Catalogue() {
            PeerBenchmarks,        // Late: once GPUs see each other, every allocation costs more.
            CollectiveBenchmarks,  // After the launches, which NCCL's threads would disturb.
            HostBenchmarks,
+           SoakBenchmarks,  // Last: they leave the GPU hot.
        }) {
     std::ranges::move(family(), std::back_inserter(catalogue));
   }

@@ -38,6 +38,7 @@ struct Benchmark {
   std::string component;  // The library that it exercises besides the driver.
   int revision = 1;       // Raise it with any change that moves the value.
   Ceiling ceiling = Ceiling::kNone;
+  bool opt_in = false;  // See gpugate.v1.CatalogueEntry.
   Run run;
 };
 
@@ -69,6 +70,7 @@ std::vector<Benchmark> MemoryBenchmarks();
 std::vector<Benchmark> OffloadBenchmarks();
 std::vector<Benchmark> PatternBenchmarks();
 std::vector<Benchmark> PeerBenchmarks();
+std::vector<Benchmark> SoakBenchmarks();
 std::vector<Benchmark> StartupBenchmarks();
 std::vector<Benchmark> StreamBenchmarks();
 std::vector<Benchmark> TransferBenchmarks();

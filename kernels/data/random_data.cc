@@ -79,6 +79,11 @@ absl::Status VerifyWithKernel(std::string_view what, cudaStream_t stream,
   ASSIGN_OR_RETURN(const auto tally, DeviceBuffer<Mismatches>::Allocate(1));
   RETURN_IF_CUDA_ERROR(cudaMemsetAsync(tally.data(), 0, sizeof(Mismatches), stream));
   RETURN_IF_ERROR(CudaStatus(launch(tally.data()), "verifying"));
+  return CheckTally(what, tally, stream);
+}
+
+absl::Status CheckTally(std::string_view what, const DeviceBuffer<Mismatches>& tally,
+                        cudaStream_t stream) {
   ASSIGN_OR_RETURN(const std::vector<Mismatches> found, Download(tally.span(), stream));
   const auto& [count, index, actual, expected] = found.front();
   if (count == 0) return absl::OkStatus();

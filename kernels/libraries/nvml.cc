@@ -65,6 +65,10 @@ v1::Gpu DescribeGpu(const NvmlApi& api, nvmlDevice_t device) {
       api.nvmlDeviceGetMaxPcieLinkWidth(device, &width) == NVML_SUCCESS) {
     gpu.set_pcie_link(absl::StrCat("Gen", generation, " x", width));
   }
+  for (unsigned link = 0; link < NVML_NVLINK_MAX_LINKS; ++link) {
+    if (nvmlEnableState_t state = {}; api.nvmlDeviceGetNvLinkState(device, link, &state) == NVML_SUCCESS)
+      gpu.set_nvlinks(gpu.nvlinks() + (state == NVML_FEATURE_ENABLED ? 1 : 0));
+  }
   for (nvmlDevice_t instance : api.MigInstances(device)) {
     *gpu.add_mig_instances() = DescribeInstance(api, instance);
   }
@@ -170,6 +174,9 @@ std::optional<v1::Conditions> ReadConditions(const std::string& uuid) {
   }
   if (unsigned milliwatts = 0; api->nvmlDeviceGetPowerUsage(device, &milliwatts) == NVML_SUCCESS) {
     conditions.set_power_watts(static_cast<int>(milliwatts / 1000));
+  }
+  if (unsigned lanes = 0; api->nvmlDeviceGetCurrPcieLinkWidth(device, &lanes) == NVML_SUCCESS) {
+    conditions.set_pcie_width(static_cast<int>(lanes));
   }
   uint64_t reasons = 0;
   if (api->get_throttle_reasons(device, &reasons) != NVML_SUCCESS) return conditions;

@@ -31,6 +31,7 @@ struct NvmlApi {
   GPUGATE_IMPORT(nvmlDeviceGetEnforcedPowerLimit);
   GPUGATE_IMPORT(nvmlDeviceGetMaxPcieLinkGeneration);
   GPUGATE_IMPORT(nvmlDeviceGetMaxPcieLinkWidth);
+  GPUGATE_IMPORT(nvmlDeviceGetCurrPcieLinkWidth);
   GPUGATE_IMPORT(nvmlDeviceGetClockInfo);
   GPUGATE_IMPORT(nvmlDeviceGetTemperature);
   GPUGATE_IMPORT(nvmlDeviceGetPowerUsage);

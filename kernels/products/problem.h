@@ -14,7 +14,8 @@ namespace gpugate {
 // The tensors of a Product on the GPU, with random inputs.
 class Problem {
  public:
-  static absl::StatusOr<Problem> Create(Harness& harness, const Product& product);
+  // Each `variant` has other inputs.
+  static absl::StatusOr<Problem> Create(Harness& harness, const Product& product, uint64_t variant = 0);
 
   const Tensor& a() const { return a_; }
   const Tensor& b() const { return b_; }

@@ -48,6 +48,7 @@ absl::Status Harness::Prepare(Context context) {
   context_ = std::move(context);
   smaller_size_.clear();
   counted_megahertz_ = 0;
+  timeline_.clear();
   if (device_is_open()) recovery_.NoteFreeMemory(Device::FreeBytes(), SteadyNow());
   return absl::OkStatus();
 }

@@ -18,6 +18,7 @@
 #include "kernels/data/tensor.h"
 #include "kernels/libraries/nccl.h"
 #include "kernels/runner/recovery.h"
+#include "gpugate/v1/trial.pb.h"
 
 namespace gpugate {
 
@@ -73,6 +74,18 @@ struct TimedOperation {
   std::function<absl::Status()> verify;
 };
 
+// A load to keep up for a long time. Its calls are numbered from zero.
+struct SustainedLoad {
+  absl::Duration length;
+  bool is_pulsed = false;  // On and off, twice a second, in step with every other GPU.
+  double work = 0;         // Bytes or operations in one call.
+  std::function<absl::Status(size_t call)> call;
+  // What a call writes, and the bits that it must then hold. Each is compared after every call, so
+  // it must differ from what an earlier call left there.
+  std::function<Output(size_t call)> output;
+  std::function<const void*(size_t call)> expected;
+};
+
 // Owns warm-up, timing and verification, so that a benchmark is only its inputs and a
 // TimedOperation.
 class Harness {
@@ -82,6 +95,7 @@ class Harness {
     int timed = 0;
     int warm_up = 0;
     int verified = 0;
+    int soak_seconds = 0;
   };
 
   struct Context {
@@ -133,6 +147,12 @@ class Harness {
   // calls can satisfy the verifier, takes the samples, and verifies.
   absl::StatusOr<Samples> Measure(const TimedOperation& operation);
 
+  // Gives a sample each second, or in a long load less often. The comparisons are not timed. In
+  // sustain.cc.
+  absl::StatusOr<Samples> Sustain(const SustainedLoad& load);
+  // The GPU's state during each of those samples.
+  const std::vector<v1::Reading>& timeline() const { return timeline_; }
+
   // Of the SMs over the last samples, or zero if their cycles were not counted.
   int counted_megahertz() const { return counted_megahertz_; }
 
@@ -147,6 +167,7 @@ class Harness {
   Context context_;
   std::string smaller_size_;
   int counted_megahertz_ = 0;
+  std::vector<v1::Reading> timeline_;
   Recovery recovery_;
   std::unique_ptr<Device> device_;
   DeviceBuffer<std::byte> scratch_;

@@ -1,6 +1,7 @@
 #include "kernels/runner/session.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/status/status_macros.h"
 #include "common/base/steady_time.h"
@@ -11,6 +12,7 @@
 #include "kernels/libraries/nccl.h"
 #include "kernels/libraries/nvml.h"
 #include "kernels/runner/probe.h"
+#include "common/base/median.h"
 
 namespace gpugate {
 namespace {
@@ -41,6 +43,25 @@ v1::Rank DescribeRank() {
   return rank;
 }
 
+// What was read after a sustained load says little about it.
+void AddTimeline(const std::vector<v1::Reading>& timeline, v1::Conditions& conditions) {
+  const auto median_of = [&](int (v1::Reading::*read)() const) {
+    std::vector<double> values(timeline.size());
+    std::ranges::transform(timeline, values.begin(), read);
+    return static_cast<int>(Median(values));
+  };
+  conditions.set_sm_clock_mhz(median_of(&v1::Reading::sm_clock_mhz));
+  conditions.set_power_watts(median_of(&v1::Reading::power_watts));
+  std::set<std::string> reasons;
+  for (const v1::Reading& reading : timeline) {
+    conditions.set_temperature_celsius(
+        std::max(conditions.temperature_celsius(), reading.temperature_celsius()));
+    reasons.insert(reading.throttle_reasons().begin(), reading.throttle_reasons().end());
+    *conditions.add_timeline() = reading;
+  }
+  conditions.mutable_throttle_reasons()->Assign(reasons.begin(), reasons.end());
+}
+
 absl::StatusOr<Benchmark> FindBenchmark(const std::string& name) {
   if (const std::optional<Collective> collective = ParseCollective(name)) {
     return CollectiveBenchmark(*collective);
@@ -60,6 +81,7 @@ absl::Status CreateGroup(runner::v1::Result& result) {
 v1::CatalogueEntry Describe(const Benchmark& benchmark) {
   v1::CatalogueEntry entry;
   entry.set_description(benchmark.description);
+  entry.set_opt_in(benchmark.opt_in);
   switch (benchmark.scope) {
     case Scope::kEachGpu:
       entry.set_scope(v1::SCOPE_EACH_GPU);
@@ -150,7 +172,8 @@ absl::Status Session::Measure(const runner::v1::Measure& request, runner::v1::Re
       .deadline = SteadyNow() + absl::Seconds(request.group().patience_seconds()),
       .iterations = {.timed = request.iterations().timed(),
                      .warm_up = request.iterations().warm_up(),
-                     .verified = request.iterations().verified()},
+                     .verified = request.iterations().verified(),
+.soak_seconds = request.iterations().soak_seconds()},
   }));
   const absl::StatusOr<Samples> samples = benchmark.run(harness_);
   result.set_smaller_size(harness_.smaller_size());
@@ -161,6 +184,7 @@ absl::Status Session::Measure(const runner::v1::Measure& request, runner::v1::Re
     result.set_limit(HeightOf(benchmark.ceiling, device->Facts()));
   }
   if (conditions_) *result.mutable_conditions() = *conditions_;
+  if (!harness_.timeline().empty()) AddTimeline(harness_.timeline(), *result.mutable_conditions());
   if (const int megahertz = harness_.counted_megahertz(); megahertz > 0)
     result.mutable_conditions()->set_counted_sm_clock_mhz(megahertz);
   return absl::OkStatus();

@@ -50,6 +50,7 @@ Request MeasureRequest(const std::string& benchmark, const std::string& gpu) {
   request.mutable_measure()->set_gpu(gpu);
   request.mutable_measure()->set_peer(LastGpu());
   request.mutable_measure()->set_seed(20260101);
+  request.mutable_measure()->mutable_iterations()->set_soak_seconds(1);
   return request;
 }
 

@@ -35,7 +35,7 @@ namespace {
 namespace fs = std::filesystem;
 using replay::Event;
 
-// The recordings have no collective and no host benchmark, so these borrow the samples of others.
+// The recordings have no collective, soak or host benchmark, so these borrow the samples of others.
 constexpr std::array kCollectives = {"nccl/all_reduce/1MiB", "nccl/all_reduce/256MiB",
                                      "nccl/all_gather/1MiB"};
 constexpr const char* kHostBenchmark = "host/memory/copy";
@@ -46,7 +46,8 @@ std::string RecordedName(const std::string& benchmark) {
     return Describe(*collective).benchmark().bound() == v1::BOUND_GPU ? "memory/copy"
                                                                       : "launch/sync";
   }
-  if (benchmark == kPairBenchmark) return "memory/copy";
+  if (benchmark == kPairBenchmark || benchmark == "soak/memory") return "memory/copy";
+  if (benchmark.starts_with("soak/")) return "gemm/bf16/8192";
   return benchmark == kHostBenchmark ? "transfer/h2d/pinned" : benchmark;
 }
 
@@ -127,6 +128,7 @@ class Replay {
       *entry.mutable_benchmark() = Find(trials_.front(), name).benchmark();
       entry.mutable_benchmark()->set_name(name);
       entry.set_scope(scope);
+      entry.set_opt_in(name.starts_with("soak/"));
     };
     for (const v1::Measurement& measurement : trials_.front().measurements()) {
       const std::string& name = measurement.benchmark().name();
@@ -137,6 +139,7 @@ class Replay {
       *catalogue.add_entries() = Describe(ParseCollective(name).value_or(Collective()));
     }
     add(kHostBenchmark, v1::SCOPE_HOST);
+    for (const char* name : {"soak/tensor", "soak/memory", "soak/pulse"}) add(name, v1::SCOPE_EACH_GPU);
     return catalogue;
   }
 
@@ -146,7 +149,9 @@ class Replay {
     for (const std::string& uuid : script_.gpus()) {
       v1::Gpu& gpu = *machine.add_gpus();
       gpu.set_uuid(uuid);
-      gpu.set_model(trials_.front().gpus(0).model());
+      gpu.set_model(script_.model().empty() ? trials_.front().gpus(0).model() : script_.model());
+      gpu.set_pcie_link(script_.pcie_link());
+      if (script_.power_limit_watts() > 0) gpu.set_power_limit_watts(script_.power_limit_watts());
       gpu.set_pci_bus_id(absl::StrCat("0000:0", machine.gpus_size(), ":00.0"));
       gpu.set_hidden(std::ranges::count(script_.hidden_gpus(), uuid) > 0);
       if (std::ranges::count(script_.mig_gpus(), uuid) == 0) continue;
@@ -235,6 +240,8 @@ class Replay {
     }
     runner::v1::Result result;
     result.set_status(v1::STATUS_OK);
+    if (name.starts_with("soak/"))
+      result.mutable_conditions()->add_timeline()->set_seconds(request.iterations().soak_seconds());
     if (script_.stamps()) result.set_message(RandomId());
     for (const Event& event : script_.events()) {
       if (!Applies(event, request, attempt, partners)) continue;
@@ -265,6 +272,9 @@ class Replay {
           break;
         case Event::SHRINK:
           result.set_smaller_size("512MiB");
+          break;
+        case Event::OVERHEAT:
+          result.mutable_conditions()->add_throttle_reasons("thermal");
           break;
         case Event::MEET:
           Meet(absl::StrCat("meeting-", name, "-", attempt), script_.gpus_size());

@@ -17,6 +17,9 @@ spec:
     {{- include "gpugate.selector" $self | nindent 4 }}
   ports:
     - {name: grpc, port: {{ .service.port }}, targetPort: grpc}
+    {{- if ($.Values.pages).enabled }}
+    - {name: https, port: {{ $.Values.pages.port | default 7422 }}, targetPort: pages}
+    {{- end }}
 ---
 # Metrics take no token, so they never share a Service that may face outwards.
 apiVersion: v1
@@ -91,6 +94,10 @@ spec:
             {{- if $.Values.policy }}
             - --policy=/etc/gpugate/config/policy.yaml
             {{- end }}
+            {{- if ($.Values.pages).enabled }}
+            - --http-listen=0.0.0.0:7422
+            - --http-url={{ $.Values.pages.url | default (printf "https://%s-coordinator.%s.svc:%v" $name $.Release.Namespace ($.Values.pages.port | default 7422)) }}
+            {{- end }}
             {{- with .retention }}
             - --retention={{ . }}
             {{- end }}
@@ -106,6 +113,9 @@ spec:
           ports:
             - {name: grpc, containerPort: 7420}
             - {name: metrics, containerPort: 7421}
+            {{- if ($.Values.pages).enabled }}
+            - {name: pages, containerPort: 7422}
+            {{- end }}
           # The kubelet's gRPC probe cannot speak TLS. The port opens once the database is ready.
           startupProbe: {tcpSocket: {port: grpc}, periodSeconds: 2, failureThreshold: 300}
           readinessProbe: {tcpSocket: {port: grpc}}

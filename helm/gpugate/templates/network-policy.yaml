@@ -22,7 +22,7 @@ spec:
   {{- end }}
   {{- end }}
   ingress:
-    - ports: [{port: grpc}]
+    - ports: [{port: grpc}{{ if ($.Values.pages).enabled }}, {port: pages}{{ end }}]
       from:
         {{- range list "agent" "test" }}
         - podSelector:
