@@ -62,8 +62,9 @@ absl::Status Serve(AgentOptions options, const MoreFlags& more) {
   if (!agent.ok()) return StopRequested() ? absl::OkStatus() : agent.status();
   std::unique_ptr<HttpServer> health;
   if (!more.health_listen.empty()) {
-    ASSIGN_OR_RETURN(health, HttpServer::Start({.address = more.health_listen, .flag = "--health-listen"},
-                                               std::bind_front(AnswerProbe, std::cref(**agent))));
+    ASSIGN_OR_RETURN(health,
+                     HttpServer::Start({.address = more.health_listen, .flag = "--health-listen"},
+                                       std::bind_front(AnswerProbe, std::cref(**agent))));
   }
   if (options.once) return AwaitDismissal(**agent, absl::Minutes(1));
   WaitForStopSignal();

@@ -70,7 +70,8 @@ int Main(int argc, char** argv) {
     flags.Add("--listen", options.listen, "HOST:PORT for agents and the CLI");
     flags.Add("--metrics-listen", options.metrics_listen, "HOST:PORT for Prometheus");
     flags.Add("--http-listen", options.http_listen, "HOST:PORT for read-only pages and JSON");
-    flags.Add("--http-url", options.http_url, "Where browsers find the pages, if not at that address");
+    flags.Add("--http-url", options.http_url,
+              "Where browsers find the pages, if not at that address");
     flags.Add("--metrics-all", inner.export_everything, "Export every benchmark of every GPU");
     flags.Add("--state-dir", state_dir, "Where the database is", {.required = true});
     flags.Add("--tls-cert", options.certificate, "The coordinator's certificate");

@@ -183,7 +183,8 @@ std::string ReasonFor(const ShiftGroup& group, const v1::ResultChange& change,
   std::set<std::string_view> rivals;
   for (const Upgrade& rival : group.rivals) rivals.insert(rival.first);
   if (rivals.empty()) return reason;
-  return absl::StrCat(reason, "; ", absl::StrJoin(rivals, ", "), " came with it, and may be to blame");
+  return absl::StrCat(reason, "; ", absl::StrJoin(rivals, ", "),
+                      " came with it, and may be to blame");
 }
 
 v1::ResultChange DescribeGroup(const ShiftGroup& group, const CauseFinder& finder) {
@@ -213,9 +214,9 @@ v1::ResultChange DescribeGroup(const ShiftGroup& group, const CauseFinder& finde
   });
   change.set_run(RunOf(*first).id);
   *change.mutable_time() = ToTimestamp(RunOf(*first).time);
-  *change.mutable_end_time() = ToTimestamp(change.kind() == v1::ResultChange::KIND_CREEP
-                                               ? last->lineage->runs.back().time
-                                               : RunOf(*last).time);
+  *change.mutable_end_time() =
+      ToTimestamp(change.kind() == v1::ResultChange::KIND_CREEP ? last->lineage->runs.back().time
+                                                                : RunOf(*last).time);
   change.set_unconfirmed(change.kind() == v1::ResultChange::KIND_STEP &&
                          std::ranges::all_of(group.shifts, &Shift::is_latest));
   ListBenchmarks(group, change);

@@ -14,8 +14,8 @@
 
 namespace gpugate {
 
-// Finds when a fleet's results changed, and why. It takes one node at a time, and keeps only a number
-// of each result.
+// Finds when a fleet's results changed, and why. It takes one node at a time, and keeps only a
+// number of each result.
 class ChangeFinder {
  public:
   explicit ChangeFinder(Period period) : period_(period) {}

@@ -17,7 +17,8 @@
 namespace gpugate {
 namespace {
 
-// Healthy H100s and H200s were seen to reach 88% and more of the first, and 62% to 88% of the second.
+// Healthy H100s and H200s were seen to reach 88% and more of the first, and 62% to 88% of the
+// second.
 constexpr double kShareOfMemoryPins = 0.65;
 constexpr double kShareOfPcie = 0.55;
 constexpr double kShareOfNvlinks = 0.5;
@@ -86,7 +87,9 @@ struct Endowment {
 };
 constexpr std::array<Endowment, 3> kEndowments = {{
     {"its power limit", " W",
-     [](const v1::Gpu& gpu) { return IfKnown(gpu.has_power_limit_watts(), gpu.power_limit_watts()); },
+     [](const v1::Gpu& gpu) {
+       return IfKnown(gpu.has_power_limit_watts(), gpu.power_limit_watts());
+     },
      &GpuModel::power_limit_watts},
     {"the bandwidth of its PCIe link", " GB/s",
      [](const v1::Gpu& gpu) {
@@ -95,7 +98,8 @@ constexpr std::array<Endowment, 3> kEndowments = {{
      },
      nullptr},
     {"its number of working NVLinks", "",
-     [](const v1::Gpu& gpu) { return IfKnown(gpu.has_nvlinks(), gpu.nvlinks()); }, &GpuModel::nvlinks},
+     [](const v1::Gpu& gpu) { return IfKnown(gpu.has_nvlinks(), gpu.nvlinks()); },
+     &GpuModel::nvlinks},
 }};
 
 }  // namespace
@@ -109,7 +113,8 @@ void CheckExpectedRates(const SummarisedRun& run, v1::Verdict& verdict) {
     const std::optional<Expected> expected = ExpectedOf(summary, result, *gpu);
     if (!expected) continue;
     v1::Expectation one;
-    const v1::Benchmark& benchmark = *one.mutable_benchmark() = summary.benchmarks(result.benchmark());
+    const v1::Benchmark& benchmark = *one.mutable_benchmark() =
+        summary.benchmarks(result.benchmark());
     *one.mutable_subject() =
         SubjectOf(run.set.stack->name(), place.model(),
                   {.node = run.set.node, .gpus = {place.gpus().begin(), place.gpus().end()}});
@@ -118,18 +123,19 @@ void CheckExpectedRates(const SummarisedRun& run, v1::Verdict& verdict) {
     one.set_least(expected->rate * expected->least_share);
     one.set_source(expected->source);
     if (one.value() < one.least()) {
-      *verdict.add_failures() = MakeRemark(
-          "below_expected", one.subject(), benchmark.name(),
-          absl::StrFormat("%s is under the %s that it should reach",
-                          FormatValue(one.value(), benchmark.unit()),
-                          FormatValue(one.least(), benchmark.unit())));
+      *verdict.add_failures() =
+          MakeRemark("below_expected", one.subject(), benchmark.name(),
+                     absl::StrFormat("%s is under the %s that it should reach",
+                                     FormatValue(one.value(), benchmark.unit()),
+                                     FormatValue(one.least(), benchmark.unit())));
     }
     // Only under load does a link show how many of its lanes work.
     const int width = result.conditions().pcie_width();
-    if (benchmark.name() == "transfer/h2d/pinned" && width > 0 && width < PcieWidth(gpu->pcie_link())) {
-      *verdict.add_failures() =
-          MakeRemark("lesser_hardware", one.subject(), "",
-                     absl::StrFormat("its PCIe link is %s, and runs at x%d", gpu->pcie_link(), width));
+    if (benchmark.name() == "transfer/h2d/pinned" && width > 0 &&
+        width < PcieWidth(gpu->pcie_link())) {
+      *verdict.add_failures() = MakeRemark(
+          "lesser_hardware", one.subject(), "",
+          absl::StrFormat("its PCIe link is %s, and runs at x%d", gpu->pcie_link(), width));
     }
     ListExpectation(std::move(one), *verdict.mutable_qualification());
   }
@@ -167,7 +173,8 @@ void CheckExpectedHardware(const SummarisedRun& run, std::span<const SummarisedR
       if (*own >= usual) continue;
       *verdict.add_failures() = MakeRemark(
           "lesser_hardware",
-          SubjectOf(run.set.stack->name(), gpu.model(), {.node = run.set.node, .gpus = {gpu.uuid()}}),
+          SubjectOf(run.set.stack->name(), gpu.model(),
+                    {.node = run.set.node, .gpus = {gpu.uuid()}}),
           "",
           absl::StrFormat("%s is %.0f%s, and that of its %s is %.0f%s", endowment.name, *own,
                           endowment.unit, has_peers ? "peers" : "model", usual, endowment.unit));

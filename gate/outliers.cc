@@ -4,9 +4,9 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <tuple>
 #include <vector>
-#include <ranges>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
@@ -102,7 +102,8 @@ class OutlierSearch {
     for (const v1::RunSummary::Result& result : summary.results()) {
       if (result.trials() == 0 && result.failure().empty()) continue;
       Candidate* candidate = candidates[result.place()];
-      PeerGroup& group = groups_[{run.set.stack_id, candidate->place->model(), keys[result.benchmark()]}];
+      PeerGroup& group =
+          groups_[{run.set.stack_id, candidate->place->model(), keys[result.benchmark()]}];
       if (HasResultOf(group, *candidate)) continue;
       group.benchmark = &summary.benchmarks(result.benchmark());
       group.members.push_back({.candidate = candidate, .run = &run, .result = &result});
@@ -196,9 +197,9 @@ class OutlierSearch {
       ++on_node[member.run->set.node];
     }
     const int alike = static_cast<int>(costs.size());
-    const PeerNorm norm = alike < kFewestPeers
-                              ? PeerNorm()
-                              : PeerNorm::Of(std::move(costs), benchmark, kRiskOfAFalseName / results_);
+    const PeerNorm norm = alike < kFewestPeers ? PeerNorm()
+                                               : PeerNorm::Of(std::move(costs), benchmark,
+                                                              kRiskOfAFalseName / results_);
     for (const PeerResult& member : group.members) {
       const v1::RunSummary::Result& result = *member.result;
       if (result.trials() == 0) continue;
@@ -287,7 +288,8 @@ class OutlierSearch {
   }
 
   void NameSlowLinks(const v1::Run& run) {
-    const auto name = [&](v1::Outlier::Kind kind, const std::string& node, const v1::SlowPair& pair) {
+    const auto name = [&](v1::Outlier::Kind kind, const std::string& node,
+                          const v1::SlowPair& pair) {
       v1::Outlier outlier = NewOutlier(
           kind, {.run = run.id(), .node = node, .time = FromTimestamp(run.create_time())});
       outlier.mutable_benchmark()->set_name(kLinksSuite);
@@ -302,8 +304,9 @@ class OutlierSearch {
       name(v1::Outlier::KIND_LINK, pair.nodes(0), pair);
     for (const std::string& node : run.links().slow_nodes()) {
       const auto& pairs = run.links().slow_pairs();
-      const auto pair = std::ranges::find_if(
-          pairs, [&](const v1::SlowPair& one) { return std::ranges::count(one.nodes(), node) > 0; });
+      const auto pair = std::ranges::find_if(pairs, [&](const v1::SlowPair& one) {
+        return std::ranges::count(one.nodes(), node) > 0;
+      });
       name(v1::Outlier::KIND_NODE, node, pair == pairs.end() ? v1::SlowPair() : *pair);
     }
   }

@@ -10,8 +10,8 @@
 
 namespace gpugate {
 
-// Names what is slower than its peers, or fails where they do not, on any of `nodes`. Peers have the
-// same model and stack, and come from all of `runs`. Give each node's runs newest first: of two
+// Names what is slower than its peers, or fails where they do not, on any of `nodes`. Peers have
+// the same model and stack, and come from all of `runs`. Give each node's runs newest first: of two
 // results for one benchmark and place, the first counts. `links` is a run of the suite "links", or
 // is empty.
 v1::FindOutliersResponse FindOutliersIn(std::span<const SummarisedRun> runs,

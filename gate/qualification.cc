@@ -56,7 +56,8 @@ void NoteOutlier(const v1::Outlier& outlier, v1::Verdict& verdict) {
   if (!outlier.failure().empty() && !benchmark.unit().empty()) return;
   std::string message = outlier.failure();
   if (message.empty()) {
-    message = absl::StrCat("a slowdown of ", FormatChange(outlier.slowdown()), " against its peers");
+    message =
+        absl::StrCat("a slowdown of ", FormatChange(outlier.slowdown()), " against its peers");
     if (outlier.value() > 0) {
       absl::StrAppend(&message, ": ", FormatValue(outlier.value(), benchmark.unit()), " against ",
                       FormatValue(outlier.peer_median(), benchmark.unit()));
@@ -86,7 +87,8 @@ void DemandAYardstick(const v1::NodeStanding& standing, const std::set<std::stri
   for (const std::string& model : models) {
     const std::string no_entry = "gpugate has no expected figures for " + model;
     if (FindGpuModel(model) != nullptr) {
-      if (!has_peers) *verdict.add_not_covered() = AboutNode("too_few_peers", standing.node(), too_few);
+      if (!has_peers)
+        *verdict.add_not_covered() = AboutNode("too_few_peers", standing.node(), too_few);
     } else if (has_peers) {
       *verdict.add_not_covered() = AboutNode("no_expected_figures", standing.node(), no_entry);
     } else {
@@ -158,9 +160,11 @@ void Conclude(const std::set<std::string>& nodes, v1::Verdict& verdict) {
   if (!failed.empty()) verdict.set_outcome(v1::OUTCOME_FAIL);
 
   std::map<std::string, std::set<std::string>> nodes_by_gap;
-  for (const v1::Remark& gap : verdict.not_covered()) nodes_by_gap[gap.message()].insert(gap.subject().node());
+  for (const v1::Remark& gap : verdict.not_covered())
+    nodes_by_gap[gap.message()].insert(gap.subject().node());
   for (const auto& [gap, names] : nodes_by_gap)
-    *verdict.add_caveats() = MakeRemark("not_covered", absl::StrCat(FormatSome(names), ": ", gap, "."));
+    *verdict.add_caveats() =
+        MakeRemark("not_covered", absl::StrCat(FormatSome(names), ": ", gap, "."));
 }
 
 }  // namespace
@@ -180,7 +184,8 @@ v1::Verdict JudgeQualification(const QualificationEvidence& evidence) {
   for (const SummarisedRun& run : evidence.fleet) {
     if (!nodes.contains(run.set.node)) continue;
     CheckExpectedRates(run, verdict);
-    for (const v1::Benchmark& benchmark : run.summary.benchmarks()) benchmarks.insert(benchmark.name());
+    for (const v1::Benchmark& benchmark : run.summary.benchmarks())
+      benchmarks.insert(benchmark.name());
     if (run.set.run == evidence.soak_run.id()) {
       DemandEveryLoad(run, verdict);
       continue;

@@ -1,8 +1,8 @@
 #include "gate/run_summary.h"
 
 #include <algorithm>
-#include <set>
 #include <numeric>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "common/base/median.h"

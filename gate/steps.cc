@@ -79,7 +79,8 @@ class Segmentation {
     cut.step.before = Median(costs_.subspan(first - before, before));
     cut.step.after = Median(costs_.subspan(first, after));
     const double shift = std::abs(cut.step.after - cut.step.before);
-    const double error = kErrorOfAMedian * noise_.spread * std::sqrt((1.0 / before) + (1.0 / after));
+    const double error =
+        kErrorOfAMedian * noise_.spread * std::sqrt((1.0 / before) + (1.0 / after));
     cut.strength = std::min(shift / noise_.least, shift / (kSpreadsOfAStep * error));
 
     const bool has_blips = noise_.shortest_level > 2;

@@ -15,11 +15,10 @@ namespace {
 bool CompilerIsSetUp(const CheckContext& context) {
   if (context.toolkit == nullptr) return false;
   if (context.toolkit->origin() != "pip") return !context.toolkit->nvcc().empty();
-  return std::ranges::any_of(context.inventory.toolkit_pointers(),
-                             [&](const v1::ToolkitPointer& pointer) {
-                               return pointer.toolkit() == context.toolkit->path() &&
-                                      pointer.name() != "LD_LIBRARY_PATH";
-                             });
+  return std::ranges::any_of(
+      context.inventory.toolkit_pointers(), [&](const v1::ToolkitPointer& pointer) {
+        return pointer.toolkit() == context.toolkit->path() && pointer.name() != "LD_LIBRARY_PATH";
+      });
 }
 
 std::string HowToGetFullToolkit(const CheckContext& context) {

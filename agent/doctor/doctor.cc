@@ -27,7 +27,8 @@ Findings Examine(const CheckContext& context) {
       std::ranges::count(findings, v1::SEVERITY_ERROR, &Diagnosis::severity) == 0) {
     findings.push_back(UnexplainedCudaError(context));
   }
-  for (const auto list : {ToolkitChecks, LibraryChecks, WheelChecks, FrameworkChecks, BuildChecks}) {
+  for (const auto list :
+       {ToolkitChecks, LibraryChecks, WheelChecks, FrameworkChecks, BuildChecks}) {
     run(list());
   }
   return findings;

@@ -116,7 +116,9 @@ Findings FrameworkBeyondTheDriver(const CheckContext& context) {
                    framework.package(), built_for.Text(), context.newest_cuda.Text()),
                .evidence = {Cite("built for CUDA", framework.built_for()),
                             Cite("the driver supports CUDA", context.driver.newest_cuda())},
-               .fix = MustBeReplaced(context, framework) ? HowToReplace(context, framework, ChooseCuda(context)) : HowToRunChosenDriver(context)}));
+               .fix = MustBeReplaced(context, framework)
+                          ? HowToReplace(context, framework, ChooseCuda(context))
+                          : HowToRunChosenDriver(context)}));
   }
   return findings;
 }

@@ -34,12 +34,12 @@ Findings FabricManager(const CheckContext& context) {
   const v1::Fact& manager = context.driver.fabric_manager();
   const DottedVersion version(manager.value());
   const std::string wanted = ChooseDriver(context).driver.version;
-  const std::string start =
-      absl::StrCat(IsBlackwellBoard(context)
-                       ? "echo ib_umad | sudo tee /etc/modules-load.d/ib_umad.conf && sudo modprobe "
-                         "ib_umad && "
-                       : "",
-                   kStartFabricManager);
+  const std::string start = absl::StrCat(
+      IsBlackwellBoard(context)
+          ? "echo ib_umad | sudo tee /etc/modules-load.d/ib_umad.conf && sudo modprobe "
+            "ib_umad && "
+          : "",
+      kStartFabricManager);
   Diagnosis diagnosis = {
       .id = "fabric-manager",
       .evidence = {nvswitch, Cite("fabric manager", manager),
@@ -103,9 +103,8 @@ Findings SmallSharedMemory(const CheckContext& context) {
                    .summary = absl::StrCat("/dev/shm has ", bytes >> 20U,
                                            " MB, which NCCL soon runs out of with several GPUs"),
                    .evidence = {Cite("bytes in /dev/shm:", size)},
-                   .fix = context.in_container()
-                              ? "docker run --shm-size=1g IMAGE"
-                              : "sudo mount -o remount,size=1G /dev/shm"})};
+                   .fix = context.in_container() ? "docker run --shm-size=1g IMAGE"
+                                                 : "sudo mount -o remount,size=1G /dev/shm"})};
 }
 
 Findings PeerToPeerObstacles(const CheckContext& context) {
@@ -138,8 +137,7 @@ Findings PeerToPeerObstacles(const CheckContext& context) {
 }  // namespace
 
 std::vector<Check> HardwareChecks() {
-  return {FabricManager, NoGpuDirectRdma, SmallSharedMemory,
-          PeerToPeerObstacles};
+  return {FabricManager, NoGpuDirectRdma, SmallSharedMemory, PeerToPeerObstacles};
 }
 
 }  // namespace gpugate

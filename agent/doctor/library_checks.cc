@@ -105,7 +105,8 @@ Findings BuiltForAnotherCuda(const CheckContext& context) {
                                           component, built_for[0], cuda.Release().Text()),
                .evidence = {Cite(*library), Cite("built for CUDA", library->built_for()),
                             Cite("toolkit", context.toolkit->version())},
-               .fix = built_for[0] == ChooseCuda(context)[0] ? HowToGetChosenCuda(context) : HowToReinstall(context, *library)}));
+               .fix = built_for[0] == ChooseCuda(context)[0] ? HowToGetChosenCuda(context)
+                                                             : HowToReinstall(context, *library)}));
   }
   return findings;
 }
@@ -145,12 +146,13 @@ Findings MixedCudnn(const CheckContext& context) {
     if (!part.has_version()) continue;
     const bool beside = Parent(part.real_path()) == Parent(cudnn->real_path()) ||
                         Parent(part.path()) == Parent(cudnn->path());
-    return {Error({.id = "cudnn-parts-differ",
-                   .summary = absl::StrFormat("cuDNN is %s, but it would load %s of version %s",
-                                              cudnn->version().value(), BaseName(part.path()),
-                                              part.version().value()),
-                   .evidence = {Cite(*cudnn), Cite(part)},
-                   .fix = beside ? Fix(HowToReinstall(context, *cudnn)) : context.HowToAvoid(part)})};
+    return {
+        Error({.id = "cudnn-parts-differ",
+               .summary = absl::StrFormat("cuDNN is %s, but it would load %s of version %s",
+                                          cudnn->version().value(), BaseName(part.path()),
+                                          part.version().value()),
+               .evidence = {Cite(*cudnn), Cite(part)},
+               .fix = beside ? Fix(HowToReinstall(context, *cudnn)) : context.HowToAvoid(part)})};
   }
   return {};
 }
@@ -185,14 +187,14 @@ Findings NcclHomeIsNotLoaded(const CheckContext& context) {
   if (loaded != nullptr && loaded->found_by() == "LD_PRELOAD") fix = context.HowToAvoid(*loaded);
   // An older NCCL in front of the wheel's would break the framework that needs the wheel.
   if (wheel != nullptr && version(*meant) < version(*wheel)) fix = unset;
-  return {Warning({.id = "nccl-home-not-loaded",
-                   .summary = absl::StrFormat(
-                       "NCCL_HOME has NCCL %s, but %s", VersionText(*meant),
-                       loaded == nullptr ? "the loader does not find it"
-                                         : "programs load NCCL " + VersionText(*loaded)),
-                   .evidence = {"NCCL_HOME=" + context.Variable("NCCL_HOME"), Cite(*meant),
-                                loaded == nullptr ? "" : Cite(*loaded)},
-                   .fix = fix})};
+  return {Warning(
+      {.id = "nccl-home-not-loaded",
+       .summary = absl::StrFormat("NCCL_HOME has NCCL %s, but %s", VersionText(*meant),
+                                  loaded == nullptr ? "the loader does not find it"
+                                                    : "programs load NCCL " + VersionText(*loaded)),
+       .evidence = {"NCCL_HOME=" + context.Variable("NCCL_HOME"), Cite(*meant),
+                    loaded == nullptr ? "" : Cite(*loaded)},
+       .fix = fix})};
 }
 
 }  // namespace

@@ -39,8 +39,8 @@ std::string HowToBuildModule(const CheckContext& context) {
   const std::string prebuilt = Capture(other, R"(/kernel/(nvidia-\d+(?:srv)?(?:-open)?)/)");
   if (!prebuilt.empty()) {
     return "sudo apt-get install " +
-           Quoted(absl::StrCat("linux-modules-", absl::StrReplaceAll(prebuilt, {{"srv", "-server"}}),
-                               "-", kernel));
+           Quoted(absl::StrCat("linux-modules-",
+                               absl::StrReplaceAll(prebuilt, {{"srv", "-server"}}), "-", kernel));
   }
   const std::string headers =
       context.HowToInstall(Quoted("linux-headers-" + kernel), Quoted("kernel-devel-" + kernel));
@@ -132,14 +132,16 @@ std::string NeededFirmware(const CheckContext& context, const NodeGpu& gpu) {
       WhyCannotDrive({context.driver.kernel_module().value(), ""}, gpu)) {
     return "";
   }
-  if (context.module[0] < kFirstBranchWithTodaysNames || gpu.compute_capability[0] > 12) return "gsp";
+  if (context.module[0] < kFirstBranchWithTodaysNames || gpu.compute_capability[0] > 12)
+    return "gsp";
   return gpu.compute_capability <= DottedVersion{8, 0} ? "gsp_tu10x" : "gsp_ga10x";
 }
 
 std::string HowToRestoreFirmware(const CheckContext& context) {
   const DriverBuild installed = InstalledDriver(context);
   // An upgrade has removed the loaded module's firmware, or is about to replace it.
-  if (ChooseDriver(context).must_be_installed || DottedVersion(installed.version) != context.module) {
+  if (ChooseDriver(context).must_be_installed ||
+      DottedVersion(installed.version) != context.module) {
     return HowToRunChosenDriver(context);
   }
   const auto& packages = context.driver.packages();
@@ -175,7 +177,8 @@ Findings NoGspFirmware(const CheckContext& context) {
   for (const NodeGpu& gpu : GpusToDrive(context)) {
     const std::string name = NeededFirmware(context, gpu);
     const auto is_needed = [&](const v1::Fact& file) {
-      return DottedVersion(file.value()) == context.module && BaseName(file.path()).starts_with(name);
+      return DottedVersion(file.value()) == context.module &&
+             BaseName(file.path()).starts_with(name);
     };
     if (name.empty() || std::ranges::any_of(driver.gsp_firmware(), is_needed)) continue;
     Diagnosis diagnosis = {
@@ -223,6 +226,8 @@ Findings DriverCannotDriveGpu(const CheckContext& context) {
   return findings;
 }
 
-std::vector<Check> ModuleChecks() { return {GpuWithoutDriver, DriverCannotDriveGpu, NoGspFirmware}; }
+std::vector<Check> ModuleChecks() {
+  return {GpuWithoutDriver, DriverCannotDriveGpu, NoGspFirmware};
+}
 
 }  // namespace gpugate

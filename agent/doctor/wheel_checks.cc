@@ -119,11 +119,11 @@ Findings WheelOlderThanPin(const CheckContext& context) {
     const Diagnosis diagnosis = {
         .id = "wheel-older-than-pin",
         .subject = requirement.wheel(),
-        .summary = absl::StrFormat(
-            "%s is %s, older than the %s that %s %s needs%s", requirement.wheel(),
-            requirement.installed_version().value(), needed.Text(), requirement.package(),
-            requirement.package_version().value(),
-            lacks_functions ? "; expect an undefined symbol on import" : ""),
+        .summary =
+            absl::StrFormat("%s is %s, older than the %s that %s %s needs%s", requirement.wheel(),
+                            requirement.installed_version().value(), needed.Text(),
+                            requirement.package(), requirement.package_version().value(),
+                            lacks_functions ? "; expect an undefined symbol on import" : ""),
         .evidence = {CiteRequirement(requirement),
                      Cite("installed:", requirement.installed_version())},
         .fix = HowToInstallWheel(context, requirement.wheel())};
@@ -158,7 +158,8 @@ std::pair<std::string, std::string> SystemPackageOf(const std::string& name,
   if (stem == "nccl") return {package, "libnccl"};
   if (stem == "cudnn" && major >= 9) absl::StrAppend(&package, "-cuda-", cuda[0]);
   if (Capture(stem, "^(cudnn|cudss|cusparselt|cutensor|nvcomp|nvinfer|nvonnx|nvshmem)").empty()) {
-    package = absl::StrCat(stem == "cupti" ? "cuda-cupti-" : "cuda-libraries-", cuda[0], "-", cuda[1]);
+    package =
+        absl::StrCat(stem == "cupti" ? "cuda-cupti-" : "cuda-libraries-", cuda[0], "-", cuda[1]);
   }
   return {package, package};
 }
@@ -227,14 +228,13 @@ Diagnosis DescribeMissing(const CheckContext& context, const std::string& packag
     names.push_back(library->name());
     unsearched.insert(Parent(library->unsearched_copy()));
   }
-  Diagnosis diagnosis = {
-      .id = "library-missing",
-      .subject = package,
-      .summary = absl::StrCat(package, " needs ", absl::StrJoin(names, ", "),
-                              ", which the loader does not find"),
-      .evidence = {absl::StrCat(missing.front()->needed_by(), ", according to ",
-                                missing.front()->source())},
-      .fix = HowToSupply(context, missing)};
+  Diagnosis diagnosis = {.id = "library-missing",
+                         .subject = package,
+                         .summary = absl::StrCat(package, " needs ", absl::StrJoin(names, ", "),
+                                                 ", which the loader does not find"),
+                         .evidence = {absl::StrCat(missing.front()->needed_by(), ", according to ",
+                                                   missing.front()->source())},
+                         .fix = HowToSupply(context, missing)};
   if (unsearched.size() == 1 && !unsearched.begin()->empty()) {
     diagnosis.evidence.push_back("there is a copy in " + *unsearched.begin());
     diagnosis.fix = Fix::PutOnLibraryPath(*unsearched.begin(), diagnosis.fix.command);
@@ -279,7 +279,8 @@ Findings MissingLibraries(const CheckContext& context) {
         {.id = "library-missing",
          .subject = requirement.package(),
          .summary = absl::StrFormat("%s needs the wheel %s, and neither that nor another %s is "
-                                    "installed", requirement.package(), requirement.wheel(), family),
+                                    "installed",
+                                    requirement.package(), requirement.wheel(), family),
          .evidence = {CiteRequirement(requirement)},
          .fix = HowToInstallWheel(context, requirement.wheel())}));
   }

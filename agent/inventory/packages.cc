@@ -18,7 +18,8 @@ constexpr size_t kLargestDatabase = size_t{256} << 20U;
 Packages ReadDpkg(const Root& root) {
   const std::string file = "/var/lib/dpkg/status";
   const std::string status = root.Read(file, kLargestDatabase);
-  const RE2 relevant(R"(\n*Package: ((?:lib|firmware-|linux-modules-)?(?:cu|nccl|nv|ninja)\S*))", RE2::Latin1);
+  const RE2 relevant(R"(\n*Package: ((?:lib|firmware-|linux-modules-)?(?:cu|nccl|nv|ninja)\S*))",
+                     RE2::Latin1);
   Packages packages;
   for (const std::string_view stanza : absl::StrSplit(status, "\n\n")) {
     std::string name;

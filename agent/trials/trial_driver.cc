@@ -12,10 +12,10 @@
 #include "absl/time/clock.h"
 #include "agent/trials/mig.h"
 #include "common/base/timestamps.h"
+#include "common/model/patterns.h"
 #include "common/model/rank_results.h"
 #include "common/model/results.h"
 #include "common/model/stack_settings.h"
-#include "common/model/patterns.h"
 #include "common/model/suites.h"
 
 namespace gpugate {
@@ -237,7 +237,9 @@ absl::Status TrialDriver::RunOnEach(const v1::Benchmark& benchmark,
   }
   RunnerOptions options = options_;
   if (MatchesBenchmark(std::string(kSoakSuite), benchmark.name()))
-    options.timeout += absl::Seconds(plan_.iterations.soak_seconds() > 0 ? plan_.iterations.soak_seconds() : kDefaultSoakSeconds);
+    options.timeout +=
+        absl::Seconds(plan_.iterations.soak_seconds() > 0 ? plan_.iterations.soak_seconds()
+                                                          : kDefaultSoakSeconds);
   ASSIGN_OR_RETURN(const std::vector<Response> responses,
                    RunnerProcess::AskAll(calls, RunnerProcess::Coupling::kIndependent, options));
   for (size_t i = 0; i < calls.size(); ++i) {

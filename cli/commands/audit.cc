@@ -2,11 +2,11 @@
 #include <limits>
 
 #include "cli/support/command.h"
+#include "cli/support/coordinator_flags.h"
 #include "common/rpc/client.h"
 #include "formats/reports/json.h"
 #include "formats/reports/table.h"
 #include "formats/reports/values.h"
-#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {

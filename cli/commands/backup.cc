@@ -2,13 +2,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/support/command.h"
+#include "cli/support/coordinator_flags.h"
 #include "common/base/files.h"
 #include "common/base/text.h"
 #include "common/model/units.h"
 #include "common/rpc/client.h"
 #include "formats/reports/json.h"
 #include "gpugate/v1/reports.pb.h"
-#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {

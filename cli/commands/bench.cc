@@ -8,6 +8,7 @@
 #include "agent/trials/runner_queries.h"
 #include "cli/support/command.h"
 #include "cli/support/local_node.h"
+#include "cli/support/soak_flag.h"
 #include "common/base/text.h"
 #include "common/model/suite_file.h"
 #include "common/model/suites.h"
@@ -15,7 +16,6 @@
 #include "formats/reports/json.h"
 #include "formats/reports/table.h"
 #include "formats/reports/values.h"
-#include "cli/support/soak_flag.h"
 
 namespace gpugate {
 namespace {
@@ -80,11 +80,13 @@ class Bench final : public Command {
     return SelectBenchmarks(catalogue, patterns_);
   }
 
-  absl::StatusOr<std::vector<v1::Trial>> Measure(const v1::Catalogue& benchmarks, const v1::Iterations& iterations) const {
+  absl::StatusOr<std::vector<v1::Trial>> Measure(const v1::Catalogue& benchmarks,
+                                                 const v1::Iterations& iterations) const {
     ASSIGN_OR_RETURN(const v1::Inventory inventory, ExamineNode(runner_, stack_.configs()));
-    ASSIGN_OR_RETURN(TrialDriver driver,
-                     PrepareTrials(inventory, stack_.name(), runner_,
-                                   {.node = Printable(HostName()), .benchmarks = benchmarks, .iterations = iterations}));
+    ASSIGN_OR_RETURN(TrialDriver driver, PrepareTrials(inventory, stack_.name(), runner_,
+                                                       {.node = Printable(HostName()),
+                                                        .benchmarks = benchmarks,
+                                                        .iterations = iterations}));
     std::vector<v1::Trial> trials(trials_);
     ProgressLine line;
     for (int done = 0; done < trials_; ++done) {

@@ -2,9 +2,9 @@
 
 #include "absl/status/status_macros.h"
 #include "cli/support/command.h"
+#include "cli/support/coordinator_flags.h"
 #include "common/rpc/client.h"
 #include "formats/reports/json.h"
-#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {

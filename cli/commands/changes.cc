@@ -3,9 +3,9 @@
 #include "absl/status/status_macros.h"
 #include "cli/support/command.h"
 #include "cli/support/coordinator_flags.h"
+#include "cli/support/period_flags.h"
 #include "formats/reports/analysis_outlines.h"
 #include "formats/reports/json.h"
-#include "cli/support/period_flags.h"
 
 namespace gpugate {
 namespace {
@@ -25,7 +25,8 @@ class Changes final : public Command {
     RETURN_IF_ERROR(period_.PutInto(request));
     ASSIGN_OR_RETURN(const auto client, coordinator_.Connect());
     ASSIGN_OR_RETURN(const auto found, client->Call<v1::FindChangesResponse>(request));
-    std::cout << (format_ == "json" ? Json(found) : OutlineText(ChangesOutline(found), /*most_rows=*/50));
+    std::cout << (format_ == "json" ? Json(found)
+                                    : OutlineText(ChangesOutline(found), /*most_rows=*/50));
     return found.series() == 0 ? kExitInconclusive : kExitPass;
   }
 

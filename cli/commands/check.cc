@@ -1,12 +1,13 @@
+#include <algorithm>
 #include <filesystem>
 #include <iostream>
-#include <algorithm>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "cli/support/command.h"
 #include "cli/support/embedded_cluster.h"
 #include "cli/support/local_node.h"
+#include "cli/support/soak_flag.h"
 #include "common/base/text.h"
 #include "common/model/policy_file.h"
 #include "common/model/suite_file.h"
@@ -17,7 +18,6 @@
 #include "formats/reports/results_text.h"
 #include "gate/statistics.h"
 #include "gpugate/v1/reports.pb.h"
-#include "cli/support/soak_flag.h"
 
 namespace gpugate {
 namespace {

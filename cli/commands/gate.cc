@@ -3,10 +3,10 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "cli/support/command.h"
+#include "cli/support/coordinator_flags.h"
 #include "common/model/policy_file.h"
 #include "common/rpc/live_gate.h"
 #include "common/rpc/run_progress.h"
-#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {

@@ -2,11 +2,11 @@
 
 #include "absl/status/status_macros.h"
 #include "cli/support/command.h"
+#include "cli/support/coordinator_flags.h"
+#include "cli/support/period_flags.h"
 #include "common/rpc/client.h"
 #include "formats/reports/history_text.h"
 #include "formats/reports/json.h"
-#include "cli/support/coordinator_flags.h"
-#include "cli/support/period_flags.h"
 
 namespace gpugate {
 namespace {
@@ -15,7 +15,9 @@ class History final : public Command {
  public:
   void Declare(Flags& flags) override {
     flags.Add("benchmark", benchmark_, "A name or a pattern", {.required = true});
-    flags.Add("--limit", limit_, "How many of each node's latest runs to show; 30 unless --since is given", 1, kMostRuns);
+    flags.Add("--limit", limit_,
+              "How many of each node's latest runs to show; 30 unless --since is given", 1,
+              kMostRuns);
     AddNodesFlag(flags, selector_);
     coordinator_.Declare(flags);
     period_.Declare(flags);

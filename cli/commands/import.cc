@@ -4,11 +4,11 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "cli/support/command.h"
+#include "cli/support/coordinator_flags.h"
 #include "common/rpc/client.h"
 #include "formats/readers/result_files.h"
 #include "formats/reports/json.h"
 #include "formats/reports/table.h"
-#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {

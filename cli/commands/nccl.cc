@@ -9,6 +9,7 @@
 #include "absl/strings/strip.h"
 #include "agent/daemon/stack_under_test.h"
 #include "cli/support/command.h"
+#include "cli/support/coordinator_flags.h"
 #include "cli/support/local_node.h"
 #include "common/base/text.h"
 #include "common/model/collective_names.h"
@@ -16,7 +17,6 @@
 #include "common/rpc/client.h"
 #include "common/rpc/run_progress.h"
 #include "formats/reports/nccl_table.h"
-#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {

@@ -2,10 +2,10 @@
 
 #include "absl/status/status_macros.h"
 #include "cli/support/command.h"
+#include "cli/support/coordinator_flags.h"
 #include "common/rpc/client.h"
 #include "formats/reports/json.h"
 #include "formats/reports/nodes_text.h"
-#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {

@@ -26,7 +26,8 @@ class Outliers final : public Command {
     request.set_run(run_);
     ASSIGN_OR_RETURN(const auto client, coordinator_.Connect());
     ASSIGN_OR_RETURN(const auto found, client->Call<v1::FindOutliersResponse>(request));
-    std::cout << (format_ == "json" ? Json(found) : OutlineText(OutliersOutline(found), /*most_rows=*/50));
+    std::cout << (format_ == "json" ? Json(found)
+                                    : OutlineText(OutliersOutline(found), /*most_rows=*/50));
     return ExitStatusOf(OutcomeOfOutliers(found));
   }
 

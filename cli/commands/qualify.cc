@@ -24,12 +24,14 @@ absl::StatusOr<v1::Run> RunToItsEnd(Client& client, const v1::RunSpec& spec) {
 class Qualify final : public Command {
  public:
   void Declare(Flags& flags) override {
-    flags.Add("--nodes", selector_, "The nodes to qualify, such as 'gpu-1*'; without it, this machine");
+    flags.Add("--nodes", selector_,
+              "The nodes to qualify, such as 'gpu-1*'; without it, this machine");
     flags.Add("--soak", soak_, "How long to hold the GPUs under load");
     flags.Add("--trials", trials_, "Passes over the full suite", kFewestTrials, kMostTrials);
     stack_.Declare(flags);
     flags.Add("--state-dir", state_dir_, "For this machine: where check keeps its baselines");
-    flags.Add("--share-gpus", share_gpus_, "For this machine: use the GPUs even while another job does");
+    flags.Add("--share-gpus", share_gpus_,
+              "For this machine: use the GPUs even while another job does");
     AddTimeoutFlag(flags, runner_.timeout);
     coordinator_.Declare(flags);
     AddVerdictFormatFlag(flags, format_);

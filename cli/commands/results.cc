@@ -3,10 +3,10 @@
 
 #include "absl/status/status_macros.h"
 #include "cli/support/command.h"
+#include "cli/support/coordinator_flags.h"
 #include "common/base/text.h"
 #include "common/rpc/client.h"
 #include "formats/reports/links_text.h"
-#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {

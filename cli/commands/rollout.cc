@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "agent/doctor/driver_change.h"
 #include "cli/support/command.h"
+#include "cli/support/coordinator_flags.h"
 #include "common/base/text.h"
 #include "common/model/policy_file.h"
 #include "common/model/suite_file.h"
@@ -21,7 +22,6 @@
 #include "coordinator/rollouts/site_commands.h"
 #include "formats/reports/json.h"
 #include "gate/statistics.h"
-#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {

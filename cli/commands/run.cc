@@ -3,6 +3,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "cli/support/command.h"
+#include "cli/support/coordinator_flags.h"
 #include "cli/support/run_flags.h"
 #include "common/base/phrases.h"
 #include "common/base/text.h"
@@ -11,7 +12,6 @@
 #include "formats/reports/json.h"
 #include "formats/reports/links_text.h"
 #include "formats/reports/results_text.h"
-#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 namespace {

@@ -4,21 +4,21 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "cli/support/command.h"
+#include "cli/support/coordinator_flags.h"
+#include "cli/support/period_flags.h"
 #include "common/base/text.h"
 #include "common/rpc/client.h"
 #include "formats/reports/json.h"
 #include "formats/reports/table.h"
 #include "formats/reports/values.h"
-#include "cli/support/coordinator_flags.h"
-#include "cli/support/period_flags.h"
 
 namespace gpugate {
 namespace {
 
 std::string RunsText(const std::vector<v1::Run>& runs) {
   if (runs.empty()) return "No runs.\n";
-  Table table(
-      {"RUN", "CREATED", "STATE", "SUITE", "STACK", "NODES", "TRIALS", "FAILED RESULTS", "BY", "MEASURED"});
+  Table table({"RUN", "CREATED", "STATE", "SUITE", "STACK", "NODES", "TRIALS", "FAILED RESULTS",
+               "BY", "MEASURED"});
   for (const v1::Run& run : runs) {
     int trials = 0;
     int failures = 0;
@@ -54,7 +54,8 @@ class Runs final : public Command {
     v1::ListRunsRequest request;
     RETURN_IF_ERROR(period_.PutInto(request));
     ASSIGN_OR_RETURN(const std::vector<v1::Run> runs,
-                     client->CallPages(request, &v1::ListRunsResponse::mutable_runs, period_.MostToShow(limit_)));
+                     client->CallPages(request, &v1::ListRunsResponse::mutable_runs,
+                                       period_.MostToShow(limit_)));
     v1::ListRunsResponse list;
     list.mutable_runs()->Assign(runs.begin(), runs.end());
     std::cout << (format_ == "json" ? Json(list) : RunsText(runs));

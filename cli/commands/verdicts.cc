@@ -4,10 +4,10 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "cli/support/command.h"
+#include "cli/support/period_flags.h"
 #include "cli/support/verdict_source.h"
 #include "formats/reports/json.h"
 #include "formats/reports/verdicts_table.h"
-#include "cli/support/period_flags.h"
 
 namespace gpugate {
 namespace {
@@ -31,9 +31,9 @@ class Verdicts final : public Command {
     v1::Outcome outcome = v1::OUTCOME_UNSPECIFIED;
     if (v1::Outcome_Parse("OUTCOME_" + absl::AsciiStrToUpper(outcome_), &outcome))
       request.set_outcome(outcome);
-    ASSIGN_OR_RETURN(
-        const std::vector<v1::VerdictSummary> verdicts,
-        client->CallPages(request, &v1::ListVerdictsResponse::mutable_verdicts, period_.MostToShow(limit_)));
+    ASSIGN_OR_RETURN(const std::vector<v1::VerdictSummary> verdicts,
+                     client->CallPages(request, &v1::ListVerdictsResponse::mutable_verdicts,
+                                       period_.MostToShow(limit_)));
     v1::ListVerdictsResponse list;
     list.mutable_verdicts()->Assign(verdicts.begin(), verdicts.end());
     const std::string text = verdicts.empty() ? "No verdicts.\n" : VerdictsTable(verdicts).Text();

@@ -1,8 +1,8 @@
 #include "cli/support/coordinator_flags.h"
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
-#include <algorithm>
 
 #include "absl/status/status_macros.h"
 #include "common/base/environment.h"
@@ -48,7 +48,8 @@ absl::StatusOr<Endpoint> LoadCliConfig() {
     if (!value.present()) continue;
     ASSIGN_OR_RETURN(std::string text, value.Text());
     if (setting.is_file && !text.empty())
-      text = text.starts_with("~/") ? variables["HOME"] + text.substr(1) : (file.parent_path() / text).string();
+      text = text.starts_with("~/") ? variables["HOME"] + text.substr(1)
+                                    : (file.parent_path() / text).string();
     endpoint.*setting.value = text;
   }
   return endpoint;

@@ -9,8 +9,8 @@
 
 namespace gpugate {
 
-// Says which coordinator a command calls. A flag comes first, then its variable, then the CLI's config
-// file. The file's credentials go only to the file's own coordinator.
+// Says which coordinator a command calls. A flag comes first, then its variable, then the CLI's
+// config file. The file's credentials go only to the file's own coordinator.
 class CoordinatorFlags {
  public:
   void Declare(Flags& flags) { AddEndpointFlags(flags, given_); }

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "cli/support/command.h"
-#include "common/rpc/client.h"
 #include "cli/support/coordinator_flags.h"
+#include "common/rpc/client.h"
 
 namespace gpugate {
 

@@ -18,7 +18,8 @@ class StackChoice {
   // Loads the config file and looks up the stack. Call it once the flags are parsed.
   absl::Status Resolve();
 
-  // The name of the stack that `word` means. A word with a slash is a folder, which becomes a stack.
+  // The name of the stack that `word` means. A word with a slash is a folder, which becomes a
+  // stack.
   absl::StatusOr<std::string> Name(const std::string& word);
 
   const std::string& name() const { return name_; }

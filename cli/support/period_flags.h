@@ -1,8 +1,8 @@
 #ifndef GPUGATE_CLI_SUPPORT_PERIOD_FLAGS_H_
 #define GPUGATE_CLI_SUPPORT_PERIOD_FLAGS_H_
 
-#include <string>
 #include <cstdint>
+#include <string>
 
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"

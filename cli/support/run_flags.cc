@@ -2,12 +2,12 @@
 
 #include "absl/status/status_macros.h"
 #include "cli/support/command.h"
+#include "cli/support/soak_flag.h"
 #include "common/base/environment.h"
 #include "common/base/printable_message.h"
 #include "common/model/limits.h"
 #include "common/model/run_settings.h"
 #include "common/model/suite_file.h"
-#include "cli/support/soak_flag.h"
 
 namespace gpugate {
 

@@ -5,10 +5,10 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "cli/support/coordinator_flags.h"
 #include "cli/support/embedded_cluster.h"
 #include "common/base/flags.h"
 #include "common/rpc/client.h"
-#include "cli/support/coordinator_flags.h"
 
 namespace gpugate {
 

@@ -1,7 +1,7 @@
 #include "common/base/period.h"
 
-#include <string>
 #include <algorithm>
+#include <string>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"

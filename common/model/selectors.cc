@@ -6,21 +6,21 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "common/model/patterns.h"
-#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
+#include "common/model/patterns.h"
 
 namespace gpugate {
 namespace {
 
 constexpr std::array<std::string_view, 13> kTrialKeys = {
-    "driver", "cuda",       "cublas",   "cudnn", "nccl", "cufft",
-    "nvrtc",  "cusparselt", "cutensor", "stack", "run", "baseline", "time"};
+    "driver",     "cuda",     "cublas", "cudnn", "nccl",     "cufft", "nvrtc",
+    "cusparselt", "cutensor", "stack",  "run",   "baseline", "time"};
 
 absl::Status BadSelector(std::string_view text, std::string_view problem) {
   return absl::InvalidArgumentError(absl::StrCat("the selector \"", text, "\" ", problem));

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "gpugate/v1/fleet.pb.h"
 #include "common/base/period.h"
+#include "gpugate/v1/fleet.pb.h"
 
 namespace gpugate {
 

@@ -29,7 +29,8 @@ std::string SuiteKey(const v1::RunSpec& spec) {
   if (spec.gpus_per_node() > 0)
     absl::StrAppend(&key, ", on ", Counted(spec.gpus_per_node(), "GPU"));
   // A GPU is warmer, and so slower, in a longer soak.
-  if (const int seconds = spec.iterations().soak_seconds(); seconds > 0 && seconds != kDefaultSoakSeconds)
+  if (const int seconds = spec.iterations().soak_seconds();
+      seconds > 0 && seconds != kDefaultSoakSeconds)
     absl::StrAppend(&key, ", ", seconds, " s a trial");
   if (!spec.settings().empty()) {
     const std::map settings(spec.settings().begin(), spec.settings().end());

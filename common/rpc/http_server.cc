@@ -19,12 +19,14 @@ namespace {
 
 constexpr size_t kLargestBody = size_t{1} << 20U;
 
-void Answer(const HttpServer::Handler& handler, const httplib::Request& from, httplib::Response& to) {
+void Answer(const HttpServer::Handler& handler, const httplib::Request& from,
+            httplib::Response& to) {
   HttpRequest request = {.method = from.method == "POST" ? "POST" : "GET",
                          .path = from.path,
                          .fields = {from.params.begin(), from.params.end()},
                          .body = from.body};
-  for (const auto& [name, value] : from.headers) request.headers[absl::AsciiStrToLower(name)] = value;
+  for (const auto& [name, value] : from.headers)
+    request.headers[absl::AsciiStrToLower(name)] = value;
   HttpResponse response = handler(request);
   to.status = response.status;
   for (const auto& [name, value] : response.headers) to.set_header(name, value);
@@ -55,7 +57,9 @@ class HttplibServer final : public HttpServer {
     const auto answer = std::bind_front(Answer, handler);
     server_->Get(".*", answer).Post(".*", answer);
     // A connection holds a thread, so none may last.
-    server_->new_task_queue = [threads = options_.threads] { return new httplib::ThreadPool(threads); };
+    server_->new_task_queue = [threads = options_.threads] {
+      return new httplib::ThreadPool(threads);
+    };
     server_->set_keep_alive_max_count(1).set_keep_alive_timeout(1).set_read_timeout(1);
     server_->set_payload_max_length(kLargestBody);
     // The default, SO_REUSEPORT, would let two programs answer each other's requests.

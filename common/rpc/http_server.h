@@ -19,8 +19,12 @@ struct HttpRequest {
   std::map<std::string, std::string> headers;  // By their names in lower case.
   std::string body;
 
-  std::string Field(const std::string& name) const { return fields.contains(name) ? fields.at(name) : ""; }
-  std::string Header(const std::string& name) const { return headers.contains(name) ? headers.at(name) : ""; }
+  std::string Field(const std::string& name) const {
+    return fields.contains(name) ? fields.at(name) : "";
+  }
+  std::string Header(const std::string& name) const {
+    return headers.contains(name) ? headers.at(name) : "";
+  }
 };
 
 struct HttpResponse {

@@ -23,7 +23,8 @@ v1::AttachResponse Heartbeat() {
   return message;
 }
 
-// Takes steps while they find work, but for a fifth of a second at most. Returns whether the last did.
+// Takes steps while they find work, but for a fifth of a second at most. Returns whether the last
+// did.
 absl::StatusOr<bool> RepeatBriefly(absl::FunctionRef<absl::StatusOr<bool>()> step) {
   const absl::Time deadline = SteadyNow() + absl::Milliseconds(200);
   bool worked = true;

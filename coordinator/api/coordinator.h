@@ -71,7 +71,8 @@ class Coordinator {
   absl::StatusOr<v1::ImportRunsResponse> ImportRuns(const v1::ImportRunsRequest& request,
                                                     const std::string& who);
   absl::StatusOr<v1::GateResponse> Gate(const v1::GateRequest& request, const std::string& who);
-  absl::StatusOr<v1::QualifyResponse> Qualify(const v1::QualifyRequest& request, const std::string& who);
+  absl::StatusOr<v1::QualifyResponse> Qualify(const v1::QualifyRequest& request,
+                                              const std::string& who);
   absl::StatusOr<v1::DismissFaultsResponse> DismissFaults(const v1::DismissFaultsRequest& request,
                                                           const std::string& who);
   absl::StatusOr<v1::StartGateResponse> StartGate(const v1::StartGateRequest& request,

@@ -19,7 +19,7 @@
                                 const v1::Rpc##Request* request, v1::Rpc##Response* response) \
       override {                                                                              \
     return Forward<Role::role>(#Rpc, &Target::Rpc, *context, *request, *response);            \
-  } \
+  }                                                                                           \
   const bool is_offered_##Rpc = OfferToViewers<Role::role>(#Rpc, &Target::Rpc);
 
 namespace gpugate {
@@ -33,12 +33,18 @@ class Forwarder {
  public:
   using Target = Handlers;
 
-  Forwarder(Target& target, Coordinator& coordinator, Access& access, WorkQueue& queue, ViewerRpcs& viewer_rpcs)
-      : target_(target), coordinator_(coordinator), access_(access), queue_(queue), viewer_rpcs_(viewer_rpcs) {}
+  Forwarder(Target& target, Coordinator& coordinator, Access& access, WorkQueue& queue,
+            ViewerRpcs& viewer_rpcs)
+      : target_(target),
+        coordinator_(coordinator),
+        access_(access),
+        queue_(queue),
+        viewer_rpcs_(viewer_rpcs) {}
 
   template <Role kRole, typename Request, typename Response, typename... Who>
   bool OfferToViewers([[maybe_unused]] const char* name,
-                      [[maybe_unused]] absl::StatusOr<Response> (Target::*method)(const Request&, Who...)) {
+                      [[maybe_unused]] absl::StatusOr<Response> (Target::*method)(const Request&,
+                                                                                  Who...)) {
     if constexpr (kRole == Role::kViewer)
       viewer_rpcs_.Add<Request, Response>(name, std::bind_front(method, &target_));
     return kRole == Role::kViewer;
@@ -156,7 +162,8 @@ std::unique_ptr<grpc::Service> MakeCoordinatorService(Coordinator& coordinator, 
 
 std::unique_ptr<grpc::Service> MakeRolloutService(Coordinator& coordinator, Access& access,
                                                   WorkQueue& queue, ViewerRpcs& viewer_rpcs) {
-  return std::make_unique<RolloutService>(coordinator.rollouts(), coordinator, access, queue, viewer_rpcs);
+  return std::make_unique<RolloutService>(coordinator.rollouts(), coordinator, access, queue,
+                                          viewer_rpcs);
 }
 
 }  // namespace gpugate

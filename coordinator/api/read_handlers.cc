@@ -8,9 +8,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "coordinator/api/coordinator.h"
+#include "coordinator/fleet/analyses.h"
 #include "coordinator/fleet/history.h"
 #include "formats/reports/verdict_outline.h"
-#include "coordinator/fleet/analyses.h"
 
 namespace gpugate {
 namespace {
@@ -112,7 +112,8 @@ absl::StatusOr<v1::GetRunResponse> Coordinator::GetRun(const v1::GetRunRequest& 
 
 absl::StatusOr<v1::ListRunsResponse> Coordinator::ListRuns(const v1::ListRunsRequest& request) {
   ASSIGN_OR_RETURN(const int before, ParseToken(request.page_token(), kNewest));
-  ASSIGN_OR_RETURN(std::vector<v1::Run> runs, store_->ListRuns(before, kRunsPerPage, PeriodOf(request)));
+  ASSIGN_OR_RETURN(std::vector<v1::Run> runs,
+                   store_->ListRuns(before, kRunsPerPage, PeriodOf(request)));
   return PageById(std::move(runs), &v1::ListRunsResponse::mutable_runs);
 }
 
@@ -143,10 +144,10 @@ absl::StatusOr<v1::ListBaselinesResponse> Coordinator::ListBaselines(
 absl::StatusOr<v1::ListHistoryResponse> Coordinator::ListHistory(
     const v1::ListHistoryRequest& request) {
   const int runs = request.runs() > 0 ? request.runs() : 30;
-  return ListByNode(*registry_, request, &v1::ListHistoryResponse::mutable_series,
-                    [&](const v1::Node& node) {
-                      return ReadHistory(*store_, node.name(), request.benchmark(), PeriodOf(request), runs);
-                    });
+  return ListByNode(
+      *registry_, request, &v1::ListHistoryResponse::mutable_series, [&](const v1::Node& node) {
+        return ReadHistory(*store_, node.name(), request.benchmark(), PeriodOf(request), runs);
+      });
 }
 
 absl::StatusOr<v1::FindOutliersResponse> Coordinator::FindOutliers(

@@ -10,12 +10,14 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/notification.h"
+#include "common/base/program.h"
 #include "common/base/text.h"
 #include "common/rpc/address.h"
 #include "common/rpc/pem.h"
 #include "coordinator/access/certificates.h"
 #include "coordinator/api/services.h"
 #include "coordinator/metrics/exporter.h"
+#include "coordinator/web/site.h"
 #include "coordinator/webhooks/webhook_sender.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
@@ -24,8 +26,6 @@
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "prometheus/exposer.h"
-#include "common/base/program.h"
-#include "coordinator/web/site.h"
 #include "re2/re2.h"
 
 namespace gpugate {
@@ -50,20 +50,25 @@ absl::Status CheckExposure(const Server::Options& options) {
   if (options.insecure || (tls && !options.tokens.empty())) return absl::OkStatus();
   for (const std::string& address : {options.listen, options.http_listen}) {
     if (address.empty() || IsLocal(address)) continue;
-    return absl::FailedPreconditionError(absl::StrCat(
-        "other machines can reach ", address,
-        ", so it needs --tls-cert, --tls-key and --tokens, which gpugate credentials init makes; or "
-        "pass --insecure"));
+    return absl::FailedPreconditionError(
+        absl::StrCat("other machines can reach ", address,
+                     ", so it needs --tls-cert, --tls-key and --tokens, which gpugate credentials "
+                     "init makes; or "
+                     "pass --insecure"));
   }
   return absl::OkStatus();
 }
 
 absl::Status CheckPagesAddress(const Server::Options& options) {
-  if (options.http_url.empty()) return options.http_listen.empty() ? absl::OkStatus() : CheckAddress(options.http_listen);
-  if (options.http_listen.empty()) return absl::InvalidArgumentError("--http-url goes with --http-listen");
-  if (RE2::FullMatch(options.http_url, R"(https?://[\w.:\[\]-]+/?)")) return CheckAddress(options.http_listen);
-  return absl::InvalidArgumentError(absl::StrCat(
-      "--http-url \"", options.http_url, "\" is not a site with no path, such as https://gpugate.example.org"));
+  if (options.http_url.empty())
+    return options.http_listen.empty() ? absl::OkStatus() : CheckAddress(options.http_listen);
+  if (options.http_listen.empty())
+    return absl::InvalidArgumentError("--http-url goes with --http-listen");
+  if (RE2::FullMatch(options.http_url, R"(https?://[\w.:\[\]-]+/?)"))
+    return CheckAddress(options.http_listen);
+  return absl::InvalidArgumentError(
+      absl::StrCat("--http-url \"", options.http_url,
+                   "\" is not a site with no path, such as https://gpugate.example.org"));
 }
 
 absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> LoadCredentials(
@@ -155,9 +160,10 @@ class ServerImpl final : public Server {
   absl::Status ServePages(const Options& options) {
     constexpr int kThreads = 16;
     const bool has_tls = !options.certificate.empty();
-    site_ = std::make_unique<Site>(
-        viewer_rpcs_, *access_,
-        Site::Options{.on_loopback = IsLocal(options.http_listen), .has_tls = has_tls, .url = options.http_url});
+    site_ = std::make_unique<Site>(viewer_rpcs_, *access_,
+                                   Site::Options{.on_loopback = IsLocal(options.http_listen),
+                                                 .has_tls = has_tls,
+                                                 .url = options.http_url});
     ASSIGN_OR_RETURN(http_, HttpServer::Start({.address = options.http_listen,
                                                .flag = "--http-listen",
                                                .threads = kThreads,

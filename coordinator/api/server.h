@@ -16,8 +16,8 @@ class Server {
   struct Options {
     std::string listen;          // HOST:PORT or unix:PATH. Port 0 takes a free one.
     std::string metrics_listen;  // HOST:PORT, or empty for no /metrics.
-    std::string http_listen;  // HOST:PORT, or empty for no pages.
-    std::string http_url;  // By which browsers reach the pages, if not by that address.
+    std::string http_listen;     // HOST:PORT, or empty for no pages.
+    std::string http_url;        // By which browsers reach the pages, if not by that address.
     Coordinator::Options coordinator;
     // Files, which are read again when they change.
     std::string certificate;

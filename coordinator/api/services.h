@@ -12,9 +12,9 @@
 #include "coordinator/access/access.h"
 #include "coordinator/api/coordinator.h"
 #include "coordinator/api/work_queue.h"
+#include "coordinator/web/viewer_rpcs.h"
 #include "grpcpp/impl/service_type.h"
 #include "grpcpp/server_context.h"
-#include "coordinator/web/viewer_rpcs.h"
 
 namespace gpugate {
 

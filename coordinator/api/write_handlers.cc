@@ -12,8 +12,8 @@
 #include "coordinator/metrics/exporter.h"
 #include "coordinator/rollouts/rollout_manager.h"
 #include "coordinator/verdicts/dismissal.h"
-#include "gate/run_selection.h"
 #include "coordinator/verdicts/stored_qualification.h"
+#include "gate/run_selection.h"
 
 namespace gpugate {
 namespace {
@@ -123,7 +123,8 @@ absl::StatusOr<v1::StartGateResponse> Coordinator::StartGate(const v1::StartGate
 absl::StatusOr<v1::QualifyResponse> Coordinator::Qualify(const v1::QualifyRequest& request,
                                                          const std::string& who) {
   v1::QualifyResponse response;
-  ASSIGN_OR_RETURN(*response.mutable_verdict(), QualifyNodes(request, *store_, *registry_, Now(who)));
+  ASSIGN_OR_RETURN(*response.mutable_verdict(),
+                   QualifyNodes(request, *store_, *registry_, Now(who)));
   for (const std::string& node : response.verdict().qualification().accepted())
     exporter_->MarkStale(node);
   return response;

@@ -22,7 +22,8 @@ bool IsOfLinks(const TrialSet& set) { return set.suite.starts_with(kLinksSuite);
 void KeepGpusOf(const v1::RunSummary& latest, v1::RunSummary& older) {
   const auto is_gone = [&](const v1::RunSummary::Result& result) {
     const v1::RunSummary::Place& place = older.places(result.place());
-    return place.partners().empty() && std::ranges::any_of(place.gpus(), [&](const std::string& uuid) {
+    return place.partners().empty() &&
+           std::ranges::any_of(place.gpus(), [&](const std::string& uuid) {
              return std::ranges::count(latest.gpus(), uuid, &v1::Gpu::uuid) == 0;
            });
   };
@@ -55,15 +56,18 @@ absl::Status LoadLatestRuns(Store& store, const std::string& node,
   // What has not been measured in so many runs is no longer being watched.
   constexpr size_t kRecentRuns = 32;
   ASSIGN_OR_RETURN(std::vector<TrialSet> sets, SetsInOrderOfTime(store, node));
-  std::erase_if(sets, [](const TrialSet& set) { return IsOfLinks(set) || HasOwnSettings(set.suite); });
-  std::map<std::string, int> current_stacks;            // By name.
+  std::erase_if(sets,
+                [](const TrialSet& set) { return IsOfLinks(set) || HasOwnSettings(set.suite); });
+  std::map<std::string, int> current_stacks;      // By name.
   std::set<std::pair<std::string, int>> covered;  // Suites and stacks.
   std::set<std::string> imported;
   std::optional<size_t> latest_live;
   for (TrialSet& set : sets | std::views::reverse | std::views::take(kRecentRuns)) {
     const bool is_import = set.suite == kImportedSuite;
-    const auto current = current_stacks.try_emplace(is_import ? "" : set.stack->name(), set.stack_id);
-    if (current.first->second != set.stack_id || covered.contains({set.suite, set.stack_id})) continue;
+    const auto current =
+        current_stacks.try_emplace(is_import ? "" : set.stack->name(), set.stack_id);
+    if (current.first->second != set.stack_id || covered.contains({set.suite, set.stack_id}))
+      continue;
     ASSIGN_OR_RETURN(v1::RunSummary summary, store.GetSummary(set));
     // A folder may hold a file for each GPU or benchmark, and each is a run.
     if (is_import ? !AddsAnything(summary, imported) : set.finished)
@@ -94,7 +98,8 @@ absl::StatusOr<v1::FindOutliersResponse> FindStoredOutliers(const v1::FindOutlie
   ASSIGN_OR_RETURN(std::set<std::string> nodes, SelectNames(registry, request.nodes()));
   std::vector<SummarisedRun> runs;
   if (request.run() == 0) {
-    for (const v1::Node& node : registry.List()) RETURN_IF_ERROR(LoadLatestRuns(store, node.name(), runs));
+    for (const v1::Node& node : registry.List())
+      RETURN_IF_ERROR(LoadLatestRuns(store, node.name(), runs));
     ASSIGN_OR_RETURN(const std::optional<v1::Run> links, store.LatestLinksRun());
     return FindOutliersIn(runs, nodes, links.value_or(v1::Run()));
   }

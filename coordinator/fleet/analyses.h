@@ -15,7 +15,8 @@ namespace gpugate {
 
 // Adds the runs that show the node as it is now to `runs`, newest first: the latest of each suite,
 // on the stacks that it still has.
-absl::Status LoadLatestRuns(Store& store, const std::string& node, std::vector<SummarisedRun>& runs);
+absl::Status LoadLatestRuns(Store& store, const std::string& node,
+                            std::vector<SummarisedRun>& runs);
 
 // The same for one run, which the node may not have been in.
 absl::Status LoadRun(Store& store, const std::string& node, int run,

@@ -9,9 +9,9 @@
 #include "coordinator/metrics/result_series.h"
 #include "coordinator/metrics/rollout_series.h"
 #include "prometheus/counter.h"
+#include "prometheus/gauge.h"
 #include "prometheus/histogram.h"
 #include "prometheus/registry.h"
-#include "prometheus/gauge.h"
 
 namespace gpugate {
 namespace {

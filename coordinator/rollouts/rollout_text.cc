@@ -259,9 +259,10 @@ Table RolloutsTable(const std::vector<v1::Rollout>& rollouts) {
   Table table({"ROLLOUT", "STARTED", "DRIVER", "STATE", "NODES", "OUT", "REASON"});
   for (const v1::Rollout& rollout : rollouts) {
     const auto nodes = rollout.nodes_size() - std::ranges::count(rollout.nodes(), 0, &Node::wave);
-    table.Add({absl::StrCat(rollout.id()), FormatTime(rollout.create_time()),
-               rollout.spec().driver(), StateOf(rollout), absl::StrCat(nodes),
-               absl::StrCat(CountOut(rollout)), rollout.reason()}, RolloutPath(rollout.id()));
+    table.Add(
+        {absl::StrCat(rollout.id()), FormatTime(rollout.create_time()), rollout.spec().driver(),
+         StateOf(rollout), absl::StrCat(nodes), absl::StrCat(CountOut(rollout)), rollout.reason()},
+        RolloutPath(rollout.id()));
   }
   return table;
 }

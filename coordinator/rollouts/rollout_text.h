@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "gpugate/v1/rollout.pb.h"
 #include "formats/reports/page_html.h"
+#include "gpugate/v1/rollout.pb.h"
 
 namespace gpugate {
 

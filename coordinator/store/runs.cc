@@ -126,14 +126,16 @@ absl::StatusOr<v1::Run> Store::GetRun(int id) {
   return std::move(runs.front());
 }
 
-absl::StatusOr<std::vector<v1::Run>> Store::ListRuns(int before_id, int limit, const Period& period) {
+absl::StatusOr<std::vector<v1::Run>> Store::ListRuns(int before_id, int limit,
+                                                     const Period& period) {
   const absl::MutexLock lock(mutex_);
   std::vector<v1::Run> runs;
   RETURN_IF_ERROR(database_.Query(
       "SELECT id, create_time, created_by, spec, links, nodes, start_time FROM runs WHERE id < ? "
       "AND coalesce(start_time, create_time) >= ? AND coalesce(start_time, create_time) < ? "
       "ORDER BY id DESC LIMIT ?",
-      {before_id, absl::ToUnixSeconds(period.since), absl::ToUnixSeconds(period.until), limit}, [&](const Row& row) -> absl::Status {
+      {before_id, absl::ToUnixSeconds(period.since), absl::ToUnixSeconds(period.until), limit},
+      [&](const Row& row) -> absl::Status {
         v1::Run& run = runs.emplace_back();
         run.set_id(row.Int(0));
         *run.mutable_create_time() = ToTimestamp(row.Time(1));

@@ -260,8 +260,9 @@ absl::Status DateImports(Database& database) {
         return absl::OkStatus();
       }));
   for (const v1::Trial& trial : firsts) {
-    RETURN_IF_ERROR(database.Execute("UPDATE trial_sets SET start_time = ? WHERE node = ? AND run = ?",
-                                     {trial.start_time().seconds(), trial.node(), trial.run()}));
+    RETURN_IF_ERROR(
+        database.Execute("UPDATE trial_sets SET start_time = ? WHERE node = ? AND run = ?",
+                         {trial.start_time().seconds(), trial.node(), trial.run()}));
     RETURN_IF_ERROR(DateRun(database, trial.run(), trial.start_time().seconds()));
   }
   return absl::OkStatus();
@@ -280,12 +281,13 @@ absl::Status CheckPages(Database& database, uint64_t most_bytes) {
   ASSIGN_OR_RETURN(const uint64_t page_bytes, database.QueryInt("PRAGMA page_size"));
   if (pages * page_bytes <= most_bytes) return QuickCheck(database, "1");
   std::vector<std::string> tables;
-  RETURN_IF_ERROR(database.Query(
-      "SELECT quote(name) FROM sqlite_master WHERE type = 'table' AND name NOT IN ('trials', 'summaries')", {},
-      [&](const Database::Row& row) {
-        tables.push_back(row.Text(0));
-        return absl::OkStatus();
-      }));
+  RETURN_IF_ERROR(
+      database.Query("SELECT quote(name) FROM sqlite_master WHERE type = 'table' AND name NOT IN "
+                     "('trials', 'summaries')",
+                     {}, [&](const Database::Row& row) {
+                       tables.push_back(row.Text(0));
+                       return absl::OkStatus();
+                     }));
   for (const std::string& table : tables) RETURN_IF_ERROR(QuickCheck(database, table));
   return absl::OkStatus();
 }

@@ -3,10 +3,10 @@
 #ifndef GPUGATE_COORDINATOR_STORE_STATEMENTS_H_
 #define GPUGATE_COORDINATOR_STORE_STATEMENTS_H_
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
-#include <map>
 
 #include "coordinator/store/store.h"
 

@@ -14,13 +14,13 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
+#include "common/base/period.h"
 #include "common/model/selectors.h"
 #include "common/model/suite_key.h"
 #include "common/model/suites.h"
 #include "coordinator/store/database.h"
 #include "gpugate/v1/agent_service.pb.h"
 #include "gpugate/v1/coordinator_service.pb.h"
-#include "common/base/period.h"
 
 namespace gpugate {
 namespace v1 {
@@ -113,7 +113,8 @@ class Store {
   // Zero means the latest that is not a recheck.
   absl::StatusOr<v1::Run> GetRun(int id);
   // Newest first. An imported run is in the `period` of its trials.
-  absl::StatusOr<std::vector<v1::Run>> ListRuns(int before_id, int limit, const Period& period = {});
+  absl::StatusOr<std::vector<v1::Run>> ListRuns(int before_id, int limit,
+                                                const Period& period = {});
 
   absl::StatusOr<std::optional<TaskRecord>> GetTask(int run, const std::string& node);
   absl::StatusOr<std::optional<TaskRecord>> NextTask(const std::string& node);

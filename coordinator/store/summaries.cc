@@ -34,14 +34,14 @@ absl::StatusOr<v1::RunSummary> Store::GetSummary(const TrialSet& set) {
 absl::StatusOr<bool> Store::SummariseSomeRuns() {
   constexpr int kSetsInACommit = 64;
   std::vector<TrialSet> sets;
-  RETURN_IF_ERROR(Query(
-      "SELECT run, node, stack FROM trial_sets INDEXED BY unsummarised_sets "
-      "JOIN tasks USING (run, node) WHERE summarised = 0 AND NOT unfinished "
-      "ORDER BY run DESC LIMIT ?",
-      {kSetsInACommit}, [&](const Database::Row& row) {
-        sets.push_back({.run = row.Int(0), .node = row.Text(1), .stack_id = row.Int(2)});
-        return absl::OkStatus();
-      }));
+  RETURN_IF_ERROR(
+      Query("SELECT run, node, stack FROM trial_sets INDEXED BY unsummarised_sets "
+            "JOIN tasks USING (run, node) WHERE summarised = 0 AND NOT unfinished "
+            "ORDER BY run DESC LIMIT ?",
+            {kSetsInACommit}, [&](const Database::Row& row) {
+              sets.push_back({.run = row.Int(0), .node = row.Text(1), .stack_id = row.Int(2)});
+              return absl::OkStatus();
+            }));
   if (sets.empty()) return false;
   std::vector<absl::StatusOr<std::pair<v1::RunSummary, int>>> made;
   made.reserve(sets.size());
@@ -51,16 +51,19 @@ absl::StatusOr<bool> Store::SummariseSomeRuns() {
     for (size_t i = 0; i < sets.size(); ++i) {
       const TrialSet& set = sets[i];
       // A set that cannot be read is marked too, so that it holds up no other. Whoever asks for its
-      // summary is given the error. One that has gained a trial meanwhile is left for the next turn.
+      // summary is given the error. One that has gained a trial meanwhile is left for the next
+      // turn.
       ASSIGN_OR_RETURN(
           const int marked,
-          database.QueryInt("UPDATE trial_sets SET summarised = 1 "
-                            "WHERE node = ?1 AND run = ?2 AND stack = ?3 AND ?4 IN (0, ("
-                            "  SELECT count(*) FROM trials WHERE node = ?1 AND run = ?2 AND stack = ?3"
-                            ")) RETURNING 1",
-                            {set.node, set.run, set.stack_id, made[i].ok() ? made[i]->second : 0}));
-      RETURN_IF_ERROR(database.Execute("DELETE FROM summaries WHERE node = ? AND run = ? AND stack = ?",
-                                       {set.node, set.run, set.stack_id}));
+          database.QueryInt(
+              "UPDATE trial_sets SET summarised = 1 "
+              "WHERE node = ?1 AND run = ?2 AND stack = ?3 AND ?4 IN (0, ("
+              "  SELECT count(*) FROM trials WHERE node = ?1 AND run = ?2 AND stack = ?3"
+              ")) RETURNING 1",
+              {set.node, set.run, set.stack_id, made[i].ok() ? made[i]->second : 0}));
+      RETURN_IF_ERROR(
+          database.Execute("DELETE FROM summaries WHERE node = ? AND run = ? AND stack = ?",
+                           {set.node, set.run, set.stack_id}));
       if (marked == 0 || !made[i].ok()) continue;
       RETURN_IF_ERROR(database.Execute("INSERT INTO summaries VALUES (?, ?, ?, ?)",
                                        {set.node, set.run, set.stack_id, &made[i]->first}));

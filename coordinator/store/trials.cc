@@ -197,7 +197,7 @@ absl::StatusOr<std::vector<TrialSet>> Store::History(const std::string& node, bo
         history.push_back({.run = row.Int(0),
                            .node = node,
                            .suite = row.Text(1),
- .time = row.Time(10),
+                           .time = row.Time(10),
                            .stack_id = row.Int(2),
                            .recheck = row.Int(3) != 0,
                            .finished = row.Int(4) == v1::RUN_STATE_DONE,

@@ -1,7 +1,7 @@
 // The part of Store that keeps verdicts, and what became of the faults that they found.
 
-#include <set>
 #include <algorithm>
+#include <set>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -63,7 +63,8 @@ std::map<std::string, v1::Outcome> OutcomesByNode(const v1::Verdict& verdict,
   std::map<std::string, v1::Outcome> outcomes;
   for (const std::string& node : nodes)
     outcomes[node] = is_about_all || is_named(node) ? verdict.outcome() : v1::OUTCOME_UNSPECIFIED;
-  for (const std::string& node : verdict.qualification().accepted()) outcomes[node] = v1::OUTCOME_PASS;
+  for (const std::string& node : verdict.qualification().accepted())
+    outcomes[node] = v1::OUTCOME_PASS;
   for (const std::string& node : verdict.qualification().undecided())
     outcomes[node] = v1::OUTCOME_INCONCLUSIVE;
   return outcomes;
@@ -144,16 +145,16 @@ absl::StatusOr<std::vector<Store::ScheduledVerdict>> Store::ScheduledVerdicts(
 
 absl::StatusOr<std::optional<v1::NodeVerdict>> Store::VerdictOfNode(const std::string& node) {
   std::optional<v1::NodeVerdict> verdict;
-  RETURN_IF_ERROR(Query(
-      "SELECT id, coalesce(latest.outcome, verdicts.outcome) AS said, create_time "
-      "FROM latest_verdicts AS latest JOIN verdicts ON id = latest.verdict WHERE node = ? "
-      "ORDER BY schedule != '' AND said = ? DESC, said != 0 DESC, id DESC LIMIT 1",
-      {node, v1::OUTCOME_FAIL}, [&](const Row& row) {
-        verdict.emplace().set_id(row.Int(0));
-        verdict->set_outcome(static_cast<v1::Outcome>(row.Int(1)));
-        *verdict->mutable_time() = ToTimestamp(row.Time(2));
-        return absl::OkStatus();
-      }));
+  RETURN_IF_ERROR(
+      Query("SELECT id, coalesce(latest.outcome, verdicts.outcome) AS said, create_time "
+            "FROM latest_verdicts AS latest JOIN verdicts ON id = latest.verdict WHERE node = ? "
+            "ORDER BY schedule != '' AND said = ? DESC, said != 0 DESC, id DESC LIMIT 1",
+            {node, v1::OUTCOME_FAIL}, [&](const Row& row) {
+              verdict.emplace().set_id(row.Int(0));
+              verdict->set_outcome(static_cast<v1::Outcome>(row.Int(1)));
+              *verdict->mutable_time() = ToTimestamp(row.Time(2));
+              return absl::OkStatus();
+            }));
   return verdict;
 }
 
@@ -190,7 +191,9 @@ absl::Status Store::ReadVerdicts(
       "SELECT create_time, request, verdict, id, by_schedule FROM verdicts "
       "WHERE id < ? AND ? IN (0, outcome) AND create_time >= ? AND create_time < ? "
       "ORDER BY id DESC LIMIT ?",
-      {before_id, outcome, absl::ToUnixSeconds(period.since), absl::ToUnixSeconds(period.until), limit}, [&](const Row& row) -> absl::Status {
+      {before_id, outcome, absl::ToUnixSeconds(period.since), absl::ToUnixSeconds(period.until),
+       limit},
+      [&](const Row& row) -> absl::Status {
         ASSIGN_OR_RETURN(const v1::GetVerdictResponse stored, ReadVerdict(row));
         use(stored, row.Int(4) != 0);
         return absl::OkStatus();

@@ -7,8 +7,8 @@
 
 namespace gpugate {
 
-// Judges the runs that `request` names, and stores the verdict. The suite's run becomes the baseline
-// of the accepted nodes that have none. No schedule will make it one for a rejected node.
+// Judges the runs that `request` names, and stores the verdict. The suite's run becomes the
+// baseline of the accepted nodes that have none. No schedule will make it one for a rejected node.
 absl::StatusOr<v1::Verdict> QualifyNodes(const v1::QualifyRequest& request, Store& store,
                                          const Registry& registry, const Actor& actor);
 

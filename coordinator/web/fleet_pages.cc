@@ -4,6 +4,7 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
+#include "common/base/durations.h"
 #include "common/base/period.h"
 #include "common/base/text.h"
 #include "common/model/names.h"
@@ -11,7 +12,6 @@
 #include "formats/reports/analysis_outlines.h"
 #include "formats/reports/nodes_text.h"
 #include "formats/reports/values.h"
-#include "common/base/durations.h"
 
 namespace gpugate {
 namespace {
@@ -29,7 +29,8 @@ Page::Tile HeatTile(const v1::Node& node, const v1::NodeStanding* standing) {
 
 bool NeedsALook(const v1::Node& node) {
   const v1::Outcome outcome = node.verdict().outcome();
-  return outcome == v1::OUTCOME_FAIL || outcome == v1::OUTCOME_INCONCLUSIVE || node.held_by() != 0 ||
+  return outcome == v1::OUTCOME_FAIL || outcome == v1::OUTCOME_INCONCLUSIVE ||
+         node.held_by() != 0 ||
          (!node.online() && node.has_last_seen_time() && !node.left_cleanly());
 }
 
@@ -76,21 +77,28 @@ absl::StatusOr<std::string> Pages::FleetPage(Page page) {
   page.outline.scope += " " + AsOf(outliers->time);
 
   std::map<std::string_view, const v1::NodeStanding*> standings;
-  for (const v1::NodeStanding& standing : outliers->response.nodes()) standings[standing.node()] = &standing;
+  for (const v1::NodeStanding& standing : outliers->response.nodes())
+    standings[standing.node()] = &standing;
   std::map<std::string, std::vector<Page::Tile>> tiles;
   for (const v1::Node& node : nodes) {
     const auto& gpus = node.inventory().gpus();
     const char* without_gpus = node.has_last_seen_time() ? "No GPU" : "Imported";
-    tiles[gpus.empty() ? without_gpus : FormatGpus(gpus)].push_back(HeatTile(node, standings[node.name()]));
+    tiles[gpus.empty() ? without_gpus : FormatGpus(gpus)].push_back(
+        HeatTile(node, standings[node.name()]));
   }
   for (auto& [kind, own] : tiles)
-    page.tile_groups.push_back({absl::StrCat(kind, ": ", Counted(own.size(), "node")), std::move(own)});
-  page.legend = {{"level with its peers", "level"}, {"2% slower", "slower"}, {"3.5% slower", "slowest"},
-                 {"outlier", "fail"}, {"not compared", "none"}};
+    page.tile_groups.push_back(
+        {absl::StrCat(kind, ": ", Counted(own.size(), "node")), std::move(own)});
+  page.legend = {{"level with its peers", "level"},
+                 {"2% slower", "slower"},
+                 {"3.5% slower", "slowest"},
+                 {"outlier", "fail"},
+                 {"not compared", "none"}};
 
   const Table findings = NodeFindingsTable(nodes);
   std::erase_if(nodes, std::not_fn(NeedsALook));
-  page.outline.sections.push_back({"Offline, held, or not passing", NodesTable(nodes, absl::Now())});
+  page.outline.sections.push_back(
+      {"Offline, held, or not passing", NodesTable(nodes, absl::Now())});
   page.outline.sections.push_back({"What the doctor finds", findings});
   page.commands = {{"gpugate outliers", "prints the outliers; --format json has all of them"},
                    {"gpugate run --wait", "measures every node again"}};
@@ -108,8 +116,9 @@ absl::StatusOr<std::string> Pages::NodePage(const std::string& name, Page page) 
 
   v1::ListStackHistoryRequest of_stack;
   of_stack.set_nodes(name);
-  ASSIGN_OR_RETURN(const auto records,
-                   coordinator_.CallPages(of_stack, &v1::ListStackHistoryResponse::mutable_records));
+  ASSIGN_OR_RETURN(
+      const auto records,
+      coordinator_.CallPages(of_stack, &v1::ListStackHistoryResponse::mutable_records));
   v1::ListHistoryRequest of_results;
   of_results.set_nodes(name);
   of_results.set_benchmark("*");
@@ -119,7 +128,8 @@ absl::StatusOr<std::string> Pages::NodePage(const std::string& name, Page page) 
   const v1::FindOutliersResponse own = OutliersOn(name, outliers->response);
 
   page.outline = OutliersOutline(own);
-  page.outline.scope = own.nodes().empty() ? "It has not been compared with its peers yet." : page.outline.reason + ".";
+  page.outline.scope = own.nodes().empty() ? "It has not been compared with its peers yet."
+                                           : page.outline.reason + ".";
   page.outline.reason = name;
   auto& sections = page.outline.sections;
   sections.insert(sections.begin(), {"Now", NodesTable(*nodes, absl::Now())});
@@ -129,13 +139,15 @@ absl::StatusOr<std::string> Pages::NodePage(const std::string& name, Page page) 
   page.history = history;
   if (node.has_verdict()) {
     const int id = node.verdict().id();
-    page.choices.push_back({absl::StrCat("Verdict ", id, ": ", VerdictOf(node, absl::Now())), VerdictPath(id)});
+    page.choices.push_back(
+        {absl::StrCat("Verdict ", id, ": ", VerdictOf(node, absl::Now())), VerdictPath(id)});
   }
   if (node.held_by() != 0)
     page.choices.push_back({absl::StrCat("Rollout ", node.held_by()), RolloutPath(node.held_by())});
-  page.commands = {{"gpugate changes --since 30d --nodes=" + name, "finds when its results stepped"},
-                   {"gpugate run --wait --nodes=" + name, "measures it again"},
-                   {"gpugate qualify --nodes=" + name, "tests it in full, as after a repair"}};
+  page.commands = {
+      {"gpugate changes --since 30d --nodes=" + name, "finds when its results stepped"},
+      {"gpugate run --wait --nodes=" + name, "measures it again"},
+      {"gpugate qualify --nodes=" + name, "tests it in full, as after a repair"}};
   return PageHtml(page);
 }
 
@@ -157,11 +169,14 @@ absl::StatusOr<std::string> Pages::ChangesPage(const std::string& since, Page pa
     page.outline = ChangesOutline(changes);
   }
   page.outline.reason += ", since " + span + (ParseDuration(span) ? " ago" : "");
-  page.choices = {{"1 day", "/changes?since=1d"}, {"7 days", "/changes"},
-                  {"30 days", "/changes?since=30d"}, {"90 days", "/changes?since=90d"}};
+  page.choices = {{"1 day", "/changes?since=1d"},
+                  {"7 days", "/changes"},
+                  {"30 days", "/changes?since=30d"},
+                  {"90 days", "/changes?since=90d"}};
   // It has been read as a time, so it holds no quote.
-  page.commands = {{"gpugate changes --since '" + span + "'", "prints this; --format json has all of it"},
-                   {"gpugate history BENCHMARK --nodes NODE", "plots one of these series"}};
+  page.commands = {
+      {"gpugate changes --since '" + span + "'", "prints this; --format json has all of it"},
+      {"gpugate history BENCHMARK --nodes NODE", "plots one of these series"}};
   return PageHtml(page);
 }
 

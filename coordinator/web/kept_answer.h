@@ -14,8 +14,8 @@
 
 namespace gpugate {
 
-// An answer that may be too slow to work out for each page. While it is quick, every page gets a fresh
-// one. Otherwise pages get the last that Refresh made. Thread-safe.
+// An answer that may be too slow to work out for each page. While it is quick, every page gets a
+// fresh one. Otherwise pages get the last that Refresh made. Thread-safe.
 template <typename Response>
 class KeptAnswer {
  public:
@@ -25,7 +25,8 @@ class KeptAnswer {
     absl::Duration cost;
   };
 
-  explicit KeptAnswer(std::function<absl::StatusOr<Response>()> work_out) : work_out_(std::move(work_out)) {}
+  explicit KeptAnswer(std::function<absl::StatusOr<Response>()> work_out)
+      : work_out_(std::move(work_out)) {}
 
   absl::StatusOr<std::shared_ptr<const Answer>> Get() {
     constexpr absl::Duration kQuick = absl::Milliseconds(200);

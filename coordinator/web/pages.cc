@@ -7,7 +7,9 @@ namespace gpugate {
 
 Pages::Pages(Client& coordinator)
     : coordinator_(coordinator),
-      outliers_([this] { return coordinator_.Call<v1::FindOutliersResponse>(v1::FindOutliersRequest()); }),
+      outliers_([this] {
+        return coordinator_.Call<v1::FindOutliersResponse>(v1::FindOutliersRequest());
+      }),
       changes_([this] { return ChangesSince("7d"); }) {}
 
 absl::StatusOr<std::string> Pages::Render(const HttpRequest& request, Page frame) {

@@ -18,7 +18,8 @@ std::string Sessions::Begin(const std::string& token, absl::Time now) {
   std::string id = absl::BytesToHexString(std::string(random.begin(), random.end()));
   const absl::MutexLock lock(mutex_);
   if (sessions_.size() >= kMostSessions)
-    sessions_.erase(std::ranges::min_element(sessions_, {}, [](const auto& one) { return one.second.end; }));
+    sessions_.erase(
+        std::ranges::min_element(sessions_, {}, [](const auto& one) { return one.second.end; }));
   sessions_[Digest(id)] = {.token = token, .end = now + kLifetime};
   return id;
 }

@@ -10,8 +10,8 @@
 
 namespace gpugate {
 
-// Browsers that have signed in. A cookie holds only a random id, which is no use to the gRPC port, and
-// a restart ends every session. Thread-safe.
+// Browsers that have signed in. A cookie holds only a random id, which is no use to the gRPC port,
+// and a restart ends every session. Thread-safe.
 class Sessions {
  public:
   static constexpr absl::Duration kLifetime = absl::Hours(12);

@@ -68,7 +68,8 @@ std::string SessionOf(const HttpRequest& request) {
 
 // "example.org:7422" for "https://example.org:7422/".
 std::string_view AuthorityOf(std::string_view url) {
-  const std::pair<std::string_view, std::string_view> parts = absl::StrSplit(url, absl::MaxSplits("://", 1));
+  const std::pair<std::string_view, std::string_view> parts =
+      absl::StrSplit(url, absl::MaxSplits("://", 1));
   return parts.second.substr(0, parts.second.find('/'));
 }
 
@@ -86,9 +87,9 @@ Site::Site(ViewerRpcs& rpcs, Access& access, Options options)
 
 HttpResponse Site::Answer(const HttpRequest& request) {
   const absl::Status origin = CheckOrigin(request);
-  HttpResponse response =
-      origin.ok() ? Route(request)
-                  : HttpResponse{.status = HttpStatusOf(origin), .body = Printable(origin.message()) + "\n"};
+  HttpResponse response = origin.ok() ? Route(request)
+                                      : HttpResponse{.status = HttpStatusOf(origin),
+                                                     .body = Printable(origin.message()) + "\n"};
   response.headers.insert({{"Cache-Control", "no-store"},
                            {"Content-Security-Policy", "frame-ancestors 'none'; script-src 'none'"},
                            {"Referrer-Policy", "same-origin"},
@@ -98,7 +99,8 @@ HttpResponse Site::Answer(const HttpRequest& request) {
 }
 
 HttpResponse Site::Route(const HttpRequest& request) {
-  if (request.path.starts_with(kRpcPath)) return AnswerRpc(request.path.substr(kRpcPath.size()), request);
+  if (request.path.starts_with(kRpcPath))
+    return AnswerRpc(request.path.substr(kRpcPath.size()), request);
   if (request.method == "POST") {
     if (request.path == "/sign-in") return SignIn(request);
     if (request.path != "/sign-out") return {.status = 405, .body = "the pages are read-only\n"};
@@ -109,14 +111,18 @@ HttpResponse Site::Route(const HttpRequest& request) {
   if (absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status))
     return SignInPage(status, request.path, /*has_tried=*/false);
 
-  Page frame = {.menu = {{"Fleet", "/"}, {"Changes", "/changes"}, {"Verdicts", "/verdicts"}, {"Rollouts", "/rollouts"}},
+  Page frame = {.menu = {{"Fleet", "/"},
+                         {"Changes", "/changes"},
+                         {"Verdicts", "/verdicts"},
+                         {"Rollouts", "/rollouts"}},
                 .may_sign_out = !sessions_.TokenOf(SessionOf(request), SteadyNow()).empty()};
   if (status.ok()) {
     absl::StatusOr<std::string> html = pages_.Render(request, frame);
     if (html.ok()) return HtmlResponse(200, *std::move(html));
     status = html.status();
   }
-  frame.outline = {.reason = "This page cannot be shown", .scope = absl::StrCat("The cause: ", status.message(), ".")};
+  frame.outline = {.reason = "This page cannot be shown",
+                   .scope = absl::StrCat("The cause: ", status.message(), ".")};
   return HtmlResponse(HttpStatusOf(status), PageHtml(frame));
 }
 
@@ -126,13 +132,15 @@ absl::Status Site::CheckOrigin(const HttpRequest& request) const {
     return !options_.url.empty() && absl::EqualsIgnoreCase(authority, AuthorityOf(options_.url));
   };
   // Any site can point a name of its own at loopback, and so reach this port from a browser.
-  const bool is_local = !host.starts_with("unix:") && (IsLocal(host + ":0") || (CheckAddress(host).ok() && IsLocal(host)));
+  const bool is_local = !host.starts_with("unix:") &&
+                        (IsLocal(host + ":0") || (CheckAddress(host).ok() && IsLocal(host)));
   if (options_.on_loopback && !is_local && !is_named(host)) {
     return absl::PermissionDeniedError(absl::StrCat(
         "\"", host, "\" is not a name of this machine; if a proxy uses it, pass --http-url"));
   }
   const std::string origin = request.Header("origin");
-  if (origin.empty() || AuthorityOf(origin) == host || is_named(AuthorityOf(origin))) return absl::OkStatus();
+  if (origin.empty() || AuthorityOf(origin) == host || is_named(AuthorityOf(origin)))
+    return absl::OkStatus();
   return absl::PermissionDeniedError("the request comes from a page of another site");
 }
 
@@ -140,7 +148,8 @@ absl::Status Site::Admit(const std::string& token) {
   const absl::StatusOr<Caller> caller = access_.Authorise(token, Role::kViewer);
   if (caller.ok()) return access_.Admit(*caller, SteadyNow());
   if (!token.empty()) return caller.status();
-  return absl::UnauthenticatedError("the coordinator wants a token, as in \"Authorization: Bearer TOKEN\"");
+  return absl::UnauthenticatedError(
+      "the coordinator wants a token, as in \"Authorization: Bearer TOKEN\"");
 }
 
 std::string Site::TokenOf(const HttpRequest& request) const {
@@ -155,14 +164,16 @@ HttpResponse Site::AnswerRpc(const std::string& name, const HttpRequest& request
   if (const absl::Status admitted = Admit(TokenOf(request)); !admitted.ok()) {
     answer = admitted;
   } else {
-    answer = rpcs_.CallAsJson(name, request.body.empty() ? JsonObject(request.fields) : request.body);
+    answer =
+        rpcs_.CallAsJson(name, request.body.empty() ? JsonObject(request.fields) : request.body);
   }
   if (answer.ok()) return {.content_type = "application/json", .body = *std::move(answer)};
   const absl::Status& error = answer.status();
   return {.status = HttpStatusOf(error),
           .content_type = "application/json",
           .body = JsonObject({{"code", absl::StatusCodeToString(error.code())},
-                              {"message", std::string(error.message())}}) + "\n"};
+                              {"message", std::string(error.message())}}) +
+                  "\n"};
 }
 
 HttpResponse Site::SignIn(const HttpRequest& request) {
@@ -175,7 +186,8 @@ HttpResponse Site::SignIn(const HttpRequest& request) {
   return Redirect(next, sessions_.Begin(token, SteadyNow()));
 }
 
-// An empty `session` removes the cookie. It is Lax, so that a link in an alert needs no new sign-in.
+// An empty `session` removes the cookie. It is Lax, so that a link in an alert needs no new
+// sign-in.
 HttpResponse Site::Redirect(const std::string& path, const std::string& session) const {
   const bool is_secure = options_.has_tls || options_.url.starts_with("https:");
   return {.status = 303,

@@ -1,18 +1,18 @@
 // The part of Pages that shows verdicts and rollouts.
 
+#include <algorithm>
 #include <map>
 #include <set>
-#include <algorithm>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "common/base/text.h"
 #include "coordinator/rollouts/rollout_text.h"
 #include "coordinator/web/pages.h"
 #include "formats/reports/verdict_outline.h"
 #include "formats/reports/verdicts_table.h"
 #include "gpugate/v1/rollout_service.pb.h"
-#include "absl/strings/strip.h"
 
 namespace gpugate {
 namespace {
@@ -39,7 +39,8 @@ Table VerdictNodesTable(const v1::Verdict& verdict) {
   for (const v1::Remark& failure : verdict.failures()) named.insert(failure.subject().node());
   for (const v1::Remark& gap : verdict.missing_evidence()) named.insert(gap.subject().node());
   for (const v1::Comparison& comparison : verdict.comparisons()) {
-    if (comparison.assessment() == v1::ASSESSMENT_REGRESSED || comparison.assessment() == v1::ASSESSMENT_SUSPECT)
+    if (comparison.assessment() == v1::ASSESSMENT_REGRESSED ||
+        comparison.assessment() == v1::ASSESSMENT_SUSPECT)
       named.insert(comparison.subject().node());
   }
   named.erase("");
@@ -78,12 +79,14 @@ absl::StatusOr<std::string> Pages::VerdictPage(int id, Page page) {
   page.outline = Outline(verdict);
   page.outline.sections.push_back({"Nodes that it names", VerdictNodesTable(verdict)});
   page.verdict = &verdict;
-  page.commands = {{absl::StrCat("gpugate verdict ", id), "prints this, also as JSON, Markdown or JUnit"}};
+  page.commands = {
+      {absl::StrCat("gpugate verdict ", id), "prints this, also as JSON, Markdown or JUnit"}};
   if (verdict.candidate_runs().empty() || verdict.has_qualification()) return PageHtml(page);
   const int run = *verdict.candidate_runs().rbegin();
   page.commands.push_back({absl::StrCat("gpugate results ", run), "prints what was measured"});
   if (verdict.outcome() == v1::OUTCOME_PASS) {
-    page.commands.push_back({absl::StrCat("gpugate baseline accept ", run), "makes that run the baseline"});
+    page.commands.push_back(
+        {absl::StrCat("gpugate baseline accept ", run), "makes that run the baseline"});
   } else if (!verdict.failures().empty()) {
     page.commands.push_back({absl::StrCat("gpugate dismiss ", run, " --reason TEXT"),
                              "sets that run's faults aside, on record"});
@@ -92,7 +95,8 @@ absl::StatusOr<std::string> Pages::VerdictPage(int id, Page page) {
 }
 
 absl::StatusOr<std::string> Pages::RolloutsPage(Page page) {
-  ASSIGN_OR_RETURN(const auto list, coordinator_.Call<v1::ListRolloutsResponse>(v1::ListRolloutsRequest()));
+  ASSIGN_OR_RETURN(const auto list,
+                   coordinator_.Call<v1::ListRolloutsResponse>(v1::ListRolloutsRequest()));
   std::vector<v1::Rollout> rollouts;
   for (const v1::StoredRollout& stored : list.rollouts()) {
     // What a caller stored need not be a rollout at all.
@@ -104,7 +108,8 @@ absl::StatusOr<std::string> Pages::RolloutsPage(Page page) {
   page.outline = {.reason = "Rollouts",
                   .scope = rollouts.empty() ? "There are none." : "",
                   .sections = {{"Newest first", RolloutsTable(rollouts)}}};
-  page.commands = {{"gpugate rollout --driver VERSION --dry-run", "plans one, and changes nothing"}};
+  page.commands = {
+      {"gpugate rollout --driver VERSION --dry-run", "plans one, and changes nothing"}};
   return PageHtml(page);
 }
 
@@ -127,14 +132,16 @@ absl::StatusOr<std::string> Pages::RolloutPage(int id, Page page) {
   }
   for (auto& [wave, tiles] : waves) {
     const auto done = std::ranges::count(tiles, "pass", &Page::Tile::shade);
-    page.tile_groups.push_back(
-        {absl::StrCat("Wave ", wave, ": ", done, " of ", Counted(tiles.size(), "node"), " upgraded"),
-         std::move(tiles)});
+    page.tile_groups.push_back({absl::StrCat("Wave ", wave, ": ", done, " of ",
+                                             Counted(tiles.size(), "node"), " upgraded"),
+                                std::move(tiles)});
   }
-  page.legend = {{"pending", "none"}, {"in the batch", "active"}, {"baking", "level"}, {"upgraded", "pass"},
+  page.legend = {{"pending", "none"},   {"in the batch", "active"},
+                 {"baking", "level"},   {"upgraded", "pass"},
                  {"set aside", "fail"}, {"deferred, restored or released", "inconclusive"}};
   if (rollout.verdict() != 0)
-    page.choices = {{absl::StrCat("Verdict ", rollout.verdict(), ", which stopped it"), VerdictPath(rollout.verdict())}};
+    page.choices = {{absl::StrCat("Verdict ", rollout.verdict(), ", which stopped it"),
+                     VerdictPath(rollout.verdict())}};
   page.commands = NextSteps(rollout);
   page.commands.push_back({absl::StrCat("gpugate rollout status ", id), "prints this"});
   return PageHtml(page);

@@ -15,9 +15,11 @@ absl::StatusOr<std::string> ViewerRpcs::CallAsJson(const std::string& name,
                                                    std::string_view request) const {
   ASSIGN_OR_RETURN(const Rpc* rpc, Find(name));
   const std::unique_ptr<Message> parsed(rpc->request->New());
-  if (const absl::Status status = google::protobuf::json::JsonStringToMessage(request, parsed.get());
+  if (const absl::Status status =
+          google::protobuf::json::JsonStringToMessage(request, parsed.get());
       !status.ok()) {
-    return absl::InvalidArgumentError(absl::StrCat("that is not a ", name, "Request: ", status.message()));
+    return absl::InvalidArgumentError(
+        absl::StrCat("that is not a ", name, "Request: ", status.message()));
   }
   const std::unique_ptr<Message> response(rpc->response->New());
   RETURN_IF_ERROR(rpc->call(*parsed, *response));
@@ -31,8 +33,9 @@ absl::StatusOr<const ViewerRpcs::Rpc*> ViewerRpcs::Find(const std::string& name)
 }
 
 absl::Status ViewerRpcs::Invoke(const Message& request, Message& response) {
-  ASSIGN_OR_RETURN(const Rpc* rpc,
-                   Find(std::string(absl::StripSuffix(request.GetDescriptor()->name(), "Request"))));
+  ASSIGN_OR_RETURN(
+      const Rpc* rpc,
+      Find(std::string(absl::StripSuffix(request.GetDescriptor()->name(), "Request"))));
   return rpc->call(request, response);
 }
 

@@ -16,7 +16,8 @@ namespace gpugate {
 class ViewerRpcs final : public Client {
  public:
   template <typename Request, typename Response>
-  void Add(const std::string& name, std::function<absl::StatusOr<Response>(const Request&)> method) {
+  void Add(const std::string& name,
+           std::function<absl::StatusOr<Response>(const Request&)> method) {
     rpcs_[name] = {.request = &Request::default_instance(),
                    .response = &Response::default_instance(),
                    .call = [method](const Message& request, Message& response) -> absl::Status {

@@ -9,12 +9,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "common/base/period.h"
 #include "common/model/units.h"
 #include "formats/readers/invalid.h"
 #include "formats/readers/limits.h"
 #include "formats/readers/numbers.h"
 #include "google/protobuf/json/json.h"
-#include "common/base/period.h"
 
 namespace gpugate {
 namespace {
@@ -89,7 +89,8 @@ std::optional<absl::Time> ColumnReader::ReadTime(std::string_view cell) {
   const std::optional<Period> period = ParseDateOrTime(cell, absl::UTCTimeZone());
   time_ = period ? std::optional(period->since) : std::nullopt;
   if (!period && !cell.empty())
-    rows_.Note("the column \"time\" is ignored where it is not a time such as 2026-03-01T12:00:00Z");
+    rows_.Note(
+        "the column \"time\" is ignored where it is not a time such as 2026-03-01T12:00:00Z");
   return time_;
 }
 

@@ -41,9 +41,9 @@ enum Column {
   kColumns
 };
 inline constexpr std::array<std::string_view, kColumns> kColumnNames = {
-    "benchmark", "unit",  "better", "bound",   "tolerance",  "revision",
-    "component", "value", "node",   "gpu",     "model",      "run",
-    "trial",     "stack", "status", "message", "conditions", "context", "time"};
+    "benchmark", "unit",    "better",     "bound",   "tolerance", "revision", "component",
+    "value",     "node",    "gpu",        "model",   "run",       "trial",    "stack",
+    "status",    "message", "conditions", "context", "time"};
 
 // In any letter case. Absent for a column that gpugate does not know.
 std::optional<Column> ColumnNamed(std::string_view name);

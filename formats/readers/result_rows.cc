@@ -7,11 +7,11 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "common/base/timestamps.h"
 #include "common/model/results.h"
 #include "common/model/suites.h"
 #include "common/model/units.h"
 #include "formats/readers/limits.h"
-#include "common/base/timestamps.h"
 
 namespace gpugate {
 namespace {

@@ -4,20 +4,20 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
 #include <string_view>
 #include <tuple>
 #include <vector>
-#include <optional>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "formats/readers/other_columns.h"
 #include "formats/readers/vocabulary.h"
 #include "gpugate/v1/trial.pb.h"
-#include "absl/time/time.h"
 
 namespace gpugate {
 

@@ -31,12 +31,14 @@ std::string WhatIsNamed(const v1::Outlier& outlier) {
 }
 
 Table OutliersTable(const v1::FindOutliersResponse& found) {
-  Table table({"NODE", "WHAT", "SLOWDOWN", "BENCHMARK", "VALUE", "PEERS' MEDIAN", "RUN", "ALSO ODD"});
+  Table table(
+      {"NODE", "WHAT", "SLOWDOWN", "BENCHMARK", "VALUE", "PEERS' MEDIAN", "RUN", "ALSO ODD"});
   for (const v1::Outlier& outlier : found.outliers()) {
     const bool has_value = outlier.value() > 0;
     const std::string& unit = outlier.benchmark().unit();
     std::vector<std::string> benchmarks = {outlier.benchmark().name()};
-    benchmarks.insert(benchmarks.end(), outlier.other_benchmarks().begin(), outlier.other_benchmarks().end());
+    benchmarks.insert(benchmarks.end(), outlier.other_benchmarks().begin(),
+                      outlier.other_benchmarks().end());
     std::vector<std::string> notes(outlier.oddities().begin(), outlier.oddities().end());
     if (!outlier.failure().empty()) notes.insert(notes.begin(), outlier.failure());
     table.Add({outlier.node(), WhatIsNamed(outlier),
@@ -52,16 +54,19 @@ Table OutliersTable(const v1::FindOutliersResponse& found) {
 std::string HowItMoved(const v1::ResultChange& change) {
   if (change.kind() == v1::ResultChange::KIND_FAILURE) return "began to fail";
   return absl::StrCat(change.kind() == v1::ResultChange::KIND_CREEP ? "crept " : "stepped ",
-                      FormatChange(change.slowdown()), change.unconfirmed() ? ", in one run so far" : "");
+                      FormatChange(change.slowdown()),
+                      change.unconfirmed() ? ", in one run so far" : "");
 }
 
 Table ResultChangesTable(const v1::FindChangesResponse& found) {
   Table table({"NODES", "SINCE", "RUN", "BENCHMARKS", "SLOWDOWN", "LIKELY CAUSE", "WHY"});
   for (const v1::ResultChange& change : found.changes()) {
     std::vector<std::string> benchmarks;
-    for (const v1::BenchmarkShift& shift : change.benchmarks()) benchmarks.push_back(shift.benchmark().name());
+    for (const v1::BenchmarkShift& shift : change.benchmarks())
+      benchmarks.push_back(shift.benchmark().name());
     std::string where = FirstOf(change.nodes(), 4);
-    if (change.nodes_size() == 1 && change.gpus_size() == 1) where += " " + ShortUuid(change.gpus(0));
+    if (change.nodes_size() == 1 && change.gpus_size() == 1)
+      where += " " + ShortUuid(change.gpus(0));
     const bool has_cause = !change.cause_before().empty() || !change.cause_after().empty();
     table.Add({where, FormatTime(change.time()).substr(0, 16), absl::StrCat(change.run()),
                FormatFirst(benchmarks, 2), HowItMoved(change),
@@ -87,18 +92,21 @@ ReportOutline OutliersOutline(const v1::FindOutliersResponse& found) {
   const auto judged = std::ranges::count(found.nodes(), true, &v1::NodeStanding::judged);
   const auto named = std::ranges::count_if(found.nodes(), &v1::NodeStanding::outliers);
   ReportOutline outline = {
-      .reason = absl::StrCat(Counted(found.outliers_size(), "outlier"), " on ", Counted(named, "node")),
+      .reason =
+          absl::StrCat(Counted(found.outliers_size(), "outlier"), " on ", Counted(named, "node")),
       .scope = absl::StrCat("Compared ", Counted(found.gpus(), "GPU"), " on ", judged, " of ",
                             Counted(found.nodes_size(), "node"),
                             " with peers of the same model and stack."),
-      .sections = {{"Outliers, worst first", OutliersTable(found)}, {"Not compared", GapsTable(found.gaps())}}};
+      .sections = {{"Outliers, worst first", OutliersTable(found)},
+                   {"Not compared", GapsTable(found.gaps())}}};
   if (found.nodes().empty()) {
     outline.reason = "There are no nodes yet";
     outline.scope = "Start gpugate-agent on a node, or store results with gpugate import.";
   } else if (OutcomeOfOutliers(found) == v1::OUTCOME_PASS) {
     outline.reason = "Nothing is slower than its peers";
   } else if (found.outliers().empty()) {
-    outline.reason = Counted(found.nodes_size() - judged, "node") + " could not be compared with peers";
+    outline.reason =
+        Counted(found.nodes_size() - judged, "node") + " could not be compared with peers";
   }
   return outline;
 }
@@ -106,7 +114,8 @@ ReportOutline OutliersOutline(const v1::FindOutliersResponse& found) {
 ReportOutline ChangesOutline(const v1::FindChangesResponse& found) {
   ReportOutline outline = {
       .reason = Counted(found.changes_size(), "change") + " in results",
-      .scope = absl::StrCat("Looked at ", found.series(), " series on ", Counted(found.nodes(), "node"), "."),
+      .scope = absl::StrCat("Looked at ", found.series(), " series on ",
+                            Counted(found.nodes(), "node"), "."),
       .sections = {{"Changes, newest first", ResultChangesTable(found)},
                    {"Changes of stack that moved no result", ChangesTable(found.cleared())},
                    {"Not looked at", GapsTable(found.gaps())}}};

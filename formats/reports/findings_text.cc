@@ -16,9 +16,10 @@ namespace {
 std::string DoctorSummary(const v1::DoctorReport& report) {
   const bool upgrade = !report.driver().empty();
   const std::string nothing = upgrade ? "nothing found that it would break" : "no problems found";
-  std::string text = absl::StrCat(
-      "Stack ", Printable(report.stack()), upgrade ? " with driver " : "", Printable(report.driver()),
-      ": ", report.findings().empty() ? nothing : CountFindings(report.findings()), ".\n");
+  std::string text =
+      absl::StrCat("Stack ", Printable(report.stack()), upgrade ? " with driver " : "",
+                   Printable(report.driver()), ": ",
+                   report.findings().empty() ? nothing : CountFindings(report.findings()), ".\n");
   if (!report.present_findings().empty()) {
     absl::StrAppend(&text, "It has ", CountFindings(report.present_findings()),
                     " already; run gpugate doctor without --driver for the details.\n");

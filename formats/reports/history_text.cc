@@ -44,11 +44,10 @@ std::string SeriesText(const v1::HistorySeries& series) {
   };
 
   const std::string& unit = series.benchmark().unit();
-  Table table({"RUN", "TIME", "MEDIAN",
-               high == 0
-                   ? ""
-                   : FormatValue(left, unit) + " to " + FormatValue(right, unit) + " (slower)",
-               "STACK CHANGED"});
+  Table table(
+      {"RUN", "TIME", "MEDIAN",
+       high == 0 ? "" : FormatValue(left, unit) + " to " + FormatValue(right, unit) + " (slower)",
+       "STACK CHANGED"});
   const v1::HistoryPoint* previous = nullptr;
   for (const v1::HistoryPoint& point : series.points()) {
     std::string plot(kWidth, ' ');

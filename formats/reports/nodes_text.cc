@@ -2,18 +2,18 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <ranges>
+#include <set>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "common/base/text.h"
+#include "common/base/timestamps.h"
 #include "common/model/node_facts.h"
 #include "formats/reports/findings_text.h"
+#include "formats/reports/page_html.h"
 #include "formats/reports/table.h"
 #include "formats/reports/values.h"
-#include "absl/time/clock.h"
-#include "common/base/timestamps.h"
-#include "formats/reports/page_html.h"
 
 namespace gpugate {
 namespace {
@@ -54,7 +54,8 @@ Table NodesTable(std::span<const v1::Node> nodes, absl::Time now) {
     const v1::Inventory& inventory = node.inventory();
     const auto& versions = inventory.default_stack().versions();
     std::set<std::string> stacks;
-    for (const v1::InstalledStack& stack : inventory.stacks() | std::views::drop(1)) stacks.insert(stack.name());
+    for (const v1::InstalledStack& stack : inventory.stacks() | std::views::drop(1))
+      stacks.insert(stack.name());
     table.Add({node.name(), StateOf(node), FormatGpus(inventory.gpus()),
                ValueIn(versions, "driver"), ValueIn(versions, "cuda"), ValueIn(versions, "cublas"),
                ValueIn(versions, "nccl"), CountFindings(DefaultStackOf(node).findings()),

@@ -4,10 +4,10 @@
 #include <span>
 #include <string>
 
-#include "gpugate/v1/coordinator_service.pb.h"
-#include "gpugate/v1/reports.pb.h"
 #include "absl/time/time.h"
 #include "formats/reports/table.h"
+#include "gpugate/v1/coordinator_service.pb.h"
+#include "gpugate/v1/reports.pb.h"
 
 namespace gpugate {
 

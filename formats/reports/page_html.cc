@@ -65,7 +65,8 @@ nlohmann::json PageJson(const Page& page) {
       tiles.push_back({{"node", node}, {"link", NodePath(node)}, {"shade", shade}, {"note", note}});
     data["groups"].push_back({{"title", group.title}, {"tiles", std::move(tiles)}});
   }
-  for (const auto& [line, job] : page.commands) data["commands"].push_back({{"line", line}, {"job", job}});
+  for (const auto& [line, job] : page.commands)
+    data["commands"].push_back({{"line", line}, {"job", job}});
   if (page.verdict == nullptr) return data;
   data["curves"] = NcclSizeCurves(*page.verdict);
   for (const v1::Comparison& comparison : page.verdict->comparisons()) {

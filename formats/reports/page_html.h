@@ -35,10 +35,10 @@ struct Page {
   ReportOutline outline;
   std::vector<Link> menu;
   std::vector<TileGroup> tile_groups;
-  std::vector<Link> legend;  // What each shade, which is the target, means.
+  std::vector<Link> legend;   // What each shade, which is the target, means.
   std::vector<Link> choices;  // Other views of the same thing.
   std::vector<Command> commands;
-  const v1::Verdict* verdict = nullptr;         // To be plotted.
+  const v1::Verdict* verdict = nullptr;        // To be plotted.
   std::span<const v1::HistorySeries> history;  // Likewise. Sorted by benchmark.
   // Shows a form that asks for a token, and then leads to this path.
   std::optional<std::string> sign_in_to;

@@ -8,11 +8,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "common/base/median.h"
 #include "common/model/units.h"
+#include "formats/reports/history_text.h"
 #include "formats/reports/values.h"
 #include "formats/reports/verdict_outline.h"
-#include "common/base/median.h"
-#include "formats/reports/history_text.h"
 
 namespace gpugate {
 namespace {
@@ -102,7 +102,8 @@ json HistoryPlot(std::span<const v1::HistorySeries> all_series) {
   const v1::Benchmark& benchmark = all_series.front().benchmark();
   const Axis y = SlowestFirst(values, benchmark);
   const auto label = [](const v1::HistoryPoint& point) {
-    return point.has_time() ? FormatTime(point.time()).substr(0, 10) : absl::StrCat("run ", point.run());
+    return point.has_time() ? FormatTime(point.time()).substr(0, 10)
+                            : absl::StrCat("run ", point.run());
   };
   json plot = EmptyPlot(benchmark.name(), all_series.front().subject().model(), y, benchmark);
   plot.update({{"first", label(*runs.begin()->second)},
@@ -123,7 +124,8 @@ json HistoryPlot(std::span<const v1::HistorySeries> all_series) {
   for (const v1::HistorySeries& series : all_series) {
     std::string points;
     for (const v1::HistoryPoint& point : series.points()) {
-      if (point.trials() > 0) absl::StrAppend(&points, xs[key_of(point)], ",", y(point.median()), " ");
+      if (point.trials() > 0)
+        absl::StrAppend(&points, xs[key_of(point)], ",", y(point.median()), " ");
     }
     // Twice over, since a line of one point is not drawn.
     if (series.points_size() == 1) points += points;
@@ -139,9 +141,11 @@ std::vector<json> HistoryPlots(std::span<const v1::HistorySeries> history, size_
   while (!history.empty() && plots.size() < most) {
     const v1::Benchmark& benchmark = history.front().benchmark();
     const auto end = std::ranges::find_if(history, [&](const v1::HistorySeries& series) {
-      return series.benchmark().name() != benchmark.name() || series.benchmark().unit() != benchmark.unit();
+      return series.benchmark().name() != benchmark.name() ||
+             series.benchmark().unit() != benchmark.unit();
     });
-    if (json plot = HistoryPlot({history.begin(), end}); !plot.is_null()) plots.push_back(std::move(plot));
+    if (json plot = HistoryPlot({history.begin(), end}); !plot.is_null())
+      plots.push_back(std::move(plot));
     history = {end, history.end()};
   }
   return plots;

@@ -8,11 +8,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/base/text.h"
+#include "common/base/timestamps.h"
 #include "common/model/results.h"
 #include "formats/reports/json.h"
 #include "formats/reports/table.h"
 #include "formats/reports/values.h"
-#include "common/base/timestamps.h"
 
 namespace gpugate {
 namespace {
@@ -47,9 +47,10 @@ void ResultsCsvWriter::WriteHeader() {
 void ResultsCsvWriter::Write(const v1::Trial& trial) {
   WriteHeader();
   std::string context = ContextOf(trial);
-  const std::string time = trial.has_start_time()
-                               ? absl::FormatTime("%FT%TZ", FromTimestamp(trial.start_time()), absl::UTCTimeZone())
-                               : "";
+  const std::string time =
+      trial.has_start_time()
+          ? absl::FormatTime("%FT%TZ", FromTimestamp(trial.start_time()), absl::UTCTimeZone())
+          : "";
   for (const v1::Measurement& measurement : trial.measurements()) {
     const v1::Benchmark& benchmark = measurement.benchmark();
     std::string start = CsvLine({

@@ -193,8 +193,9 @@ std::string DoctorText(std::span<const v1::Trial> trials) {
 std::string ResultsText(std::span<const v1::Trial> trials) {
   if (trials.empty()) return "No results.\n";
   const std::string notice = NoGpuNotice(trials);
-  return absl::StrCat(MachinesText(trials), ValuesText(trials), SoakText(trials), TransportsText(trials),
-                      TroubleText(trials), DoctorText(trials), notice.empty() ? "" : "\n", notice);
+  return absl::StrCat(MachinesText(trials), ValuesText(trials), SoakText(trials),
+                      TransportsText(trials), TroubleText(trials), DoctorText(trials),
+                      notice.empty() ? "" : "\n", notice);
 }
 
 std::string NoGpuNotice(std::span<const v1::Trial> trials) {

@@ -3,9 +3,9 @@
 
 #include <string>
 
-#include "gpugate/v1/verdict.pb.h"
 #include "formats/reports/page_html.h"
 #include "formats/reports/verdict_outline.h"
+#include "gpugate/v1/verdict.pb.h"
 
 namespace gpugate {
 

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -14,7 +15,6 @@
 #include "common/base/text.h"
 #include "common/base/timestamps.h"
 #include "formats/reports/values.h"
-#include "absl/strings/match.h"
 
 namespace gpugate {
 namespace {
@@ -199,7 +199,8 @@ Table Expectations(const v1::Qualification& qualification) {
 
 std::string Scope(const v1::Verdict& verdict) {
   std::string scope =
-      absl::StrCat(verdict.has_qualification() ? "Ran " : "Compared ", Counted(verdict.benchmarks(), "benchmark"), " on ",
+      absl::StrCat(verdict.has_qualification() ? "Ran " : "Compared ",
+                   Counted(verdict.benchmarks(), "benchmark"), " on ",
                    Counted(verdict.nodes(), "node"), " with ", Counted(verdict.gpus(), "GPU"), ".");
   const int64_t results = verdict.baseline_results();
   if (results > 0 && verdict.compared_results() == results) {

@@ -24,7 +24,8 @@ Table VerdictsTable(std::span<const v1::VerdictSummary> verdicts) {
                EnumWord(v1::Outcome_Name(verdict.outcome()), "OUTCOME_"), verdict.candidate(),
                FormatFirst(absl::StrSplit(verdict.nodes(), ',')), numbers(verdict.candidate_runs()),
                numbers(verdict.baseline_runs()), verdict.has_baseline_time() ? FormatAge(age) : "",
-               verdict.reason()}, VerdictPath(verdict.id()));
+               verdict.reason()},
+              VerdictPath(verdict.id()));
   }
   return table;
 }

@@ -43,15 +43,16 @@ absl::StatusOr<Samples> SustainProducts(Harness& harness, int sixths, bool is_pu
       .call =
           [&](size_t call) {
             const Problem& problem = problems[call % 2];
-            return matmul.Enqueue(problem.a().data(), problem.b().data(), out.data(), problem.stream());
+            return matmul.Enqueue(problem.a().data(), problem.b().data(), out.data(),
+                                  problem.stream());
           },
       .output = [&](size_t /*call*/) { return OutputOf(out); },
       .expected = [&](size_t call) { return problems[call % 2].c().data(); },
   });
 }
 
-// Two arrays take turns to be copied to each of an odd number of blocks, so every block changes each
-// time round.
+// Two arrays take turns to be copied to each of an odd number of blocks, so every block changes
+// each time round.
 absl::StatusOr<Samples> SustainCopies(Harness& harness) {
   constexpr size_t kMostBytes = 128 * kGiB;
   ASSIGN_OR_RETURN(const size_t divisor, harness.DivisorToFit(kMostBytes));
@@ -68,7 +69,9 @@ absl::StatusOr<Samples> SustainCopies(Harness& harness) {
     ASSIGN_OR_RETURN(sources[source], RandomOnDevice(count, values_of(source), stream));
   }
   ASSIGN_OR_RETURN(const auto out, DeviceBuffer<float>::Allocate(blocks * count));
-  const auto block_of = [&](size_t call) { return out.span().subspan(call % blocks * count, count); };
+  const auto block_of = [&](size_t call) {
+    return out.span().subspan(call % blocks * count, count);
+  };
   ASSIGN_OR_RETURN(
       Samples samples,
       harness.Sustain({
@@ -77,9 +80,11 @@ absl::StatusOr<Samples> SustainCopies(Harness& harness) {
           .call =
               [&](size_t call) {
                 return CudaStatus(
-                    LaunchCopy(sources[call % 2].data(), block_of(call).data(), count, stream), "copy");
+                    LaunchCopy(sources[call % 2].data(), block_of(call).data(), count, stream),
+                    "copy");
               },
-          .output = [&](size_t call) { return Output{.bytes = std::as_writable_bytes(block_of(call))}; },
+          .output =
+              [&](size_t call) { return Output{.bytes = std::as_writable_bytes(block_of(call))}; },
           .expected = [&](size_t call) { return sources[call % 2].data(); },
       }));
   // A bit that flipped in a source would have been copied faithfully.

@@ -42,7 +42,8 @@ absl::Status VerifyWithKernel(std::string_view what, cudaStream_t stream,
                               absl::FunctionRef<cudaError_t(Mismatches*)> launch);
 
 // Waits for `stream`, and reads what such kernels have found so far.
-absl::Status CheckTally(std::string_view what, const DeviceBuffer<Mismatches>& tally, cudaStream_t stream);
+absl::Status CheckTally(std::string_view what, const DeviceBuffer<Mismatches>& tally,
+                        cudaStream_t stream);
 
 absl::Status WrongElement(size_t index, double actual, double expected);
 

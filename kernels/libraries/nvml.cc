@@ -66,7 +66,8 @@ v1::Gpu DescribeGpu(const NvmlApi& api, nvmlDevice_t device) {
     gpu.set_pcie_link(absl::StrCat("Gen", generation, " x", width));
   }
   for (unsigned link = 0; link < NVML_NVLINK_MAX_LINKS; ++link) {
-    if (nvmlEnableState_t state = {}; api.nvmlDeviceGetNvLinkState(device, link, &state) == NVML_SUCCESS)
+    if (nvmlEnableState_t state = {};
+        api.nvmlDeviceGetNvLinkState(device, link, &state) == NVML_SUCCESS)
       gpu.set_nvlinks(gpu.nvlinks() + (state == NVML_FEATURE_ENABLED ? 1 : 0));
   }
   for (nvmlDevice_t instance : api.MigInstances(device)) {

@@ -22,16 +22,16 @@ absl::StatusOr<Tensor> MakeInput(Factor& factor, ElementType type, uint64_t seed
 
 }  // namespace
 
-absl::StatusOr<Problem> Problem::Create(Harness& harness, const Product& product, uint64_t variant) {
+absl::StatusOr<Problem> Problem::Create(Harness& harness, const Product& product,
+                                        uint64_t variant) {
   ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
   const uint64_t seed = harness.seed() + (2 * variant);
   Problem problem;
   problem.product_ = product;
   problem.stream_ = device->stream();
-  ASSIGN_OR_RETURN(problem.a_,
-                   MakeInput(problem.product_.a, product.input, seed, problem.stream_));
-  ASSIGN_OR_RETURN(problem.b_, MakeInput(problem.product_.b, product.input, seed + 1,
-                                         problem.stream_));
+  ASSIGN_OR_RETURN(problem.a_, MakeInput(problem.product_.a, product.input, seed, problem.stream_));
+  ASSIGN_OR_RETURN(problem.b_,
+                   MakeInput(problem.product_.b, product.input, seed + 1, problem.stream_));
   ASSIGN_OR_RETURN(problem.c_, Tensor::Allocate(product.output, size_t{product.m} * product.n));
   return problem;
 }

@@ -15,7 +15,8 @@ namespace gpugate {
 class Problem {
  public:
   // Each `variant` has other inputs.
-  static absl::StatusOr<Problem> Create(Harness& harness, const Product& product, uint64_t variant = 0);
+  static absl::StatusOr<Problem> Create(Harness& harness, const Product& product,
+                                        uint64_t variant = 0);
 
   const Tensor& a() const { return a_; }
   const Tensor& b() const { return b_; }

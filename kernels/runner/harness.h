@@ -12,13 +12,13 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "gpugate/v1/trial.pb.h"
 #include "kernels/cuda/cycle_counter.h"
 #include "kernels/cuda/device.h"
 #include "kernels/cuda/handles.h"
 #include "kernels/data/tensor.h"
 #include "kernels/libraries/nccl.h"
 #include "kernels/runner/recovery.h"
-#include "gpugate/v1/trial.pb.h"
 
 namespace gpugate {
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/status/status_macros.h"
+#include "common/base/median.h"
 #include "common/base/steady_time.h"
 #include "common/base/text.h"
 #include "common/model/collective_names.h"
@@ -12,7 +13,6 @@
 #include "kernels/libraries/nccl.h"
 #include "kernels/libraries/nvml.h"
 #include "kernels/runner/probe.h"
-#include "common/base/median.h"
 
 namespace gpugate {
 namespace {
@@ -173,7 +173,7 @@ absl::Status Session::Measure(const runner::v1::Measure& request, runner::v1::Re
       .iterations = {.timed = request.iterations().timed(),
                      .warm_up = request.iterations().warm_up(),
                      .verified = request.iterations().verified(),
-.soak_seconds = request.iterations().soak_seconds()},
+                     .soak_seconds = request.iterations().soak_seconds()},
   }));
   const absl::StatusOr<Samples> samples = benchmark.run(harness_);
   result.set_smaller_size(harness_.smaller_size());

@@ -110,7 +110,8 @@ v1::Reading ReadGpuAfter(absl::Duration wait, const std::string& gpu) {
 
 absl::StatusOr<Samples> Harness::Sustain(const SustainedLoad& load) {
   ASSIGN_OR_RETURN(CallQueue queue, CallQueue::Create(load, device_->stream()));
-  const int64_t count = std::clamp<int64_t>(absl::ToInt64Seconds(load.length), 1, kMostSustainedSamples);
+  const int64_t count =
+      std::clamp<int64_t>(absl::ToInt64Seconds(load.length), 1, kMostSustainedSamples);
   const absl::Duration interval = load.length / count;
   const absl::Time start = SteadyNow();
   Samples samples;

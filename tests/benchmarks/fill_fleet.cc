@@ -17,14 +17,19 @@ constexpr int kNights = 30;
 
 void Fill(const std::string& folder, int nodes, const std::string& recording) {
   FleetHistory history({.recording = recording, .nodes = nodes});
-  const auto has_new_cublas = [&](int night, int node) { return night >= 25 && node * 10 / nodes == 1; };
+  const auto has_new_cublas = [&](int night, int node) {
+    return night >= 25 && node * 10 / nodes == 1;
+  };
   history.stack = [&](int night, int node, v1::Stack& stack) {
     (*stack.mutable_versions())["driver"] = night >= 27 ? "580.95.05" : "580.65.06";
     (*stack.mutable_versions())["cublas"] = has_new_cublas(night, node) ? "13.1.0" : "13.0.2";
   };
   history.slowdown = [&](const FleetHistory::Where& where) {
-    if (where.night >= 26 && ((where.node * FleetHistory::kGpus) + where.gpu) % 500 == 3) return 0.12;
-    return has_new_cublas(where.night, where.node) && where.benchmark->name() == "gemm/bf16/8192" ? 0.04 : 0;
+    if (where.night >= 26 && ((where.node * FleetHistory::kGpus) + where.gpu) % 500 == 3)
+      return 0.12;
+    return has_new_cublas(where.night, where.node) && where.benchmark->name() == "gemm/bf16/8192"
+               ? 0.04
+               : 0;
   };
 
   StoredFleet fleet(folder);
@@ -40,7 +45,8 @@ void Fill(const std::string& folder, int nodes, const std::string& recording) {
   for (int night = 0; night < kNights; ++night) {
     fleet.now += absl::Hours(24);
     const int run = fleet.CreateRun(names, /*trials=*/1);
-    for (int node = 0; node < nodes; ++node) fleet.Report(run, names[node], 1, history.MeasureTrial(night, node));
+    for (int node = 0; node < nodes; ++node)
+      fleet.Report(run, names[node], 1, history.MeasureTrial(night, node));
     // As a coordinator would before the next night.
     while (fleet.store->SummariseSomeRuns().value()) {
     }

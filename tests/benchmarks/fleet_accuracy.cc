@@ -16,15 +16,18 @@ void ReportOutliers(const std::string& recording, int nodes, int fleets) {
   OutlierAccuracy total;
   int falsely_named = 0;
   for (int seed = 0; seed < fleets; ++seed) {
-    const FleetHistory::Options options = {.recording = recording, .nodes = nodes, .seed = static_cast<uint64_t>(seed)};
+    const FleetHistory::Options options = {
+        .recording = recording, .nodes = nodes, .seed = static_cast<uint64_t>(seed)};
     const OutlierAccuracy one = TryOutliers(options, /*has_slow_gpus=*/true);
     total.slow += one.slow;
     total.named += one.named;
     if (TryOutliers(options, /*has_slow_gpus=*/false).false_names > 0) ++falsely_named;
   }
   std::cout << absl::StrFormat(
-                   "outliers, %s, %d nodes: %d of %d slow GPUs named (%.2f%%); a false name in %d of %d healthy fleets\n",
-                   recording, nodes, total.named, total.slow, 100.0 * total.named / total.slow, falsely_named, fleets)
+                   "outliers, %s, %d nodes: %d of %d slow GPUs named (%.2f%%); a false name in %d "
+                   "of %d healthy fleets\n",
+                   recording, nodes, total.named, total.slow, 100.0 * total.named / total.slow,
+                   falsely_named, fleets)
             << std::flush;
 }
 
@@ -33,17 +36,20 @@ void ReportChanges(const std::string& recording, double between_nights, int flee
   constexpr int kNights = 90;
   ChangeAccuracy total;
   for (int seed = 0; seed < fleets; ++seed) {
-    const ChangeAccuracy one = TryChanges(
-        {.recording = recording, .nodes = kNodes, .seed = static_cast<uint64_t>(seed), .between_nights = between_nights},
-        kNights, /*steps=*/kNodes / 2);
+    const ChangeAccuracy one = TryChanges({.recording = recording,
+                                           .nodes = kNodes,
+                                           .seed = static_cast<uint64_t>(seed),
+                                           .between_nights = between_nights},
+                                          kNights, /*steps=*/kNodes / 2);
     total.steps += one.steps;
     total.found += one.found;
     total.false_changes += one.false_changes;
   }
   std::cout << absl::StrFormat(
-                   "changes, %s, %.1f%% between nights: %d of %d steps found (%.2f%%); %d false changes in %d months\n",
-                   recording, 100 * between_nights, total.found, total.steps, 100.0 * total.found / total.steps,
-                   total.false_changes, fleets * kNights / 30)
+                   "changes, %s, %.1f%% between nights: %d of %d steps found (%.2f%%); %d false "
+                   "changes in %d months\n",
+                   recording, 100 * between_nights, total.found, total.steps,
+                   100.0 * total.found / total.steps, total.false_changes, fleets * kNights / 30)
             << std::flush;
 }
 
@@ -57,7 +63,8 @@ int main(int argc, char** argv) {
   for (const std::string recording : {"h100-b/unchanged", "h200-a/unchanged", "h200-c/full"}) {
     // The full suite has ten times the results.
     const int divisor = recording.ends_with("full") ? 2 : 1;
-    for (const int nodes : {1, 8, 1000}) gpugate::ReportOutliers(recording, nodes, outlier_fleets / divisor);
+    for (const int nodes : {1, 8, 1000})
+      gpugate::ReportOutliers(recording, nodes, outlier_fleets / divisor);
     for (const double between_nights : {0.0, 0.003})
       gpugate::ReportChanges(recording, between_nights, change_fleets / divisor);
   }

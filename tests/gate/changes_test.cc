@@ -16,7 +16,9 @@ TEST(ChangesTest, LibraryThatFourNodesGotIsBlamedAndALaterDriverIsCleared) {
     // One of the four gets both on one night.
     (*stack.mutable_versions())["driver"] = night >= 11 ? "580" : "570";
   };
-  fleet.slowdown = [&](const Where& where) { return IsCopy(where) && has_new_nccl(where.night, where.node) ? 0.06 : 0; };
+  fleet.slowdown = [&](const Where& where) {
+    return IsCopy(where) && has_new_nccl(where.night, where.node) ? 0.06 : 0;
+  };
   const v1::FindChangesResponse found = fleet.Changes(20);
   ASSERT_THAT(found.changes(), SizeIs(1));
   const v1::ResultChange& change = found.changes(0);
@@ -33,8 +35,12 @@ TEST(ChangesTest, LibraryThatFourNodesGotIsBlamedAndALaterDriverIsCleared) {
 
 TEST(ChangesTest, OneGpuThatStepsOnTheNightOfAHarmlessDriverHasNoCause) {
   FleetHistory fleet({.nodes = 12});
-  fleet.stack = [](int night, int, v1::Stack& stack) { (*stack.mutable_versions())["driver"] = night >= 6 ? "580" : "570"; };
-  fleet.slowdown = [](const Where& where) { return where.night >= 6 && where.node == 7 && where.gpu == 2 ? 0.1 : 0; };
+  fleet.stack = [](int night, int, v1::Stack& stack) {
+    (*stack.mutable_versions())["driver"] = night >= 6 ? "580" : "570";
+  };
+  fleet.slowdown = [](const Where& where) {
+    return where.night >= 6 && where.node == 7 && where.gpu == 2 ? 0.1 : 0;
+  };
   const v1::FindChangesResponse found = fleet.Changes(12);
   ASSERT_THAT(found.changes(), SizeIs(1));
   EXPECT_EQ(found.changes(0).cause(), "none");
@@ -45,7 +51,9 @@ TEST(ChangesTest, OneGpuThatStepsOnTheNightOfAHarmlessDriverHasNoCause) {
 TEST(ChangesTest, CreepIsOneChangeAndNotStairs) {
   for (const double each_night : {0.001, 0.005}) {
     FleetHistory fleet({.nodes = 4, .between_nights = 0.002});
-    fleet.slowdown = [&](const Where& where) { return IsCopy(where) && where.node == 1 ? each_night * where.night : 0; };
+    fleet.slowdown = [&](const Where& where) {
+      return IsCopy(where) && where.node == 1 ? each_night * where.night : 0;
+    };
     const v1::FindChangesResponse found = fleet.Changes(40);
     ASSERT_THAT(found.changes(), SizeIs(1)) << each_night;
     EXPECT_EQ(found.changes(0).kind(), v1::ResultChange::KIND_CREEP);
@@ -55,7 +63,9 @@ TEST(ChangesTest, CreepIsOneChangeAndNotStairs) {
 
 TEST(ChangesTest, OneSlowNightIsNoStepUnlessItIsTheLatestAndGlaring) {
   FleetHistory fleet({.nodes = 4});
-  fleet.slowdown = [](const Where& where) { return IsCopy(where) && where.night == 9 && where.node == 0 ? 0.2 : 0; };
+  fleet.slowdown = [](const Where& where) {
+    return IsCopy(where) && where.night == 9 && where.node == 0 ? 0.2 : 0;
+  };
   EXPECT_THAT(fleet.Changes(14).changes(), IsEmpty());
   const v1::FindChangesResponse found = fleet.Changes(10);
   ASSERT_THAT(found.changes(), SizeIs(1));
@@ -64,7 +74,9 @@ TEST(ChangesTest, OneSlowNightIsNoStepUnlessItIsTheLatestAndGlaring) {
 
 TEST(ChangesTest, DriverThatWasTriedForOneNightStepsTwice) {
   FleetHistory fleet({.nodes = 4});
-  fleet.stack = [](int night, int, v1::Stack& stack) { (*stack.mutable_versions())["driver"] = night == 5 ? "580" : "570"; };
+  fleet.stack = [](int night, int, v1::Stack& stack) {
+    (*stack.mutable_versions())["driver"] = night == 5 ? "580" : "570";
+  };
   fleet.slowdown = [](const Where& where) { return IsCopy(where) && where.night == 5 ? 0.04 : 0; };
   const v1::FindChangesResponse found = fleet.Changes(10);
   ASSERT_THAT(found.changes(), SizeIs(2));

@@ -28,11 +28,14 @@ class OutliersTest : public testing::Test {
 
 TEST_F(OutliersTest, SlowGpusAreRankedWithWhatElseIsOdd) {
   fleet_.slowdown = [](const FleetHistory::Where& where) {
-    return where.gpu == 5 && where.node % 2 == 1 && where.benchmark->name().starts_with("gemm/") ? 0.1 * where.node : 0;
+    return where.gpu == 5 && where.node % 2 == 1 && where.benchmark->name().starts_with("gemm/")
+               ? 0.1 * where.node
+               : 0;
   };
   MeasureAll();
   for (SummarisedRun& run : runs_) {
-    for (v1::Gpu& gpu : *run.summary.mutable_gpus()) gpu.set_power_limit_watts(gpu.uuid() == "GPU-3-5" ? 500 : 700);
+    for (v1::Gpu& gpu : *run.summary.mutable_gpus())
+      gpu.set_power_limit_watts(gpu.uuid() == "GPU-3-5" ? 500 : 700);
   }
   const v1::FindOutliersResponse found = FindOutliersIn(runs_, nodes_);
   ASSERT_THAT(NamedGpus(found), ElementsAre("GPU-3-5", "GPU-1-5"));
@@ -46,12 +49,16 @@ TEST_F(OutliersTest, SlowGpusAreRankedWithWhatElseIsOdd) {
 }
 
 TEST_F(OutliersTest, HalfOfTheFleetDoesNotVouchForItself) {
-  fleet_.slowdown = [](const FleetHistory::Where& where) { return where.node < 2 && where.benchmark->name() == "memory/copy" ? 0.2 : 0; };
+  fleet_.slowdown = [](const FleetHistory::Where& where) {
+    return where.node < 2 && where.benchmark->name() == "memory/copy" ? 0.2 : 0;
+  };
   EXPECT_THAT(fleet_.Outliers().outliers(), SizeIs(16));
 }
 
 TEST_F(OutliersTest, AnotherStackIsNoPeer) {
-  fleet_.stack = [](int, int node, v1::Stack& stack) { (*stack.mutable_versions())["cublas"] = node == 0 ? "13" : "12"; };
+  fleet_.stack = [](int, int node, v1::Stack& stack) {
+    (*stack.mutable_versions())["cublas"] = node == 0 ? "13" : "12";
+  };
   fleet_.slowdown = [](const FleetHistory::Where& where) { return where.node == 0 ? 0.2 : 0; };
   EXPECT_THAT(fleet_.Outliers().outliers(), IsEmpty());
 }
@@ -64,7 +71,8 @@ TEST_F(OutliersTest, FailureIsNamedUnlessMostPeersShareIt) {
   EXPECT_THAT(found.outliers(0).failure(), HasSubstr("element 7"));
 
   for (SummarisedRun& run : runs_) {
-    for (auto& result : *run.summary.mutable_results()) result.set_failure(result.benchmark() == 0 ? "hung" : "");
+    for (auto& result : *run.summary.mutable_results())
+      result.set_failure(result.benchmark() == 0 ? "hung" : "");
   }
   found = FindOutliersIn(runs_, nodes_);
   EXPECT_THAT(found.outliers(), IsEmpty());
@@ -75,8 +83,8 @@ TEST_F(OutliersTest, FailureIsNamedUnlessMostPeersShareIt) {
 TEST_F(OutliersTest, NodeThatLacksAGpuAndSlowLinksAreNamed) {
   MeasureAll();
   runs_[1].summary.mutable_gpus()->RemoveLast();
-  const auto links = FromText<v1::Run>(
-      "links {slow_links {nodes: ['gpu-0002', 'gpu-0003'] slowdown: 0.5}}");
+  const auto links =
+      FromText<v1::Run>("links {slow_links {nodes: ['gpu-0002', 'gpu-0003'] slowdown: 0.5}}");
   const v1::FindOutliersResponse found = FindOutliersIn(runs_, nodes_, links);
   ASSERT_THAT(found.outliers(), SizeIs(2));
   EXPECT_EQ(found.outliers(0).failure(), "it has 7 GPUs, and its peers have 8");

@@ -139,7 +139,8 @@ class Replay {
       *catalogue.add_entries() = Describe(ParseCollective(name).value_or(Collective()));
     }
     add(kHostBenchmark, v1::SCOPE_HOST);
-    for (const char* name : {"soak/tensor", "soak/memory", "soak/pulse"}) add(name, v1::SCOPE_EACH_GPU);
+    for (const char* name : {"soak/tensor", "soak/memory", "soak/pulse"})
+      add(name, v1::SCOPE_EACH_GPU);
     return catalogue;
   }
 

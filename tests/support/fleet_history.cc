@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
 #include <set>
+#include <span>
 
 #include "absl/strings/str_format.h"
 #include "common/model/results.h"
@@ -31,7 +31,9 @@ FleetHistory::FleetHistory(Options options) : options_(std::move(options)), rand
 
 std::string FleetHistory::NodeName(int node) { return absl::StrFormat("gpu-%04d", node); }
 
-std::string FleetHistory::GpuName(int node, int gpu) { return absl::StrFormat("GPU-%d-%d", node, gpu); }
+std::string FleetHistory::GpuName(int node, int gpu) {
+  return absl::StrFormat("GPU-%d-%d", node, gpu);
+}
 
 absl::Time FleetHistory::TimeOf(int night) {
   return absl::FromUnixSeconds(1'800'000'000) + (night * absl::Hours(24));
@@ -120,7 +122,8 @@ std::vector<std::string> FleetHistory::SteadyBenchmarks() const {
   std::vector<std::string> names;
   for (const v1::RunSummary::Result& result : block.results()) {
     const v1::Benchmark& benchmark = block.benchmarks(result.benchmark());
-    if (!block.places(result.place()).gpus().empty() && std::abs(benchmark.tolerance() - 0.03) < 1e-9)
+    if (!block.places(result.place()).gpus().empty() &&
+        std::abs(benchmark.tolerance() - 0.03) < 1e-9)
       names.push_back(benchmark.name());
   }
   return names;
@@ -159,7 +162,8 @@ ChangeAccuracy TryChanges(const FleetHistory::Options& options, int nights, int 
   planted.reserve(steps);
   // From the third night to the last but one.
   for (int node = 0; node < steps; ++node)
-    planted.push_back({2 + static_cast<int>(random() % (nights - 3)), steady[random() % steady.size()]});
+    planted.push_back(
+        {2 + static_cast<int>(random() % (nights - 3)), steady[random() % steady.size()]});
   fleet.slowdown = [&](const FleetHistory::Where& where) {
     return where.node < steps && where.gpu == 0 && where.night >= planted[where.node].night &&
                    where.benchmark->name() == planted[where.node].benchmark
@@ -167,7 +171,8 @@ ChangeAccuracy TryChanges(const FleetHistory::Options& options, int nights, int 
                : 0;
   };
   ChangeAccuracy accuracy = {.steps = steps};
-  for (const v1::FindChangesResponse found = fleet.Changes(nights); const v1::ResultChange& change : found.changes()) {
+  for (const v1::FindChangesResponse found = fleet.Changes(nights);
+       const v1::ResultChange& change : found.changes()) {
     int explained = 0;
     for (int node = 0; node < steps; ++node) {
       const auto is_its_benchmark = [&](const v1::BenchmarkShift& shift) {

@@ -68,7 +68,8 @@ struct OutlierAccuracy {
   int named = 0;
   int false_names = 0;
 };
-// A tenth of the GPUs, or none, take 8% more time than they otherwise would in one steady benchmark.
+// A tenth of the GPUs, or none, take 8% more time than they otherwise would in one steady
+// benchmark.
 OutlierAccuracy TryOutliers(const FleetHistory::Options& options, bool has_slow_gpus);
 
 struct ChangeAccuracy {

@@ -9,12 +9,14 @@ namespace {
 constexpr int64_t kNoonOfMarchFirst = 1772366400;  // 2026, in UTC; a Sunday.
 
 TEST(PeriodTest, TimesAreReadAsPeopleAndSpreadsheetsWriteThem) {
-  for (const char* text : {"2026-03-01T12:00:00Z", "2026-03-01t12:00:00.250z", "2026-03-01T14:00:00+02:00",
-                           "2026-03-01 12:00:00", "2026-03-01 12:00", "2026-03-01 07:00:00 -0500"}) {
+  for (const char* text :
+       {"2026-03-01T12:00:00Z", "2026-03-01t12:00:00.250z", "2026-03-01T14:00:00+02:00",
+        "2026-03-01 12:00:00", "2026-03-01 12:00", "2026-03-01 07:00:00 -0500"}) {
     const Period period = ParseDateOrTime(text, absl::UTCTimeZone()).value_or(Period());
     EXPECT_EQ(absl::ToUnixSeconds(period.since), kNoonOfMarchFirst) << text;
   }
-  for (const char* text : {"", "12.5", "03/01/2026", "2026-02-30", "infinite-future", "1969-12-31", "1772366400"})
+  for (const char* text :
+       {"", "12.5", "03/01/2026", "2026-02-30", "infinite-future", "1969-12-31", "1772366400"})
     EXPECT_FALSE(ParseDateOrTime(text, absl::UTCTimeZone())) << text;
 }
 
@@ -32,11 +34,16 @@ TEST(PeriodTest, UntilADayTakesInAllOfIt) {
 TEST(PeriodTest, SelectorsChooseTrialsByTime) {
   const v1::Stack stack;
   const TrialSet set = {.time = absl::FromUnixSeconds(kNoonOfMarchFirst), .stack = &stack};
-  for (const auto& [text, matches] : std::map<std::string, bool>{
-           {"time=2026-02-20..2026-03-05", true}, {"time=2026-03-05..", false}, {"time=..2026-03-05", true},
-           {"time!=2026-02-20..2026-03-05", false}, {"time>=2026-03-01T12:00:00Z", true},
-           {"time>2026-03-01T12:00:00Z", false}, {"time<2026-03-01T12:00:00Z", false},
-           {"time<=2026-03-01T12:00:00Z", true}, {"time=2026-02-20", false}}) {
+  for (const auto& [text, matches] :
+       std::map<std::string, bool>{{"time=2026-02-20..2026-03-05", true},
+                                   {"time=2026-03-05..", false},
+                                   {"time=..2026-03-05", true},
+                                   {"time!=2026-02-20..2026-03-05", false},
+                                   {"time>=2026-03-01T12:00:00Z", true},
+                                   {"time>2026-03-01T12:00:00Z", false},
+                                   {"time<2026-03-01T12:00:00Z", false},
+                                   {"time<=2026-03-01T12:00:00Z", true},
+                                   {"time=2026-02-20", false}}) {
     EXPECT_EQ(TrialSelector::Parse(text)->Matches(set), matches) << text;
   }
   EXPECT_THAT(ErrorOf(TrialSelector::Parse("time=2026-*")), HasSubstr("is not a time"));
