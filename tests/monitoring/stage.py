@@ -65,6 +65,7 @@ class Stage:
             BUILD / "bin/gpugate-coordinator",
             "--listen=127.0.0.1:0",
             "--metrics-listen=127.0.0.1:0",
+            "--http-listen=127.0.0.1:0",
             f"--state-dir={self.folder}/coordinator",
             f"--schedules={schedules}",
             f"--config={config}",
