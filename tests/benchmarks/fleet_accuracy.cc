@@ -1,4 +1,4 @@
-// How often outliers and changes are right, on simulated fleets. docs/analyses.md has the figures.
+// How often outliers and changes are right, on simulated fleets. docs/outliers-and-changes.md has the figures.
 //
 //   fleet-accuracy [OUTLIER_FLEETS [CHANGE_FLEETS]]
 

@@ -8,6 +8,7 @@ tests:
       - {series: 'gpugate_node_regression_ratio{node="a",benchmark="memory/copy"}', values: _ 0.06 stale}
       - {series: 'gpugate_node_regression_ratio{node="a",benchmark="fma/fp32"}', values: _ 0.04 stale}
       - {series: 'gpugate_slowdown_ratio{node="b",benchmark="launch/async"}', values: 0.4x2}
+      - {series: 'gpugate_pages_info{url="https://head:7422"}', values: 1x2}
     alert_rule_test:
       - {alertname: GpugateRegression, eval_time: 0m}
       - alertname: GpugateRegression
@@ -17,6 +18,7 @@ tests:
             exp_annotations:
               summary: a takes 6% longer than its baseline on memory/copy
               runbook: docs/monitoring.md#gpugateregression
+              page: https://head:7422/nodes/a
       - {alertname: GpugateRegression, eval_time: 2m}
 
   - name: a failed verdict fires unless another alert has its cause
