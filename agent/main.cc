@@ -24,7 +24,7 @@ struct MoreFlags {
   std::string health_listen;
 };
 
-HttpResponse AnswerProbe(const Agent& agent, const HttpRequest& request) {
+HttpServer::Response AnswerProbe(const Agent& agent, const HttpServer::Request& request) {
   if (request.path == "/ready") return {.status = agent.registered() ? 200 : 503};
   return {.status = request.path == "/live" ? 200 : 404};
 }

@@ -21,13 +21,13 @@ constexpr size_t kLargestBody = size_t{1} << 20U;
 
 void Answer(const HttpServer::Handler& handler, const httplib::Request& from,
             httplib::Response& to) {
-  HttpRequest request = {.method = from.method == "POST" ? "POST" : "GET",
-                         .path = from.path,
-                         .fields = {from.params.begin(), from.params.end()},
-                         .body = from.body};
+  HttpServer::Request request = {.method = from.method == "POST" ? "POST" : "GET",
+                                 .path = from.path,
+                                 .fields = {from.params.begin(), from.params.end()},
+                                 .body = from.body};
   for (const auto& [name, value] : from.headers)
     request.headers[absl::AsciiStrToLower(name)] = value;
-  HttpResponse response = handler(request);
+  HttpServer::Response response = handler(request);
   to.status = response.status;
   for (const auto& [name, value] : response.headers) to.set_header(name, value);
   to.set_content(std::move(response.body), response.content_type);

@@ -12,31 +12,31 @@
 
 namespace gpugate {
 
-struct HttpRequest {
-  std::string method;                          // "GET" or "POST". A HEAD comes as a GET.
-  std::string path;                            // Decoded.
-  std::map<std::string, std::string> fields;   // Of the query, and of a posted form.
-  std::map<std::string, std::string> headers;  // By their names in lower case.
-  std::string body;
-
-  std::string Field(const std::string& name) const {
-    return fields.contains(name) ? fields.at(name) : "";
-  }
-  std::string Header(const std::string& name) const {
-    return headers.contains(name) ? headers.at(name) : "";
-  }
-};
-
-struct HttpResponse {
-  int status = 200;
-  std::string content_type = "text/plain; charset=utf-8";
-  std::string body;
-  std::map<std::string, std::string> headers;
-};
-
 // Listens for as long as it lives. Thread-safe.
 class HttpServer {
  public:
+  struct Request {
+    std::string method;                          // "GET" or "POST". A HEAD comes as a GET.
+    std::string path;                            // Decoded.
+    std::map<std::string, std::string> fields;   // Of the query, and of a posted form.
+    std::map<std::string, std::string> headers;  // By their names in lower case.
+    std::string body;
+
+    std::string Field(const std::string& name) const {
+      return fields.contains(name) ? fields.at(name) : "";
+    }
+    std::string Header(const std::string& name) const {
+      return headers.contains(name) ? headers.at(name) : "";
+    }
+  };
+
+  struct Response {
+    int status = 200;
+    std::string content_type = "text/plain; charset=utf-8";
+    std::string body;
+    std::map<std::string, std::string> headers;
+  };
+
   struct Options {
     std::string address;  // HOST:PORT. Port 0 takes a free one.
     std::string flag;     // That gave the address, for errors.
@@ -47,7 +47,7 @@ class HttpServer {
     std::string client_ca;
   };
   // Called from several threads at once.
-  using Handler = std::function<HttpResponse(const HttpRequest&)>;
+  using Handler = std::function<Response(const Request&)>;
 
   static absl::StatusOr<std::unique_ptr<HttpServer>> Start(const Options& options,
                                                            const Handler& handler);
@@ -57,6 +57,7 @@ class HttpServer {
 
   // Takes up the certificate's files if they have changed. From one thread.
   virtual absl::Status Reload() = 0;
+};
 
 }  // namespace gpugate
 

@@ -12,7 +12,7 @@ Pages::Pages(Client& coordinator)
       }),
       changes_([this] { return ChangesSince("7d"); }) {}
 
-absl::StatusOr<std::string> Pages::Render(const HttpRequest& request, Page frame) {
+absl::StatusOr<std::string> Pages::Render(const HttpServer::Request& request, Page frame) {
   std::string_view path = request.path;
   const auto id_after = [&](std::string_view prefix) {
     int id = 0;

@@ -18,7 +18,7 @@ class Pages {
   explicit Pages(Client& coordinator);
 
   // Adds the content of the requested page to `frame`, and returns it as HTML.
-  absl::StatusOr<std::string> Render(const HttpRequest& request, Page frame);
+  absl::StatusOr<std::string> Render(const HttpServer::Request& request, Page frame);
 
   // Keeps slow answers fresh. Call it about once a second, from one thread.
   absl::Status Refresh();
@@ -30,7 +30,7 @@ class Pages {
   absl::StatusOr<std::string> ChangesPage(const std::string& since, Page page);
   absl::StatusOr<v1::FindChangesResponse> ChangesSince(const std::string& since);
   // In upgrade_pages.cc.
-  absl::StatusOr<std::string> VerdictsPage(const HttpRequest& request, Page page);
+  absl::StatusOr<std::string> VerdictsPage(const HttpServer::Request& request, Page page);
   absl::StatusOr<std::string> VerdictPage(int id, Page page);
   absl::StatusOr<std::string> RolloutsPage(Page page);
   absl::StatusOr<std::string> RolloutPage(int id, Page page);

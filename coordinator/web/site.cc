@@ -45,11 +45,11 @@ std::string JsonObject(const std::map<std::string, std::string>& fields) {
   return CompactJson(object);
 }
 
-HttpResponse HtmlResponse(int status, std::string html) {
+HttpServer::Response HtmlResponse(int status, std::string html) {
   return {.status = status, .content_type = "text/html; charset=utf-8", .body = std::move(html)};
 }
 
-HttpResponse SignInPage(const absl::Status& why, const std::string& path, bool has_tried) {
+HttpServer::Response SignInPage(const absl::Status& why, const std::string& path, bool has_tried) {
   Page page = {.outline = {.reason = "Sign in to gpugate",
                            .scope = "Paste a viewer's token, such as the one in viewer.token."},
                .sign_in_to = path};
@@ -57,7 +57,7 @@ HttpResponse SignInPage(const absl::Status& why, const std::string& path, bool h
   return HtmlResponse(HttpStatusOf(why), PageHtml(page));
 }
 
-std::string SessionOf(const HttpRequest& request) {
+std::string SessionOf(const HttpServer::Request& request) {
   const std::string cookies = request.Header("cookie");
   for (std::string_view cookie : absl::StrSplit(cookies, ';')) {
     cookie = absl::StripAsciiWhitespace(cookie);
@@ -85,11 +85,12 @@ bool IsOwnPath(std::string_view path) {
 Site::Site(ViewerRpcs& rpcs, Access& access, Options options)
     : rpcs_(rpcs), access_(access), options_(std::move(options)), pages_(rpcs) {}
 
-HttpResponse Site::Answer(const HttpRequest& request) {
+HttpServer::Response Site::Answer(const HttpServer::Request& request) {
   const absl::Status origin = CheckOrigin(request);
-  HttpResponse response = origin.ok() ? Route(request)
-                                      : HttpResponse{.status = HttpStatusOf(origin),
-                                                     .body = Printable(origin.message()) + "\n"};
+  HttpServer::Response response =
+      origin.ok() ? Route(request)
+                  : HttpServer::Response{.status = HttpStatusOf(origin),
+                                         .body = Printable(origin.message()) + "\n"};
   response.headers.insert({{"Cache-Control", "no-store"},
                            {"Content-Security-Policy", "frame-ancestors 'none'; script-src 'none'"},
                            {"Referrer-Policy", "same-origin"},
@@ -98,7 +99,7 @@ HttpResponse Site::Answer(const HttpRequest& request) {
   return response;
 }
 
-HttpResponse Site::Route(const HttpRequest& request) {
+HttpServer::Response Site::Route(const HttpServer::Request& request) {
   if (request.path.starts_with(kRpcPath))
     return AnswerRpc(request.path.substr(kRpcPath.size()), request);
   if (request.method == "POST") {
@@ -126,7 +127,7 @@ HttpResponse Site::Route(const HttpRequest& request) {
   return HtmlResponse(HttpStatusOf(status), PageHtml(frame));
 }
 
-absl::Status Site::CheckOrigin(const HttpRequest& request) const {
+absl::Status Site::CheckOrigin(const HttpServer::Request& request) const {
   const std::string host = request.Header("host");
   const auto is_named = [&](std::string_view authority) {
     return !options_.url.empty() && absl::EqualsIgnoreCase(authority, AuthorityOf(options_.url));
@@ -152,14 +153,14 @@ absl::Status Site::Admit(const std::string& token) {
       "the coordinator wants a token, as in \"Authorization: Bearer TOKEN\"");
 }
 
-std::string Site::TokenOf(const HttpRequest& request) const {
+std::string Site::TokenOf(const HttpServer::Request& request) const {
   constexpr std::string_view kScheme = "Bearer ";
   const std::string header = request.Header("authorization");
   if (absl::StartsWithIgnoreCase(header, kScheme)) return header.substr(kScheme.size());
   return sessions_.TokenOf(SessionOf(request), SteadyNow());
 }
 
-HttpResponse Site::AnswerRpc(const std::string& name, const HttpRequest& request) {
+HttpServer::Response Site::AnswerRpc(const std::string& name, const HttpServer::Request& request) {
   absl::StatusOr<std::string> answer;
   if (const absl::Status admitted = Admit(TokenOf(request)); !admitted.ok()) {
     answer = admitted;
@@ -176,7 +177,7 @@ HttpResponse Site::AnswerRpc(const std::string& name, const HttpRequest& request
                   "\n"};
 }
 
-HttpResponse Site::SignIn(const HttpRequest& request) {
+HttpServer::Response Site::SignIn(const HttpServer::Request& request) {
   const std::string next = IsOwnPath(request.Field("next")) ? request.Field("next") : "/";
   // A token in the address would be kept in histories and logs, so only the form's counts.
   std::string token = absl::StrContains(request.body, "token=") ? request.Field("token") : "";
@@ -188,7 +189,7 @@ HttpResponse Site::SignIn(const HttpRequest& request) {
 
 // An empty `session` removes the cookie. It is Lax, so that a link in an alert needs no new
 // sign-in.
-HttpResponse Site::Redirect(const std::string& path, const std::string& session) const {
+HttpServer::Response Site::Redirect(const std::string& path, const std::string& session) const {
   const bool is_secure = options_.has_tls || options_.url.starts_with("https:");
   return {.status = 303,
           .headers = {{"Location", path},

@@ -23,18 +23,18 @@ class Site {
   // Both must outlive it.
   Site(ViewerRpcs& rpcs, Access& access, Options options);
 
-  HttpResponse Answer(const HttpRequest& request);
+  HttpServer::Response Answer(const HttpServer::Request& request);
 
   absl::Status Refresh() { return pages_.Refresh(); }
 
  private:
-  HttpResponse Route(const HttpRequest& request);
-  absl::Status CheckOrigin(const HttpRequest& request) const;
+  HttpServer::Response Route(const HttpServer::Request& request);
+  absl::Status CheckOrigin(const HttpServer::Request& request) const;
   absl::Status Admit(const std::string& token);
-  std::string TokenOf(const HttpRequest& request) const;
-  HttpResponse AnswerRpc(const std::string& name, const HttpRequest& request);
-  HttpResponse SignIn(const HttpRequest& request);
-  HttpResponse Redirect(const std::string& path, const std::string& session) const;
+  std::string TokenOf(const HttpServer::Request& request) const;
+  HttpServer::Response AnswerRpc(const std::string& name, const HttpServer::Request& request);
+  HttpServer::Response SignIn(const HttpServer::Request& request);
+  HttpServer::Response Redirect(const std::string& path, const std::string& session) const;
 
   ViewerRpcs& rpcs_;
   Access& access_;

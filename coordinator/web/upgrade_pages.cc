@@ -51,7 +51,7 @@ Table VerdictNodesTable(const v1::Verdict& verdict) {
 
 }  // namespace
 
-absl::StatusOr<std::string> Pages::VerdictsPage(const HttpRequest& request, Page page) {
+absl::StatusOr<std::string> Pages::VerdictsPage(const HttpServer::Request& request, Page page) {
   const bool only_failed = request.Field("outcome") == "fail";
   v1::ListVerdictsRequest list;
   list.set_page_token(request.Field("page"));

@@ -19,7 +19,11 @@ import torch
 def pytorch_rate(seconds: float, depth: int, normal: bool = False) -> float:
     order = 8192
     a, b = (
-        (torch.randn(order, depth, device="cuda") if normal else torch.rand(order, depth, device="cuda") * 2 - 1).bfloat16()
+        (
+            torch.randn(order, depth, device="cuda")
+            if normal
+            else torch.rand(order, depth, device="cuda") * 2 - 1
+        ).bfloat16()
         for _ in range(2)
     )
     out = a @ b.T
@@ -39,16 +43,31 @@ def pytorch_rate(seconds: float, depth: int, normal: bool = False) -> float:
 def main(gpugate: str, seconds: str = "60", *flags: str) -> int:
     each = int(seconds) / 6
     before = {depth: pytorch_rate(each, depth) for depth in (8192, 16384)}
-    words = [gpugate, "bench", f"--soak={seconds}s", "soak/tensor", "--format=json", *flags]
-    (trial,) = json.loads(subprocess.run(words, capture_output=True, check=True).stdout)["trials"]
+    words = [
+        gpugate,
+        "bench",
+        f"--soak={seconds}s",
+        "soak/tensor",
+        "--format=json",
+        *flags,
+    ]
+    (trial,) = json.loads(
+        subprocess.run(words, capture_output=True, check=True).stdout
+    )["trials"]
     after = {depth: pytorch_rate(each, depth) for depth in (16384, 8192)}
     soak = trial["measurements"][0]
     rate = statistics.median(soak["samples"])
     power = soak["conditions"]["power_watts"] / trial["gpus"][0]["power_limit_watts"]
-    print(f"{trial['gpus'][0]['model']}: the soak sustains {rate / 1e12:.1f} TFLOP/s at {power:.1%} of the power limit")
+    print(
+        f"{trial['gpus'][0]['model']}: the soak sustains {rate / 1e12:.1f} TFLOP/s at {power:.1%} of the power limit"
+    )
     for depth, first in before.items():
-        print(f"PyTorch, 8192 x 8192 x {depth}: {first / 1e12:.1f} before, {after[depth] / 1e12:.1f} after")
-    print(f"PyTorch, 8192 cubed, normal values: {pytorch_rate(each, 8192, normal=True) / 1e12:.1f}")
+        print(
+            f"PyTorch, 8192 x 8192 x {depth}: {first / 1e12:.1f} before, {after[depth] / 1e12:.1f} after"
+        )
+    print(
+        f"PyTorch, 8192 cubed, normal values: {pytorch_rate(each, 8192, normal=True) / 1e12:.1f}"
+    )
     ratio = rate / max((before[depth] + after[depth]) / 2 for depth in before)
     print(f"The soak has {ratio:.3f} of PyTorch's best uniform rate")
     return int(ratio < 1 or power < 0.97)
