@@ -17,6 +17,11 @@ bool IsLongEnough(const std::vector<double>& costs) {
   return std::ssize(costs) >= kFewestRunsForChanges;
 }
 
+bool HasChanged(const Lineage& lineage, int after, int up_to) {
+  return std::ranges::any_of(std::span(lineage.runs).subspan(after + 1, up_to - after),
+                             [](const Lineage::Run& run) { return !run.changes.empty(); });
+}
+
 double LeastShift(const v1::Benchmark& benchmark) {
   constexpr double kLeast = 0.02;
   return std::log1p(benchmark.bound() == v1::BOUND_HOST
@@ -78,6 +83,8 @@ void ChangeFinder::AddLineage(const std::vector<const SummarisedRun*>& runs,
         track = &family.tracks.emplace_back(&lineage, place.gpus_size() == 1 ? place.gpus(0) : "");
       }
       if (result.trials() > 0) {
+        track->changed.push_back(!track->runs.empty() &&
+                                 HasChanged(lineage, track->runs.back(), position));
         track->runs.push_back(position);
         track->costs.push_back(CostOf(result.median(), *benchmark));
       }
@@ -107,14 +114,15 @@ SeriesNoise ChangeFinder::NoiseOf(const TrackFamily& family) {
   for (const Track& track : family.tracks) {
     if (!IsLongEnough(track.costs)) continue;
     spreads.push_back(SpreadBetweenRuns(track.costs));
-    for (const double blip : BlipsIn(track.costs, noise.least)) blips.push_back(blip);
+    for (const double blip : BlipsIn(track.costs, track.changed, noise.least))
+      blips.push_back(blip);
     runs += static_cast<double>(track.costs.size());
   }
   if (spreads.empty()) return noise;
   noise.spread = std::max(Median(spreads),
                           benchmark.bound() == v1::BOUND_HOST ? kLeastHostSpread : kLeastGpuSpread);
   noise.glaring = std::max(3 * noise.least, blips.empty() ? 0 : 2 * Median(blips));
-  // One blip, such as a driver that was tried for a night, says nothing of how often they come.
+  // One blip says nothing of how often they come.
   const double blip_rate = (static_cast<double>(blips.size()) - 1) / runs;
   while (blip_rate > 0 && noise.shortest_level < kLongestRunOfBlips &&
          runs * std::pow(blip_rate, noise.shortest_level) > kFalseLevels) {
@@ -128,11 +136,6 @@ void ChangeFinder::FindShifts(const Track& track, const v1::Benchmark& benchmark
   constexpr size_t kRunsForOwnSpread = 12;
   if (track.costs.size() >= kRunsForOwnSpread)
     noise.spread = std::max(noise.spread, SpreadBetweenRuns(track.costs));
-  std::vector<bool> changed(track.runs.size());
-  for (size_t i = 1; i < track.runs.size(); ++i) {
-    for (int run = track.runs[i - 1] + 1; run <= track.runs[i]; ++run)
-      changed[i] = changed[i] || !track.lineage->runs[run].changes.empty();
-  }
   const auto add = [&](v1::ResultChange::Kind kind, const Step& step) {
     shifts_.push_back({.kind = kind,
                        .lineage = track.lineage,
@@ -144,7 +147,7 @@ void ChangeFinder::FindShifts(const Track& track, const v1::Benchmark& benchmark
                        .before = step.before,
                        .after = step.after});
   };
-  const std::vector<Step> steps = FindSteps(track.costs, changed, noise);
+  const std::vector<Step> steps = FindSteps(track.costs, track.changed, noise);
   for (const Step& step : steps) add(v1::ResultChange::KIND_STEP, step);
   if (const std::optional<Step> creep = FindCreep(track.costs, steps, noise))
     add(v1::ResultChange::KIND_CREEP, *creep);

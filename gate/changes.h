@@ -33,7 +33,8 @@ class ChangeFinder {
     std::string gpu;
     std::vector<int> runs;  // Positions in the lineage.
     std::vector<double> costs;
-    bool failing = false;  // In the latest run that was added.
+    std::vector<bool> changed;  // Since the run before.
+    bool failing = false;       // In the latest run that was added.
   };
   // The tracks of one benchmark on one model, which are alike in their noise.
   struct TrackFamily {

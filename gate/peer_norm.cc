@@ -11,13 +11,6 @@
 namespace gpugate {
 namespace {
 
-// The faster of the middle two, so that two slow GPUs among four do not vouch for each other.
-double LowMedian(std::vector<double>& values) {
-  const auto middle = values.begin() + ((std::ssize(values) - 1) / 2);
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
-}
-
 // Healthy GPUs differ by 1%, and one at its lower clock level is 4% slower.
 double LeastOutlierSlowdown(const v1::Benchmark& benchmark) {
   constexpr double kLeast = 0.05;
@@ -29,19 +22,19 @@ double LeastOutlierSlowdown(const v1::Benchmark& benchmark) {
 }  // namespace
 
 PeerNorm PeerNorm::Of(std::vector<double> costs, const v1::Benchmark& benchmark, double risk) {
-  constexpr double kNormalScale = 1.4826;
+  // The robust spread of a normal distribution, over that of one of its halves.
+  constexpr double kWholeOverHalf = 1.69;
   constexpr double kSpreadsKept = 3.5;
   // A few peers say little about their spread, so the usual one counts as this many more.
   constexpr double kWeightOfUsualSpread = 10;
   const double least = std::log1p(LeastOutlierSlowdown(benchmark));
   const double usual_spread = least / 5;
 
-  // Slow peers would widen the spread, and so hide each other.
-  const double rough_median = LowMedian(costs);
-  std::vector<double> distances(costs.size());
-  std::ranges::transform(costs, distances.begin(),
-                         [&](double cost) { return std::abs(cost - rough_median); });
-  const double reach = kSpreadsKept * std::max(kNormalScale * LowMedian(distances), usual_spread);
+  // Slow peers would widen the spread, and so hide each other. The faster half is free of them.
+  std::ranges::sort(costs);
+  const std::vector<double> faster(costs.begin(), costs.begin() + ((std::ssize(costs) + 1) / 2));
+  const double rough_median = costs[(costs.size() - 1) / 2];
+  const double reach = kSpreadsKept * std::max(kWholeOverHalf * RobustSpread(faster), usual_spread);
   std::erase_if(costs, [&](double cost) { return std::abs(cost - rough_median) > reach; });
 
   const Estimate sample = DescribeSample(costs);

@@ -130,11 +130,12 @@ double SpreadBetweenRuns(std::span<const double> costs) {
   return RobustSpread(std::move(differences)) / std::numbers::sqrt2;
 }
 
-std::vector<double> BlipsIn(std::span<const double> costs, double least) {
+std::vector<double> BlipsIn(std::span<const double> costs, const std::vector<bool>& changed,
+                            double least) {
   std::vector<double> sizes;
   for (size_t i = 1; i + 1 < costs.size(); ++i) {
     const double size = std::abs(costs[i] - MedianOfThree(costs[i - 1], costs[i], costs[i + 1]));
-    if (size >= least) sizes.push_back(size);
+    if (size >= least && !(changed[i] && changed[i + 1])) sizes.push_back(size);
   }
   return sizes;
 }

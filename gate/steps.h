@@ -31,11 +31,12 @@ struct Step {
 // From the differences between neighbours, which a step hardly moves.
 double SpreadBetweenRuns(std::span<const double> costs);
 
-// The sizes, of at least `least`, by which single runs stand out from both of their neighbours.
-std::vector<double> BlipsIn(std::span<const double> costs, double least);
+// The sizes, of at least `least`, by which single runs stand out from both of their neighbours for
+// no known reason. `changed[i]` says that something is known to have changed just before run i.
+std::vector<double> BlipsIn(std::span<const double> costs, const std::vector<bool>& changed,
+                            double least);
 
-// `changed[i]` says that something is known to have changed just before run i, which makes a step
-// there easier to believe.
+// A step is easier to believe where something has changed.
 std::vector<Step> FindSteps(std::span<const double> costs, const std::vector<bool>& changed,
                             const SeriesNoise& noise);
 

@@ -1,8 +1,10 @@
-// How often outliers and changes are right, on simulated fleets. docs/outliers-and-changes.md has the figures.
+// How often outliers and changes are right, on simulated fleets. docs/outliers-and-changes.md has
+// the figures.
 //
 //   fleet-accuracy [OUTLIER_FLEETS [CHANGE_FLEETS]]
 
 #include <iostream>
+#include <map>
 #include <span>
 #include <string>
 
@@ -13,22 +15,30 @@ namespace gpugate {
 namespace {
 
 void ReportOutliers(const std::string& recording, int nodes, int fleets) {
-  OutlierAccuracy total;
-  int falsely_named = 0;
+  std::map<SlowTenth, OutlierAccuracy> totals;
   for (int seed = 0; seed < fleets; ++seed) {
-    const FleetHistory::Options options = {
-        .recording = recording, .nodes = nodes, .seed = static_cast<uint64_t>(seed)};
-    const OutlierAccuracy one = TryOutliers(options, /*has_slow_gpus=*/true);
-    total.slow += one.slow;
-    total.named += one.named;
-    if (TryOutliers(options, /*has_slow_gpus=*/false).false_names > 0) ++falsely_named;
+    for (const SlowTenth tenth :
+         {SlowTenth::kHealthy, SlowTenth::kSlowerThanPeers, SlowTenth::kSlowerThanThemselves}) {
+      // Each of the other two has many slow GPUs to count.
+      if (tenth != SlowTenth::kHealthy && seed * nodes >= 20'000) continue;
+      const OutlierAccuracy one = TryOutliers(
+          {.recording = recording, .nodes = nodes, .seed = static_cast<uint64_t>(seed)}, tenth);
+      totals[tenth].slow += one.slow;
+      totals[tenth].named += one.named;
+      totals[tenth].false_names += one.false_names > 0 ? 1 : 0;
+    }
   }
-  std::cout << absl::StrFormat(
-                   "outliers, %s, %d nodes: %d of %d slow GPUs named (%.2f%%); a false name in %d "
-                   "of %d healthy fleets\n",
-                   recording, nodes, total.named, total.slow, 100.0 * total.named / total.slow,
-                   falsely_named, fleets)
-            << std::flush;
+  const auto share = [&](SlowTenth tenth) {
+    return 100.0 * totals[tenth].named / totals[tenth].slow;
+  };
+  std::cout
+      << absl::StrFormat(
+             "outliers, %s, %d nodes: of %d slow GPUs, %.2f%% named if 8%% slower than peers, and "
+             "%.2f%% if than themselves; a false name in %d of %d healthy fleets\n",
+             recording, nodes, totals[SlowTenth::kSlowerThanPeers].slow,
+             share(SlowTenth::kSlowerThanPeers), share(SlowTenth::kSlowerThanThemselves),
+             totals[SlowTenth::kHealthy].false_names, fleets)
+      << std::flush;
 }
 
 void ReportChanges(const std::string& recording, double between_nights, int fleets) {
@@ -63,7 +73,7 @@ int main(int argc, char** argv) {
   for (const std::string recording : {"h100-b/unchanged", "h200-a/unchanged", "h200-c/full"}) {
     // The full suite has ten times the results.
     const int divisor = recording.ends_with("full") ? 2 : 1;
-    for (const int nodes : {1, 8, 1000})
+    for (const int nodes : {8, 1000})
       gpugate::ReportOutliers(recording, nodes, outlier_fleets / divisor);
     for (const double between_nights : {0.0, 0.003})
       gpugate::ReportChanges(recording, between_nights, change_fleets / divisor);

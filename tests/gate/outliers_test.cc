@@ -95,7 +95,8 @@ TEST_F(OutliersTest, NodeThatLacksAGpuAndSlowLinksAreNamed) {
 TEST(OutlierAccuracyTest, SlowTenthIsNamedAndAHealthyFleetIsNot) {
   OutlierAccuracy total;
   for (const uint64_t seed : {0, 1, 2, 3}) {
-    const OutlierAccuracy one = TryOutliers({.nodes = 200, .seed = seed}, /*has_slow_gpus=*/true);
+    const OutlierAccuracy one =
+        TryOutliers({.nodes = 200, .seed = seed}, SlowTenth::kSlowerThanThemselves);
     total.slow += one.slow;
     total.named += one.named;
     total.false_names += one.false_names;

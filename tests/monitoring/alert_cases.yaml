@@ -39,6 +39,7 @@ tests:
             exp_annotations:
               summary: a failed its latest verdict
               runbook: docs/monitoring.md#gpugateverdictfailed
+              page: ""
 
   - name: a wrong result fires at once
     interval: 1m
@@ -54,6 +55,7 @@ tests:
             exp_annotations:
               summary: a computed wrong results on the stack default
               runbook: docs/monitoring.md#gpugatewrongresult
+              page: ""
 
   - name: a GPU is lost unless it comes back, as it does after an upgrade
     interval: 1m
@@ -69,6 +71,7 @@ tests:
             exp_annotations:
               summary: a has lost GPU-a
               runbook: docs/monitoring.md#gpugategpulost
+              page: ""
 
   - name: a broken install is one alert a node, and warnings do not count
     interval: 1m
@@ -87,10 +90,12 @@ tests:
             exp_annotations:
               summary: CUDA, or something that is installed, does not work on a
               runbook: docs/monitoring.md#gpugatebrokeninstall
+              page: ""
           - exp_labels: {severity: critical, node: b}
             exp_annotations:
               summary: CUDA, or something that is installed, does not work on b
               runbook: docs/monitoring.md#gpugatebrokeninstall
+              page: ""
 
   - name: an agent is silent for longer than a reboot
     interval: 1m
@@ -106,6 +111,7 @@ tests:
             exp_annotations:
               summary: The agent of a is not connected
               runbook: docs/monitoring.md#gpugateagentsilent
+              page: ""
 
   - name: results are stale after eight days
     interval: 1m
@@ -120,6 +126,7 @@ tests:
             exp_annotations:
               summary: a has not been measured for 9d 0h 0m 0s
               runbook: docs/monitoring.md#gpugateresultsstale
+              page: ""
 
   - name: a stopped rollout fires once for all of its nodes, and after an abort each node fires
     interval: 1m
@@ -137,6 +144,7 @@ tests:
             exp_annotations:
               summary: Rollout 1 of driver 580 has stopped
               runbook: docs/monitoring.md#gpugaterolloutstopped
+              page: ""
       - {alertname: GpugateNodeHeld, eval_time: 10m}
       - {alertname: GpugateRolloutStopped, eval_time: 11m}
       - alertname: GpugateNodeHeld
@@ -146,10 +154,12 @@ tests:
             exp_annotations:
               summary: Rollout 1 has left a out of service
               runbook: docs/monitoring.md#gpugatenodeheld
+              page: ""
 
   - name: only a running rollout can stall
     interval: 1m
     input_series:
+      - {series: 'gpugate_pages_info{url="https://head:7422"}', values: 1x300}
       - {series: 'gpugate_rollout_state{rollout="1",state="running"}', values: 1x240}
       - {series: 'gpugate_rollout_step_timestamp_seconds{rollout="1",step="drain"}', values: 0x240}
       - {series: 'gpugate_rollout_state{rollout="2",state="running"}', values: 0x240}
@@ -163,10 +173,12 @@ tests:
             exp_annotations:
               summary: Rollout 1 has been at the step drain for 4h 0m 0s
               runbook: docs/monitoring.md#gpugaterolloutstalled
+              page: https://head:7422/rollouts/1
 
   - name: a failed gate is news for an hour
     interval: 1m
     input_series:
+      - {series: 'gpugate_pages_info{url="https://head:7422"}', values: 1x300}
       - {series: 'gpugate_failed_gate_timestamp_seconds{verdict="7"}', values: 0x60}
     alert_rule_test:
       - alertname: GpugateGateFailed
@@ -176,6 +188,7 @@ tests:
             exp_annotations:
               summary: A gate failed; see gpugate verdict 7
               runbook: docs/monitoring.md#gpugategatefailed
+              page: https://head:7422/verdicts/7
       - {alertname: GpugateGateFailed, eval_time: 60m}
 
   - name: a webhook fires when its events wait or are dropped, and not for a short outage

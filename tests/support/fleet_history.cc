@@ -71,7 +71,7 @@ SummarisedRun FleetHistory::Measure(int night, int node) {
       result.set_place(gpu);
       const double pace = paces_[(((node * kGpus) + gpu) * first.results_size()) + i];
       double factor = std::exp(pace + (options_.between_nights * normal(random_))) *
-                      (1 + slowdown({night, node, gpu, &benchmark}));
+                      (1 + slowdown({night, node, gpu, &benchmark, std::exp(pace)}));
       if (benchmark.better() == v1::BETTER_HIGHER) factor = 1 / factor;
       result.set_median(result.median() * factor);
       result.set_lowest(result.lowest() * factor);
@@ -129,18 +129,19 @@ std::vector<std::string> FleetHistory::SteadyBenchmarks() const {
   return names;
 }
 
-OutlierAccuracy TryOutliers(const FleetHistory::Options& options, bool has_slow_gpus) {
+OutlierAccuracy TryOutliers(const FleetHistory::Options& options, SlowTenth tenth) {
   FleetHistory fleet(options);
   const std::vector<std::string> steady = fleet.SteadyBenchmarks();
   const std::string& slowed = steady[options.seed / 2 % steady.size()];
   std::set<std::string> slow;
   fleet.slowdown = [&](const FleetHistory::Where& where) {
-    if (!has_slow_gpus || ((where.node * FleetHistory::kGpus) + where.gpu) % 10 != 0 ||
+    if (tenth == SlowTenth::kHealthy ||
+        ((where.node * FleetHistory::kGpus) + where.gpu) % 10 != 0 ||
         where.benchmark->name() != slowed) {
       return 0.0;
     }
     slow.insert(FleetHistory::GpuName(where.node, where.gpu));
-    return 0.08;
+    return tenth == SlowTenth::kSlowerThanPeers ? (1.08 / where.pace) - 1 : 0.08;
   };
   const v1::FindOutliersResponse found = fleet.Outliers();
   OutlierAccuracy accuracy = {.slow = static_cast<int>(slow.size())};

@@ -32,6 +32,7 @@ class FleetHistory {
     int node = 0;
     int gpu = 0;
     const v1::Benchmark* benchmark = nullptr;
+    double pace = 1;  // How this GPU differs anyway, as a factor of its time.
   };
 
   explicit FleetHistory(Options options);
@@ -68,9 +69,13 @@ struct OutlierAccuracy {
   int named = 0;
   int false_names = 0;
 };
-// A tenth of the GPUs, or none, take 8% more time than they otherwise would in one steady
-// benchmark.
-OutlierAccuracy TryOutliers(const FleetHistory::Options& options, bool has_slow_gpus);
+// What a tenth of the GPUs are, in one steady benchmark.
+enum class SlowTenth {
+  kHealthy,
+  kSlowerThanPeers,       // By 8% against their median.
+  kSlowerThanThemselves,  // By 8%, which leaves half of them less than that behind their peers.
+};
+OutlierAccuracy TryOutliers(const FleetHistory::Options& options, SlowTenth tenth);
 
 struct ChangeAccuracy {
   int steps = 0;
