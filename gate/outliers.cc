@@ -239,12 +239,13 @@ class OutlierSearch {
     if (!candidate.has_value || standing == standings_.end()) return;
     if (candidate.most_alike < kFewestPeers) {
       const std::string driver = VersionIn(*candidate.run->set.stack, "driver");
-      NoteGap(candidate,
-              absl::StrCat("too few peers: ", candidate.most_alike, " of ", place.model(),
-                           " on the stack ", candidate.run->set.stack->name(),
-                           driver.empty() ? "" : " with driver ", driver, ", and ", kFewestPeers,
-                           " with the same versions and settings are needed"),
-              /*blocks=*/place.gpus_size() == 1 || candidate.run->summary.gpus().empty());
+      NoteGap(
+          candidate,
+          absl::StrCat("too few peers: the stack ", candidate.run->set.stack->name(),
+                       driver.empty() ? "" : " with driver ", driver, " has ", candidate.most_alike,
+                       " of ", place.model().empty() ? "an unnamed model" : place.model(), ", and ",
+                       kFewestPeers, " with the same versions and settings are needed"),
+          /*blocks=*/place.gpus_size() == 1 || candidate.run->summary.gpus().empty());
       return;
     }
     compared_.insert(standing->first);

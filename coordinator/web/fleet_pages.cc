@@ -128,8 +128,9 @@ absl::StatusOr<std::string> Pages::NodePage(const std::string& name, Page page) 
   const v1::FindOutliersResponse own = OutliersOn(name, outliers->response);
 
   page.outline = OutliersOutline(own);
-  page.outline.scope = own.nodes().empty() ? "It has not been compared with its peers yet."
-                                           : page.outline.reason + ".";
+  page.outline.scope =
+      OutcomeOfOutliers(own) == v1::OUTCOME_PASS ? "It is level with its peers." : "";
+  if (own.nodes().empty()) page.outline.scope = "It has not been compared with its peers yet.";
   page.outline.reason = name;
   auto& sections = page.outline.sections;
   sections.insert(sections.begin(), {"Now", NodesTable(*nodes, absl::Now())});
@@ -160,8 +161,8 @@ absl::StatusOr<v1::FindChangesResponse> Pages::ChangesSince(const std::string& s
 
 absl::StatusOr<std::string> Pages::ChangesPage(const std::string& since, Page page) {
   const std::string span = since.empty() ? "7d" : since;
-  if (span == "7d") {
-    ASSIGN_OR_RETURN(const auto changes, changes_.Get());
+  if (changes_.contains(span)) {
+    ASSIGN_OR_RETURN(const auto changes, changes_.at(span).Get());
     page.outline = ChangesOutline(changes->response);
     page.outline.scope += " " + AsOf(changes->time);
   } else {

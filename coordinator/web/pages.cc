@@ -6,11 +6,12 @@
 namespace gpugate {
 
 Pages::Pages(Client& coordinator)
-    : coordinator_(coordinator),
-      outliers_([this] {
+    : coordinator_(coordinator), outliers_([this] {
         return coordinator_.Call<v1::FindOutliersResponse>(v1::FindOutliersRequest());
-      }),
-      changes_([this] { return ChangesSince("7d"); }) {}
+      }) {
+  for (const char* since : {"1d", "7d", "30d", "90d"})
+    changes_.try_emplace(since, [this, since] { return ChangesSince(since); });
+}
 
 absl::StatusOr<std::string> Pages::Render(const HttpServer::Request& request, Page frame) {
   std::string_view path = request.path;
@@ -30,7 +31,7 @@ absl::StatusOr<std::string> Pages::Render(const HttpServer::Request& request, Pa
 
 absl::Status Pages::Refresh() {
   absl::Status status = outliers_.Refresh();
-  status.Update(changes_.Refresh());
+  for (auto& [since, changes] : changes_) status.Update(changes.Refresh());
   return status;
 }
 

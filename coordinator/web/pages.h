@@ -1,6 +1,7 @@
 #ifndef GPUGATE_COORDINATOR_WEB_PAGES_H_
 #define GPUGATE_COORDINATOR_WEB_PAGES_H_
 
+#include <map>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -37,7 +38,8 @@ class Pages {
 
   Client& coordinator_;
   KeptAnswer<v1::FindOutliersResponse> outliers_;
-  KeptAnswer<v1::FindChangesResponse> changes_;  // Of the last week.
+  // For each span that the page offers.
+  std::map<std::string, KeptAnswer<v1::FindChangesResponse>> changes_;
 };
 
 }  // namespace gpugate

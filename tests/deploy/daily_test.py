@@ -128,7 +128,7 @@ class ImportedHistoryTest(unittest.TestCase):
         self.assertIn('the column "time" is ignored', imported.stderr)
         self.assertRegex(
             self.fleet.cli("outliers", status=3).stdout,
-            "too few peers: 2 of .* and 4 with",
+            "too few peers: .* has 2 of .*, and 4 with",
         )
         self.assertIn(
             "1 run of one suite, and 4 are needed",

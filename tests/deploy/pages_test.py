@@ -56,7 +56,9 @@ class PagesTest(unittest.TestCase):
         )
         fleet.cli("import", results)
         commands = fleet.folder / "commands.yaml"
-        commands.write_text("drain: ['true']\nupgrade: ['false']\nresume: ['true']\n")
+        commands.write_text(
+            "drain: ['true']\nupgrade: ['false']\nresume: ['true']\nrollback: ['false']\n"
+        )
         fleet.cli(
             "rollout",
             "--driver",
@@ -91,7 +93,7 @@ class PagesTest(unittest.TestCase):
             ],
             "/changes": ["no change of stack came with it", "gpugate changes --since"],
             "/nodes/gpu-02": [
-                "1 outlier",
+                "+15.0%",
                 "<polyline",
                 'href="/verdicts/1"',
                 "gpugate qualify --nodes=gpu-02",
