@@ -21,7 +21,7 @@ std::vector<v1::Trial> RunTrials(const std::string& script, int count = 1,
   const ReplayMachine machine(script);
   RunnerOptions runner = machine.runner();
   const auto probed = ProbeMachine(runner, "default").value();
-  const v1::Catalogue catalogue = ReadCatalogue(runner).value();
+  const v1::Catalogue catalogue = SelectSuite(ReadCatalogue(runner).value(), {"*"}).value();
   runner.timeout = timeout;
   TrialDriver driver(runner, probed, {.node = "n", .benchmarks = catalogue});
   std::vector<v1::Trial> trials(count);

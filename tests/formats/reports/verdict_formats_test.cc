@@ -43,7 +43,7 @@ TEST(VerdictFormatsTest, UsersTextStaysText) {
   verdict.mutable_comparisons(0)->mutable_benchmark()->set_name("<i>\"{{ 1 }}&\x01\n\xff\uffff");
   EXPECT_EQ(XPath(VerdictJunit(verdict), "//testcase/@name"), "<i>\"{{ 1 }}&\\x01\\x0a\\xff\ufffd");
   EXPECT_THAT(VerdictHtml(verdict),
-              AllOf(HasSubstr("<td>&lt;i&gt;&quot;{{ 1 }}&amp;\\x01\\x0a\\xff\ufffd</td>"),
+              AllOf(HasSubstr("\">&lt;i&gt;&quot;{{ 1 }}&amp;\\x01\\x0a\\xff\ufffd</td>"),
                     Not(HasSubstr("<i>")), Not(HasSubstr("\x01")), Not(HasSubstr("\xff"))));
 }
 
@@ -74,7 +74,7 @@ TEST(VerdictHtmlTest, LongTableIsCutAndSaysSo) {
   verdict.set_outcome(v1::OUTCOME_INCONCLUSIVE);
   for (int i = 1; i <= 203; ++i) verdict.add_advice(std::to_string(i));
   EXPECT_THAT(VerdictHtml(verdict),
-              AllOf(HasSubstr("<td>200</td>"), Not(HasSubstr("<td>201</td>")),
+              AllOf(HasSubstr(">200</td>"), Not(HasSubstr(">201</td>")),
                     HasSubstr("and 3 more; --format json has all</div>"), Not(HasSubstr("<th>"))));
 }
 
