@@ -64,7 +64,7 @@ class PagesTest(unittest.TestCase):
             "--driver",
             SLOW,
             "--nodes=gpu-0[3-5]",
-            "--waves=1,100%",
+            "--waves=2,100%",
             "--trials=3",
             "--commands",
             commands,
@@ -102,8 +102,8 @@ class PagesTest(unittest.TestCase):
             "/verdicts/1": ["FAIL", "<circle", "gpugate verdict 1"],
             "/rollouts": ['href="/rollouts/1"'],
             "/rollouts/1": [
-                "Wave 1: 0 of 1 node",
-                "Wave 2: 0 of 2 nodes",
+                "Wave 1: 0 of 2 nodes",
+                "Wave 2: 0 of 1 node",
                 "gpugate rollout resume 1",
             ],
         }.items():

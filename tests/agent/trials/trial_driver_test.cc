@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "agent/trials/benchmark_filter.h"
 #include "agent/trials/runner_queries.h"
 #include "common/base/median.h"
 #include "common/model/results.h"
