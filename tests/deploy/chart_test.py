@@ -2,8 +2,11 @@
 
 import base64
 import hashlib
+import http.client
 import json
+import ssl
 import unittest
+from contextlib import closing
 from pathlib import Path
 
 import yaml
@@ -281,6 +284,7 @@ class ChartTest(unittest.TestCase):
                 "dashboards",
                 "networkPolicy",
                 "rollout",
+                "pages",
             )
         }
         self.assertNotIn(
@@ -304,6 +308,7 @@ class ChartTest(unittest.TestCase):
         self.cli("nodes", GPUGATE_TOKEN_FILE=str(self.folder / "ci.token"))
         self.cli("run", status=2, GPUGATE_TOKEN_FILE=str(self.folder / "ci.token"))
         self.check_monitoring()
+        self.check_pages()
         self.check_the_coordinator_acts_and_tells(receiver)
 
         # A new name gets a new certificate from the same authority, with no restart.
@@ -319,6 +324,23 @@ class ChartTest(unittest.TestCase):
                 == 0
             )
         )
+
+    def check_pages(self):
+        host = f"gpugate-coordinator.{self.namespace}.svc:7422"
+        tls = ssl.create_default_context(cafile=self.folder / "ca.crt")
+        tls.check_hostname = False  # The Service's name resolves only in the cluster.
+
+        def get(**headers) -> tuple[int, bytes]:
+            address = self.kubelet.resolve(host)
+            with closing(http.client.HTTPSConnection(address, context=tls)) as server:
+                server.request("GET", "/nodes/gpu-2", headers={"Host": host} | headers)
+                answer = server.getresponse()
+                return answer.status, answer.read()
+
+        status, page = get(Authorization="Bearer a-token-of-our-own")
+        self.assertEqual(status, 200)
+        self.assertIn(b"H100", page)
+        self.assertNotIn(b"H100", get()[1])
 
     def check_the_coordinator_acts_and_tells(self, receiver: Receiver):
         """With its pod's own rights and Secrets. The caller has no kubeconfig."""
