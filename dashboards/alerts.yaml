@@ -140,6 +140,14 @@ groups:
           summary: The webhook {{ $labels.webhook }} is not taking its events
           runbook: docs/monitoring.md#gpugatewebhookfailing
 
+      - alert: GpugateCertificateExpiring
+        expr: gpugate_certificate_expiry_timestamp_seconds - time() < 30 * 86400
+        labels:
+          severity: warning
+        annotations:
+          summary: The coordinator's certificate has under 30 days left; see gpugate credentials renew
+          runbook: docs/monitoring.md#gpugatecertificateexpiring
+
       # A target that was a coordinator and does not answer; or failing that, no coordinator at all.
       - alert: GpugateCoordinatorDown
         expr: >-

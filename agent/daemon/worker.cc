@@ -1,18 +1,23 @@
 #include "agent/daemon/worker.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/log/log.h"
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "agent/daemon/availability.h"
 #include "agent/daemon/labels.h"
 #include "agent/daemon/stack_under_test.h"
 #include "agent/trials/benchmark_filter.h"
 #include "agent/trials/busy.h"
 #include "agent/trials/runner_queries.h"
+#include "common/base/digest.h"
 #include "common/base/files.h"
 #include "common/base/steady_time.h"
 #include "common/base/text.h"
@@ -33,6 +38,18 @@ absl::StatusOr<std::string> LoadOrCreateId(const std::filesystem::path& file) {
   std::string id = RandomId();
   RETURN_IF_ERROR(WriteFileDurably(file, id));
   return id;
+}
+
+// A copy of the state folder has the same stored id. It cannot also have the same lock file in the
+// same boot, since only one agent can hold that.
+absl::StatusOr<std::string> IdentifyAgent(const std::filesystem::path& state_dir,
+                                          const UniqueFd& lock) {
+  ASSIGN_OR_RETURN(const std::string stored, LoadOrCreateId(state_dir / "agent-id"));
+  struct stat file = {};
+  if (fstat(lock.get(), &file) != 0)
+    return absl::ErrnoToStatus(errno, "cannot read " + state_dir.string());
+  return Digest(absl::StrCat(stored, " ", file.st_dev, " ", file.st_ino, " ",
+                             ReadFile("/proc/sys/kernel/random/boot_id").value_or("")));
 }
 
 // Returns a driver for the assignment's stack, and a second for its `against` stack, if it has one.
@@ -82,7 +99,7 @@ absl::StatusOr<std::unique_ptr<Worker>> Worker::Start(const AgentOptions& option
   hello.set_agent_version(options.version);
   hello.set_once(options.once);
   *hello.mutable_labels() = labels.labels();
-  ASSIGN_OR_RETURN(*hello.mutable_agent_id(), LoadOrCreateId(options.state_dir / "agent-id"));
+  ASSIGN_OR_RETURN(*hello.mutable_agent_id(), IdentifyAgent(options.state_dir, lock));
   ASSIGN_OR_RETURN(*hello.mutable_inventory(), ExamineNode(options.runner, options.stacks));
   if (options.require_gpu && hello.inventory().gpus().empty()) {
     const std::string& cause = hello.inventory().cuda_error();

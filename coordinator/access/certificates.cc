@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ctime>
 #include <memory>
 #include <utility>
 
@@ -148,6 +149,20 @@ absl::Status CheckKeyPair(const std::string& certificate_file, const std::string
   ASSIGN_OR_RETURN(identity.certificate, ReadFile(certificate_file));
   ASSIGN_OR_RETURN(identity.key, ReadFile(key_file));
   return Read(identity).status();
+}
+
+absl::StatusOr<absl::Time> ReadExpiry(const std::string& certificate_file) {
+  ASSIGN_OR_RETURN(const std::string pem, ReadFile(certificate_file));
+  const Buffer chain(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
+  absl::Time earliest = absl::InfiniteFuture();
+  while (const Certificate next{PEM_read_bio_X509(chain.get(), nullptr, nullptr, nullptr)}) {
+    std::tm end = {};
+    RETURN_IF_ERROR(Check(ASN1_TIME_to_tm(X509_get0_notAfter(next.get()), &end) == 1));
+    earliest = std::min(earliest, absl::FromTM(end, absl::UTCTimeZone()));
+  }
+  ERR_clear_error();  // To OpenSSL, the end of the file is one.
+  if (earliest != absl::InfiniteFuture()) return earliest;
+  return absl::InvalidArgumentError(certificate_file + " holds no certificate");
 }
 
 absl::StatusOr<std::string> MakeToken() {

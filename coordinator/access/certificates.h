@@ -25,6 +25,9 @@ absl::StatusOr<Identity> Certify(const Identity& authority, const std::vector<st
 // Whether the key in one file is that of the certificate in the other.
 absl::Status CheckKeyPair(const std::string& certificate_file, const std::string& key_file);
 
+// The earliest end of any certificate of the chain in this file.
+absl::StatusOr<absl::Time> ReadExpiry(const std::string& certificate_file);
+
 // 256 bits from the system's generator.
 absl::StatusOr<std::string> MakeToken();
 

@@ -10,6 +10,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/notification.h"
+#include "absl/time/clock.h"
 #include "common/base/program.h"
 #include "common/base/text.h"
 #include "common/rpc/address.h"
@@ -94,6 +95,18 @@ absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> LoadCredentials(
     settings.set_cert_request_type(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
   }
   return tls::TlsServerCredentials(settings);
+}
+
+// An error from 30 days before the end, as in the alert GpugateCertificateExpiring.
+absl::Status CheckExpiry(const std::string& certificate, Exporter& exporter) {
+  ASSIGN_OR_RETURN(const absl::Time expiry, ReadExpiry(certificate));
+  exporter.SetCertificateExpiry(expiry);
+  const absl::Duration left = expiry - absl::Now();
+  if (left >= 30 * absl::Hours(24)) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      certificate, left > absl::ZeroDuration() ? " expires on " : " expired on ",
+      absl::FormatTime("%Y-%m-%d", expiry, absl::UTCTimeZone()),
+      ", and nobody can connect after that; gpugate credentials renew makes a new one"));
 }
 
 class ServerImpl final : public Server {
@@ -182,6 +195,10 @@ class ServerImpl final : public Server {
     return absl::OkStatus();
   }
 
+  void WatchCertificate(const std::string& file) {
+    Repeat([this, file] { return CheckExpiry(file, *coordinator_->exporter()); });
+  }
+
   std::string pages_url() const override { return pages_url_; }
   std::string address() const override { return address_; }
   std::string metrics_address() const override { return metrics_address_; }
@@ -244,6 +261,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options) {
     RETURN_IF_ERROR(server->ServePages(options));
   }
   RETURN_IF_ERROR(server->ServeRpc(options.listen, std::move(credentials)));
+  if (!options.certificate.empty()) server->WatchCertificate(options.certificate);
   return server;
 }
 

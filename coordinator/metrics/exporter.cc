@@ -187,6 +187,15 @@ void Exporter::SetPagesUrl(const std::string& url) {
       .Set(1);
 }
 
+void Exporter::SetCertificateExpiry(absl::Time time) {
+  prometheus::BuildGauge()
+      .Name("gpugate_certificate_expiry_timestamp_seconds")
+      .Help("When the coordinator's certificate expires.")
+      .Register(counters_->registry)
+      .Add({})
+      .Set(static_cast<double>(absl::ToUnixSeconds(time)));
+}
+
 void Exporter::CountRpc(std::string_view method, absl::StatusCode code, absl::Duration time) {
   const std::string name(method);
   counters_->rpcs.Add({{"method", name}, {"code", absl::StatusCodeToString(code)}}).Increment();

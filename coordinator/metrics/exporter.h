@@ -46,6 +46,7 @@ class Exporter : public prometheus::Collectable {
 
   // For dashboards and alerts to link to.
   void SetPagesUrl(const std::string& url);
+  void SetCertificateExpiry(absl::Time time);
 
   void CountRpc(std::string_view method, absl::StatusCode code, absl::Duration time);
   void CountIngest(const v1::Trial& trial);

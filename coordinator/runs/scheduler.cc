@@ -111,6 +111,11 @@ absl::StatusOr<v1::Run> Scheduler::CreateRun(v1::RunSpec spec, const Actor& acto
     return !node.online() || (SpansNodes(spec) && node.inventory().gpus().empty());
   });
   if (nodes.empty()) {
+    // An agent is dropped when what it sends cannot be stored.
+    if (const absl::Status failure = store_.RecentCommitFailure(); !failure.ok()) {
+      return absl::Status(failure.code(), absl::StrCat("the coordinator cannot store what its "
+                                                       "agents send: ", failure.message()));
+    }
     return absl::FailedPreconditionError(
         spec.nodes().empty()
             ? absl::StrCat("no node ", SpansNodes(spec) ? "with a GPU " : "",

@@ -2,6 +2,7 @@
 
 #include "coordinator/store/store.h"
 
+#include <system_error>
 #include <utility>
 
 #include "absl/memory/memory.h"
@@ -12,6 +13,25 @@
 #include "coordinator/store/statements.h"
 
 namespace gpugate {
+namespace {
+
+// The file takes its name only once it has a schema, so that an empty one is always damage.
+absl::Status CreateDatabase(const std::filesystem::path& file) {
+  const std::string draft = file.string() + ".new";
+  std::error_code error;
+  // The log of a database that was moved away would be played into this one.
+  for (const std::string& stale : {draft, draft + "-wal", file.string() + "-wal"})
+    std::filesystem::remove(stale, error);
+  {
+    ASSIGN_OR_RETURN(Database database, Database::Open(draft));
+    RETURN_IF_ERROR(PrepareSchema(database, /*most_checked=*/0));
+    RETURN_IF_ERROR(database.ExecuteScript("PRAGMA wal_checkpoint(TRUNCATE)"));
+  }
+  std::filesystem::rename(draft, file, error);
+  return absl::ErrnoToStatus(error.value(), "cannot create " + file.string());
+}
+
+}  // namespace
 
 struct Store::PendingChange {
   Change change;
@@ -20,7 +40,15 @@ struct Store::PendingChange {
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& file,
                                                    uint64_t most_checked) {
+  std::error_code error;
+  // SQLite follows a link to a file that is yet to be, and a rename would replace the link.
+  const bool is_link = std::filesystem::is_symlink(file, error);
+  if (!is_link && !std::filesystem::exists(file, error) && !error) {
+    RETURN_IF_ERROR(CreateDatabase(file));
+  }
+  const bool is_empty = std::filesystem::file_size(file, error) == 0;
   ASSIGN_OR_RETURN(Database database, Database::Open(file));
+  if (is_empty) return database.Damaged("it is empty");
   RETURN_IF_ERROR(PrepareSchema(database, most_checked));
   return absl::WrapUnique(new Store(std::move(database)));
 }
@@ -59,8 +87,17 @@ absl::Status Store::Write(Change change) {
   stats_.commit_time += SteadyNow() - start;
   if (!committed.ok()) {
     for (PendingChange* pending : batch) pending->outcome = committed;
+    commit_failure_ = committed;
+    commit_failure_time_ = start;
   }
   return mine.outcome.value_or(committed);
+}
+
+absl::Status Store::RecentCommitFailure() {
+  // Longer than an agent waits before it offers its trials again.
+  constexpr absl::Duration kRecent = absl::Minutes(1);
+  const absl::MutexLock lock(mutex_);
+  return SteadyNow() - commit_failure_time_ < kRecent ? commit_failure_ : absl::OkStatus();
 }
 
 absl::Status Store::Query(std::string_view sql, Database::Parameters parameters,

@@ -40,10 +40,13 @@ struct Actor {
 // method returns, and changes that arrive together share one commit. Thread-safe.
 class Store {
  public:
-  // A database that is damaged, newer or not gpugate's is refused untouched. In a file of more than
-  // `most_checked` bytes, damage to a trial is found only when that is read.
+  // A database that is empty, damaged, newer or not gpugate's is refused untouched. In a file of
+  // more than `most_checked` bytes, damage to a trial is found only when that is read.
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::filesystem::path& file,
                                                      uint64_t most_checked = uint64_t{256} << 20U);
+
+  // Why a commit has just failed, as on a full disk, if one has.
+  absl::Status RecentCommitFailure() ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Nodes: nodes.cc.
 
@@ -296,6 +299,8 @@ class Store {
   Database database_ ABSL_GUARDED_BY(mutex_);
   std::map<int, v1::Stack> stacks_ ABSL_GUARDED_BY(mutex_);
   Stats stats_ ABSL_GUARDED_BY(mutex_);
+  absl::Status commit_failure_ ABSL_GUARDED_BY(mutex_);
+  absl::Time commit_failure_time_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gpugate

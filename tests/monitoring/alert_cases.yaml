@@ -212,6 +212,21 @@ tests:
               summary: The webhook rejects is not taking its events
               runbook: docs/monitoring.md#gpugatewebhookfailing
 
+  - name: a certificate that ends in 30 days and a minute, and is then renewed
+    interval: 1m
+    input_series:
+      - {series: gpugate_certificate_expiry_timestamp_seconds, values: 2592060x2 99999999}
+    alert_rule_test:
+      - {alertname: GpugateCertificateExpiring, eval_time: 1m}
+      - alertname: GpugateCertificateExpiring
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The coordinator's certificate has under 30 days left; see gpugate credentials renew
+              runbook: docs/monitoring.md#gpugatecertificateexpiring
+      - {alertname: GpugateCertificateExpiring, eval_time: 3m}
+
   - name: one coordinator of two stops answering, and other targets do not count
     interval: 1m
     input_series:

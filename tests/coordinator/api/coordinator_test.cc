@@ -1,5 +1,8 @@
 #include "coordinator/api/coordinator.h"
 
+#include <sys/resource.h>
+
+#include <csignal>
 #include <set>
 #include <thread>
 
@@ -212,6 +215,37 @@ TEST_F(CoordinatorTest, RefusesANewerOrForeignDatabaseUntouched) {
   expect_refusal("not gpugate's database");
   WriteFile(file, std::string(4096, 'x'));
   expect_refusal("not a database");
+  WriteFile(file, "");
+  expect_refusal("it is empty");
+}
+
+TEST_F(CoordinatorTest, StartsAfreshOnceTheDatabaseIsMovedAwayWithoutItsLog) {
+  Connect("n");
+  const std::string log = ReadFile(folder_.path() / "gpugate.db-wal").value();
+  coordinator_.reset();
+  std::filesystem::remove(folder_.path() / "gpugate.db");
+  WriteFile(folder_.path() / "gpugate.db-wal", log);
+  Restart();
+  EXPECT_EQ(coordinator_->ListNodes({})->nodes_size(), 0);
+}
+
+TEST_F(CoordinatorTest, RunBlamesTheDiskWhenThatKeepsTheAgentsOut) {
+  EXPECT_THAT(ErrorOf(TryRun("")), HasSubstr("no node is online"));
+  rlimit usual = {};
+  ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);
+  const rlimit no_room = {.rlim_cur = 1, .rlim_max = usual.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  const auto link = std::make_shared<FakeLink>();
+  link->node = "n";
+  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &no_room), 0);
+  const absl::Status hello = SayHello(link, "n");
+  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &usual), 0);
+  std::signal(SIGXFSZ, handler);
+  ASSERT_FALSE(hello.ok());
+  EXPECT_THAT(ErrorOf(TryRun("")), HasSubstr("cannot store what its agents send"));
+  EXPECT_THAT(ErrorOf(TryRun("")), HasSubstr(std::string(hello.message())));
+  Connect("n");
+  CreateRun("");
 }
 
 TEST(StoreTest, FileTooLargeToReadWholeIsStillRefusedIfItsOtherTablesAreDamaged) {
