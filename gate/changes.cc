@@ -82,24 +82,29 @@ void ChangeFinder::AddLineage(const std::vector<const SummarisedRun*>& runs,
         benchmark = &family.benchmark;
         track = &family.tracks.emplace_back(&lineage, place.gpus_size() == 1 ? place.gpus(0) : "");
       }
-      if (result.trials() > 0) {
-        track->changed.push_back(!track->runs.empty() &&
-                                 HasChanged(lineage, track->runs.back(), position));
-        track->runs.push_back(position);
-        track->costs.push_back(CostOf(result.median(), *benchmark));
-      }
-      const bool failed = !result.failure().empty();
-      if (failed && !track->failing && position > 0) {
-        shifts_.push_back({.kind = v1::ResultChange::KIND_FAILURE,
-                           .lineage = &lineage,
-                           .last_before = position - 1,
-                           .first = position,
-                           .gpu = track->gpu,
-                           .benchmark = benchmark});
-      }
-      track->failing = failed;
+      Extend(*track, *benchmark, position, result);
     }
   }
+}
+
+void ChangeFinder::Extend(Track& track, const v1::Benchmark& benchmark, int position,
+                          const v1::RunSummary::Result& result) {
+  if (result.trials() > 0) {
+    track.changed.push_back(!track.runs.empty() &&
+                            HasChanged(*track.lineage, track.runs.back(), position));
+    track.runs.push_back(position);
+    track.costs.push_back(CostOf(result.median(), benchmark));
+  }
+  const bool failed = !result.failure().empty();
+  if (failed && !track.failing && position > 0) {
+    shifts_.push_back({.kind = v1::ResultChange::KIND_FAILURE,
+                       .lineage = track.lineage,
+                       .last_before = position - 1,
+                       .first = position,
+                       .gpu = track.gpu,
+                       .benchmark = &benchmark});
+  }
+  track.failing = failed;
 }
 
 // One track is too short to show how it behaves, but a fleet's are alike.

@@ -43,6 +43,8 @@ class ChangeFinder {
   };
 
   void AddLineage(const std::vector<const SummarisedRun*>& runs, const Lineage& lineage);
+  void Extend(Track& track, const v1::Benchmark& benchmark, int position,
+              const v1::RunSummary::Result& result);
   static SeriesNoise NoiseOf(const TrackFamily& family);
   void FindShifts(const Track& track, const v1::Benchmark& benchmark, SeriesNoise noise);
 

@@ -102,6 +102,35 @@ constexpr std::array<Endowment, 3> kEndowments = {{
      &GpuModel::nvlinks},
 }};
 
+using PeersByModel = std::map<std::string, std::map<std::string_view, const v1::Gpu*>>;
+
+// The other nodes' GPUs of the run's models, each once.
+PeersByModel FindPeerGpus(const SummarisedRun& run, std::span<const SummarisedRun> fleet) {
+  PeersByModel by_model;
+  for (const v1::Gpu& gpu : run.summary.gpus()) by_model[gpu.model()];
+  for (const SummarisedRun& other : fleet) {
+    if (other.set.node == run.set.node) continue;
+    for (const v1::Gpu& gpu : other.summary.gpus()) {
+      const auto peers = by_model.find(gpu.model());
+      if (peers != by_model.end()) peers->second.try_emplace(gpu.uuid(), &gpu);
+    }
+  }
+  return by_model;
+}
+
+// Leaves out a model with too few peers that report it.
+std::map<std::string, double> UsualAmong(const PeersByModel& by_model, const Endowment& endowment) {
+  std::map<std::string, double> usual;
+  for (const auto& [model, peers] : by_model) {
+    std::vector<double> values;
+    for (const auto& [uuid, peer] : peers) {
+      if (const std::optional<double> value = endowment.read(*peer)) values.push_back(*value);
+    }
+    if (std::ssize(values) + 1 >= kFewestPeers) usual[model] = Median(values);
+  }
+  return usual;
+}
+
 }  // namespace
 
 void CheckExpectedRates(const SummarisedRun& run, v1::Verdict& verdict) {
@@ -143,24 +172,9 @@ void CheckExpectedRates(const SummarisedRun& run, v1::Verdict& verdict) {
 
 void CheckExpectedHardware(const SummarisedRun& run, std::span<const SummarisedRun> fleet,
                            v1::Verdict& verdict) {
-  std::map<std::string, std::map<std::string_view, const v1::Gpu*>> peers_by_model;
-  for (const v1::Gpu& gpu : run.summary.gpus()) peers_by_model[gpu.model()];
-  for (const SummarisedRun& other : fleet) {
-    if (other.set.node == run.set.node) continue;
-    for (const v1::Gpu& gpu : other.summary.gpus()) {
-      const auto peers = peers_by_model.find(gpu.model());
-      if (peers != peers_by_model.end()) peers->second.try_emplace(gpu.uuid(), &gpu);
-    }
-  }
+  const PeersByModel peers = FindPeerGpus(run, fleet);
   for (const Endowment& endowment : kEndowments) {
-    std::map<std::string, double> of_peers;
-    for (const auto& [model, peers] : peers_by_model) {
-      std::vector<double> values;
-      for (const auto& [uuid, peer] : peers) {
-        if (const std::optional<double> value = endowment.read(*peer)) values.push_back(*value);
-      }
-      if (std::ssize(values) + 1 >= kFewestPeers) of_peers[model] = Median(values);
-    }
+    std::map<std::string, double> of_peers = UsualAmong(peers, endowment);
     for (const v1::Gpu& gpu : run.summary.gpus()) {
       const std::optional<double> own = endowment.read(gpu);
       const GpuModel* model = ModelOfWhole(gpu);

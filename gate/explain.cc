@@ -175,8 +175,7 @@ void ListFaceValues(const Evidence& evidence, const Policy& policy, v1::Verdict&
     if (excess(one) <= 1 && one.slowdown() > kWorthSaying)
       tolerated.push_back(absl::StrCat(name, " (", FormatChange(one.slowdown()), ")"));
   }
-  std::stable_sort(slower.begin(), slower.end(),
-                   [&](const auto& a, const auto& b) { return excess(a) > excess(b); });
+  std::ranges::stable_sort(slower, std::greater(), excess);
   verdict.add_advice(absl::StrCat("At face value, the tolerance is exceeded in ", slower.size(),
                                   " of ", Counted(worst.size(), "benchmark"),
                                   slower.empty() ? "." : ", worst first:"));

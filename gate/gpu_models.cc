@@ -66,9 +66,9 @@ std::pair<size_t, int> GenerationAndWidth(std::string_view link) {
 }  // namespace
 
 const GpuModel* FindGpuModel(std::string_view name) {
-  static const absl::NoDestructor<std::vector<GpuModel>> kModels(GpuModels());
-  const auto model = std::ranges::find(*kModels, name, &GpuModel::name);
-  return model == kModels->end() ? nullptr : &*model;
+  static const absl::NoDestructor<std::vector<GpuModel>> models(GpuModels());
+  const auto model = std::ranges::find(*models, name, &GpuModel::name);
+  return model == models->end() ? nullptr : &*model;
 }
 
 double PcieBandwidth(std::string_view link) {

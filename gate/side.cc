@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "common/base/median.h"
 #include "common/base/timestamps.h"
@@ -64,7 +65,7 @@ void Side::Add(const v1::Trial& trial) {
   // A trial has few places, and a fleet has many.
   std::vector<std::pair<const v1::Measurement*, PlaceResults*>> seen;
   for (const v1::Measurement& measurement : trial.measurements()) {
-    const auto known = std::find_if(seen.rbegin(), seen.rend(), [&](const auto& entry) {
+    const auto known = std::ranges::find_if(std::views::reverse(seen), [&](const auto& entry) {
       return std::ranges::equal(entry.first->gpus(), measurement.gpus());
     });
     PlaceResults* results =

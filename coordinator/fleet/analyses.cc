@@ -28,7 +28,7 @@ void KeepGpusOf(const v1::RunSummary& latest, v1::RunSummary& older) {
            });
   };
   auto& results = *older.mutable_results();
-  results.erase(std::remove_if(results.begin(), results.end(), is_gone), results.end());
+  results.erase(std::ranges::remove_if(results, is_gone).begin(), results.end());
 }
 
 // Whether a run has a benchmark or a place that `seen` lacked.
@@ -95,7 +95,7 @@ absl::Status LoadRun(Store& store, const std::string& node, int run,
 absl::StatusOr<v1::FindOutliersResponse> FindStoredOutliers(const v1::FindOutliersRequest& request,
                                                             Store& store,
                                                             const Registry& registry) {
-  ASSIGN_OR_RETURN(std::set<std::string> nodes, SelectNames(registry, request.nodes()));
+  ASSIGN_OR_RETURN(const std::set<std::string> nodes, SelectNames(registry, request.nodes()));
   std::vector<SummarisedRun> runs;
   if (request.run() == 0) {
     for (const v1::Node& node : registry.List())

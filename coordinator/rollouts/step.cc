@@ -392,9 +392,7 @@ class Stepper {
       if (const std::string& why = Reported(task.node()).busy(); !why.empty()) {
         busy[task.node()] = why;
       } else {
-        // A node that is queued with a pair may be waiting only for its partner.
-        others_working |= task.state() == v1::RUN_STATE_RUNNING ||
-                          (task.state() == v1::RUN_STATE_QUEUED && !InPairs());
+        others_working |= IsWorking(task);
       }
     }
     // An agent sees work that the back end does not know of. That too gets --drain-timeout.
@@ -411,6 +409,12 @@ class Stepper {
       return std::nullopt;
     }
     return measured;
+  }
+
+  // A node that is queued with a pair may be waiting only for its partner.
+  bool IsWorking(const v1::Task& task) const {
+    return task.state() == v1::RUN_STATE_RUNNING ||
+           (task.state() == v1::RUN_STATE_QUEUED && !InPairs());
   }
 
   // Within the step's time-out.

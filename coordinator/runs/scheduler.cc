@@ -114,7 +114,8 @@ absl::StatusOr<v1::Run> Scheduler::CreateRun(v1::RunSpec spec, const Actor& acto
     // An agent is dropped when what it sends cannot be stored.
     if (const absl::Status failure = store_.RecentCommitFailure(); !failure.ok()) {
       return absl::Status(failure.code(), absl::StrCat("the coordinator cannot store what its "
-                                                       "agents send: ", failure.message()));
+                                                       "agents send: ",
+                                                       failure.message()));
     }
     return absl::FailedPreconditionError(
         spec.nodes().empty()

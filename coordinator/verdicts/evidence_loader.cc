@@ -166,9 +166,8 @@ absl::Status EvidenceLoader::AddRemembered(const RunChoice& choice,
 absl::Status EvidenceLoader::AddUnfinished(int run, const std::string& node) {
   ASSIGN_OR_RETURN(const auto task, store_.GetTask(run, node));
   if (!task) return absl::OkStatus();
-  const char* state = task->state == v1::RUN_STATE_CANCELLED ? "was cancelled"
-                      : task->state < v1::RUN_STATE_DONE     ? "is still going"
-                                                             : "stopped";
+  const char* state = task->state < v1::RUN_STATE_DONE ? "is still going" : "stopped";
+  if (task->state == v1::RUN_STATE_CANCELLED) state = "was cancelled";
   evidence_.unfinished_runs.push_back(
       {.node = node,
        .run = run,

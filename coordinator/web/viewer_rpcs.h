@@ -17,7 +17,7 @@ class ViewerRpcs final : public Client {
  public:
   template <typename Request, typename Response>
   void Add(const std::string& name,
-           std::function<absl::StatusOr<Response>(const Request&)> method) {
+           const std::function<absl::StatusOr<Response>(const Request&)>& method) {
     rpcs_[name] = {.request = &Request::default_instance(),
                    .response = &Response::default_instance(),
                    .call = [method](const Message& request, Message& response) -> absl::Status {

@@ -67,7 +67,7 @@ std::pair<const v1::Comparison*, std::string> Represent(const Finding& finding) 
                                 " for certain")};
   }
   const v1::Comparison* worst = finding.places.front();
-  std::string where = WhereOf(*worst);
+  const std::string where = WhereOf(*worst);
   if (affected == 1) return {worst, where};
   std::vector<std::string> others;
   for (const v1::Comparison* other : finding.places | std::views::drop(1))

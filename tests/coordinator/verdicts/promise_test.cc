@@ -370,9 +370,8 @@ TEST_F(PromiseTest, VerdictsAreListedWithTheirRuns) {
   EXPECT_THAT(failed.verdicts(0).candidate_runs(), ElementsAre(2));
 }
 
-// Each world is played twice: whole, and with some of what the gate expects withheld or outdated.
-// Node b is what is wrong in it, so that losing b's evidence is the likeliest way to a false pass.
-TEST_F(PromiseTest, WithholdingOrOutdatingEvidenceNeverMakesAPass) {
+class WithheldEvidenceTest : public PromiseTest {
+ protected:
   enum Harm {
     kNone,
     kStopsEarly,
@@ -386,12 +385,9 @@ TEST_F(PromiseTest, WithholdingOrOutdatingEvidenceNeverMakesAPass) {
     kMovesOn,
     kHarms
   };
-  constexpr std::array kRequests = {
-      "candidate: 'driver=580*'", "candidate: 'driver=580*' nodes: 'model=H100'",
-      "baseline: 'driver=570' candidate: 'driver=580*' nodes: 'gpu=yes'"};
-  std::mt19937 random(15);
-  const auto play = [&](Machine machine, int good_runs, Harm harm, int stop_after,
-                        const char* request) {
+
+  // Node b is what is wrong in the world, so losing its evidence is the likeliest way to a pass.
+  v1::Outcome Play(Machine machine, int good_runs, Harm harm, int stop_after, const char* request) {
     coordinator_.reset();
     std::filesystem::remove_all(folder_.path());
     Restart();
@@ -405,15 +401,23 @@ TEST_F(PromiseTest, WithholdingOrOutdatingEvidenceNeverMakesAPass) {
     if (harm == kLosesAllGpus) machine.gpus = 0;
     if (harm == kOfflineAtRun) Disconnect("b");
     if (harm == kNarrowedRun || harm == kOtherSettings) machine = {.driver = machine.driver};
-    CreateRun(harm == kNarrowedRun     ? "benchmarks: 'copy'"
-              : harm == kOtherSettings ? kWithRing
-                                       : "");
+    std::string spec = harm == kNarrowedRun ? "benchmarks: 'copy'" : "";
+    if (harm == kOtherSettings) spec = kWithRing;
+    CreateRun(spec);
     Measure("a", {.driver = machine.driver});
     if (harm != kOfflineAtRun) Measure("b", machine);
     if (harm == kDiesAfter) Disconnect("b");
     if (harm == kMovesOn) Become("b", {.driver = "580.3"});
     return Gate(request).outcome();
-  };
+  }
+};
+
+// Each world is played whole, and then with some of what the gate expects withheld or outdated.
+TEST_F(WithheldEvidenceTest, NeverMakesAPass) {
+  constexpr std::array kRequests = {
+      "candidate: 'driver=580*'", "candidate: 'driver=580*' nodes: 'model=H100'",
+      "baseline: 'driver=570' candidate: 'driver=580*' nodes: 'gpu=yes'"};
+  std::mt19937 random(15);
   int passes = 0;
   for (int world = 0; world < 12; ++world) {
     const Machine machine = {.driver = "580.2",
@@ -421,9 +425,9 @@ TEST_F(PromiseTest, WithholdingOrOutdatingEvidenceNeverMakesAPass) {
                              .wrong_trial = random() % 3 == 0 ? 8 : 0};
     const int good_runs = static_cast<int>(random() % 3);
     const char* request = kRequests[random() % kRequests.size()];
-    passes += play(machine, good_runs, kNone, 0, request) == v1::OUTCOME_PASS ? 1 : 0;
+    passes += Play(machine, good_runs, kNone, 0, request) == v1::OUTCOME_PASS ? 1 : 0;
     for (int harm = kStopsEarly; harm < kHarms; ++harm) {
-      EXPECT_NE(play(machine, good_runs, static_cast<Harm>(harm),
+      EXPECT_NE(Play(machine, good_runs, static_cast<Harm>(harm),
                      3 + static_cast<int>(random() % 5), request),
                 v1::OUTCOME_PASS)
           << "world " << world << ", harm " << harm;
