@@ -8,7 +8,7 @@ protobuf_generate(TARGET replay_script LANGUAGE cpp IMPORT_DIRS .
                   PROTOC_OUT_DIR ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(replay_script SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(replay_script PUBLIC protobuf::libprotobuf)
-set_target_properties(replay_script PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
+set_target_properties(replay_script PROPERTIES COMPILE_WARNING_AS_ERROR OFF UNITY_BUILD OFF)
 
 gpugate_library(recordings SOURCES support/recording.cc LINKS gpugate_common_model)
 target_compile_definitions(recordings PUBLIC GPUGATE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")

@@ -325,15 +325,16 @@ TEST(BootSpreadTest, GpusThatOnlyGotSlowerWidenNothing) {
 }
 
 TEST(BootSpreadTest, GpusThatMoveBothWaysAlikeAreHealthy) {
-  const v1::Verdict verdict = JudgeFleet(40, [](int node) {
-    return node < 2 ? 0.04 : node < 4 ? -0.04 : 0;
-  });
+  const auto two_each_way = [](double shift) {
+    return JudgeFleet(40, [=](int node) {
+      if (node >= 4) return 0.0;
+      return node < 2 ? shift : -shift;
+    });
+  };
+  const v1::Verdict verdict = two_each_way(0.04);
   EXPECT_EQ(verdict.outcome(), v1::OUTCOME_PASS);
   EXPECT_THAT(Summarise(verdict.caveats()), ElementsAre("smallest_visible"));
-  EXPECT_EQ(JudgeFleet(40, [](int node) { return node < 2   ? 0.1
-                                                 : node < 4 ? -0.1
-                                                            : 0; }).outcome(),
-            v1::OUTCOME_FAIL);
+  EXPECT_EQ(two_each_way(0.1).outcome(), v1::OUTCOME_FAIL);
 }
 
 }  // namespace
