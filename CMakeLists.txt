@@ -44,9 +44,11 @@ include(cmake/Targets.cmake)
 
 add_subdirectory(proto)
 add_subdirectory(common)
+add_subdirectory(kernels)
+gpugate_precompile(precompiled_with_messages
+                   HEADERS gpugate/v1/coordinator_service.pb.h LINKS gpugate_proto)
 add_subdirectory(gate)
 add_subdirectory(formats)
-add_subdirectory(kernels)
 add_subdirectory(agent)
 add_subdirectory(coordinator)
 add_subdirectory(cli)

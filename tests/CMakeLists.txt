@@ -29,7 +29,9 @@ gpugate_program(replay-runner SOURCES replay/replay_runner.cc LINKS recordings r
 
 # Tests are compiled far more often than they are run at length.
 add_compile_options(-O0)
-gpugate_precompile(precompiled_for_tests HEADERS gmock/gmock.h gtest/gtest.h LINKS GTest::gmock)
+gpugate_precompile(precompiled_for_tests
+                   HEADERS gmock/gmock.h gpugate/v1/coordinator_service.pb.h gtest/gtest.h
+                   LINKS GTest::gmock gpugate_proto)
 
 gpugate_library(test_support
   SOURCES support/programs.cc support/replay.cc support/testing.cc support/tree.cc
