@@ -71,7 +71,7 @@ absl::StatusOr<Yaml> Yaml::Parse(const std::string& text, std::string file_name)
     return Yaml(documents.empty() ? YAML::Node() : documents.front(), std::move(file_name), 1);
   } catch (const YAML::Exception& error) {
     return absl::InvalidArgumentError(
-        absl::StrCat(file_name, ":", error.mark.line + 1, ": ", error.msg));
+        absl::StrCat(file_name, ":", error.mark.line + 1, ": this is not valid YAML: ", error.msg));
   }
 }
 

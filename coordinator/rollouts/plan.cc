@@ -48,12 +48,12 @@ void KeepPartnersTogether(const RolloutNodes& due, RolloutNodes& batch) {
 }  // namespace
 
 absl::StatusOr<Share> Share::Parse(std::string_view text, std::string_view flag) {
-  constexpr double kMostNodes = 1e6;
+  constexpr double kLargestCount = 1e6;
   std::string_view number = absl::StripAsciiWhitespace(text);
   Share share = {.percent = absl::ConsumeSuffix(&number, "%")};
   if (absl::SimpleAtod(number, &share.value) && share.value > 0 &&
       (share.percent ? share.value <= 100
-                     : share.value <= kMostNodes && share.value == std::floor(share.value))) {
+                     : share.value <= kLargestCount && share.value == std::floor(share.value))) {
     return share;
   }
   return absl::InvalidArgumentError(absl::StrCat(

@@ -6,7 +6,7 @@
 namespace gpugate {
 namespace {
 
-constexpr int kCallsPerSample = 3;
+constexpr int kPassesPerSample = 3;
 
 absl::StatusOr<Samples> Add(Harness& harness, ElementType type) {
   ASSIGN_OR_RETURN(const size_t bytes, harness.FitArrays(3, kGiB));
@@ -23,7 +23,7 @@ absl::StatusOr<Samples> Add(Harness& harness, ElementType type) {
   ASSIGN_OR_RETURN(const Tensor out, Tensor::Allocate(type, count));
   values.addends = 1;
   return harness.Measure({
-      .calls_per_sample = kCallsPerSample,
+      .calls_per_sample = kPassesPerSample,
       .work = 3 * bytes,
       .output = OutputOf(out),
       .call = [&] { return CudaStatus(LaunchAdd(a.data(), b.data(), out.view(), stream), "add"); },
@@ -41,7 +41,7 @@ absl::StatusOr<Samples> Reduce(Harness& harness) {
   ASSIGN_OR_RETURN(const auto sums, DeviceBuffer<double>::Allocate(2));
   double* reference = sums.data() + 1;
   return harness.Measure({
-      .calls_per_sample = kCallsPerSample,
+      .calls_per_sample = kPassesPerSample,
       .work = bytes,
       .output = {.bytes = sums.bytes().first(sizeof(double)), .element = ElementType::kFp64},
       .call =
@@ -63,7 +63,7 @@ absl::StatusOr<Samples> Softmax(Harness& harness) {
   ASSIGN_OR_RETURN(const auto in, RandomOnDevice(bytes / sizeof(float), values, stream));
   ASSIGN_OR_RETURN(const auto out, DeviceBuffer<float>::Allocate(in.size()));
   return harness.Measure({
-      .calls_per_sample = kCallsPerSample,
+      .calls_per_sample = kPassesPerSample,
       .work = 2 * bytes,
       .output = {.bytes = out.bytes()},
       .call =

@@ -112,7 +112,7 @@ struct Kernel {
 };
 
 // In rising order of power, because the clock stays low for a while after attention.
-constexpr std::array<Kernel, 3> kKernels = {{
+constexpr std::array<Kernel, 3> kCompiledKernels = {{
     {"scalar", "An fp64 loop over single bytes", 1, Ceiling::kFp64, WithScalar},
     {"gemm", "Tensor-core product of fp16 matrices of order 4096", 2, Ceiling::kTensor16, WithGemm},
     {"attention", "Fused attention, 32 heads of 16384 by 128", 2, Ceiling::kTensor16,
@@ -180,7 +180,7 @@ std::vector<Benchmark> CompiledBenchmarks() {
     std::string description;
   };
   std::vector<Benchmark> benchmarks;
-  for (const Kernel& kernel : kKernels) {
+  for (const Kernel& kernel : kCompiledKernels) {
     for (const Way& way : {Way{Compiler::kBuild, "kernel", ""},
                            Way{Compiler::kDriver, "jit", " from PTX, by the driver"},
                            Way{Compiler::kNvrtc, "nvrtc", " from source, by NVRTC"}}) {

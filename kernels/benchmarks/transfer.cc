@@ -96,21 +96,21 @@ absl::StatusOr<Samples> BothWaysWithPeer(Harness& harness) {
 }
 
 absl::StatusOr<Samples> PeerLatency(Harness& harness) {
-  constexpr size_t kCalls = 16;
+  constexpr size_t kCopies = 16;
   ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
   cudaStream_t stream = device->stream();
   const RandomArray values = {.seed = harness.seed(), .bits = 24};
   ASSIGN_OR_RETURN(const auto far, device->AllocateOnPeer(harness.peer(), 1));
-  ASSIGN_OR_RETURN(const auto in, RandomOnDevice(kCalls, values, stream));
-  ASSIGN_OR_RETURN(const auto out, DeviceBuffer<float>::Allocate(kCalls));
+  ASSIGN_OR_RETURN(const auto in, RandomOnDevice(kCopies, values, stream));
+  ASSIGN_OR_RETURN(const auto out, DeviceBuffer<float>::Allocate(kCopies));
   size_t next = 0;
   return harness.Measure({
-      .calls_per_sample = kCalls,
+      .calls_per_sample = kCopies,
       .steps_per_call = 2,
       .queue_ahead = true,
       .output = {.bytes = out.bytes()},
       .call = [&]() -> absl::Status {
-        next = (next + 1) % kCalls;
+        next = (next + 1) % kCopies;
         RETURN_IF_ERROR(EnqueueCopy(far.data(), in.data() + next, sizeof(float), stream));
         return EnqueueCopy(out.data() + next, far.data(), sizeof(float), stream);
       },
