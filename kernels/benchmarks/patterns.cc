@@ -32,7 +32,7 @@ absl::StatusOr<Samples> Write(Harness& harness) {
 }
 
 // Every bit is written and read back as a zero and as a one.
-absl::StatusOr<Samples> WritePattern(Harness& harness) {
+absl::StatusOr<Samples> BitPatterns(Harness& harness) {
   ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
   cudaStream_t stream = device->stream();
   size_t free = 0;
@@ -105,7 +105,7 @@ std::vector<Benchmark> PatternBenchmarks() {
        .noise = kGpuBoundTime,
        .run = Latency},
       BandwidthBenchmark("memory/pattern", "Write and check a pattern in 80% of the free memory",
-                         WritePattern),
+                         BitPatterns),
   };
 }
 
