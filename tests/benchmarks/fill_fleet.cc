@@ -6,6 +6,7 @@
 #include <iostream>
 #include <span>
 
+#include "absl/log/globals.h"
 #include "absl/time/clock.h"
 #include "tests/support/fleet_history.h"
 #include "tests/support/stored_fleet.h"
@@ -62,5 +63,6 @@ int main(int argc, char** argv) {
     std::cerr << "usage: fill-fleet FOLDER NODES [RECORDING]\n";
     return 2;
   }
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kWarning);
   gpugate::Fill(words[1], std::stoi(words[2]), argc > 3 ? words[3] : "h100-b/unchanged");
 }
