@@ -4,9 +4,12 @@ import base64
 import contextlib
 import json
 import os
+import select
 import shutil
 import subprocess
 from pathlib import Path
+
+from support import PATIENCE
 
 PROGRAM = shutil.which("chromium") or shutil.which("chromium-browser")
 
@@ -39,7 +42,11 @@ class Chromium(contextlib.AbstractContextManager):
     def __exit__(self, *_):
         self._session = {}
         self._send("Browser.close", {})
-        self._process.communicate()
+        with self._process:
+            try:
+                self._process.wait(PATIENCE)
+            finally:
+                self._process.kill()
 
     def _send(self, method: str, params: dict) -> None:
         message = {"id": 1, "method": method, "params": params} | self._session
@@ -48,7 +55,9 @@ class Chromium(contextlib.AbstractContextManager):
 
     def _receive(self) -> dict:
         while b"\0" not in self._received:
-            more = self._process.stdout.read1()
+            pipe = self._process.stdout.fileno()
+            assert select.select([pipe], [], [], PATIENCE)[0], "Chromium is silent"
+            more = os.read(pipe, 1 << 16)
             assert more, "Chromium has gone"
             self._received += more
         text, _, self._received = self._received.partition(b"\0")

@@ -312,6 +312,8 @@ class SecuredPagesTest(unittest.TestCase):
         browser.open(url, 375)
         if folder := os.environ.get("GPUGATE_SCREENSHOTS"):
             browser.screenshot(Path(folder, "sign_in.png"))
+        # The browser gives the focus some time after the page has loaded.
+        eventually(lambda: browser.evaluate("document.activeElement.name") == "token")
         browser.call("Input.insertText", text=self.token("viewer"))
         browser.navigate_by("document.querySelector('button').click()")
         self.assertEqual(
