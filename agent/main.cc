@@ -51,7 +51,7 @@ absl::Status AwaitDismissal(const Agent& agent, absl::Duration patience) {
 
 absl::Status Serve(AgentOptions options, const MoreFlags& more) {
   if (!more.config.empty()) {
-    ASSIGN_OR_RETURN(options.stacks, LoadStackConfigs(more.config));
+    ASSIGN_OR_RETURN(options.config, LoadAgentConfig(more.config));
   }
   ASSIGN_OR_RETURN(options.labels, ParseAssignments(more.labels, "--label"));
   options.labels_file = more.labels_file;
@@ -80,7 +80,7 @@ int Main(int argc, char** argv) {
     flags.Add("--node", options.node, "This node's name");
     flags.Add("--state-dir", more.state_dir, "Where trials wait until the coordinator has them",
               {.required = true});
-    flags.Add("--config", more.config, "A YAML file that adds stacks");
+    flags.Add("--config", more.config, "A YAML file that adds stacks and workloads");
     flags.Add("--label", more.labels, "KEY=VALUE for node selectors; repeatable");
     flags.Add("--labels-file", more.labels_file, "More labels, one a line; it may change");
     flags.Add("--once", options.once, "Do the work that is due, and exit");

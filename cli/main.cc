@@ -18,6 +18,8 @@ struct Entry {
 
 constexpr std::array kCommands = {
     Entry{"check", "Measure this machine: record a baseline, or judge against it", CheckCommand},
+    Entry{"bisect", "Name the library or setting that makes one stack worse than another",
+          BisectCommand},
     Entry{"bench", "Run benchmarks here and print them; store nothing", BenchCommand},
     Entry{"nccl", "Run one collective, with the flags and the table of nccl-tests", NcclCommand},
     Entry{"inventory", "Show what is installed here", InventoryCommand},

@@ -1,12 +1,13 @@
 # With GPUGATE_BUNDLE_LIBRARIES, the installed tree runs from any folder and needs only glibc.
 
-set(programs gpugate gpugate-coordinator gpugate-agent gpugate-runner)
+set(programs gpugate gpugate-coordinator gpugate-agent gpugate-runner gpugate-workload)
 add_custom_target(programs DEPENDS ${programs})
 
 install(FILES LICENSE README.md THIRD_PARTY.md DESTINATION share/doc/gpugate)
+install(PROGRAMS $<TARGET_FILE:gpugate-audit> DESTINATION lib/gpugate)
 install(DIRECTORY docs DESTINATION share/doc/gpugate)
 # Side by side, as the chart's link to the dashboards needs.
-install(DIRECTORY dashboards helm packaging/ci packaging/rollout packaging/slurm
+install(DIRECTORY dashboards examples helm packaging/ci packaging/rollout packaging/slurm
                   packaging/systemd
         DESTINATION share/gpugate USE_SOURCE_PERMISSIONS)
 install(FILES packaging/completions/gpugate.bash

@@ -1,9 +1,9 @@
-gpugate_folder(base ALONE child_process.cc flags.cc yaml.cc
+gpugate_folder(base ALONE child_process.cc flags.cc secrets.cc yaml.cc
   LINKS absl::status absl::statusor absl::status_macros absl::status_builder absl::strings
         absl::str_format absl::synchronization absl::time absl::log absl::log_initialize
         absl::log_globals absl::check absl::flat_hash_map absl::flat_hash_set absl::btree
         absl::random_random absl::cleanup Boost::headers CLI11::CLI11 protobuf::libprotobuf
-        utf8_range::utf8_validity yaml-cpp::yaml-cpp)
+        re2::re2 utf8_range::utf8_validity yaml-cpp::yaml-cpp)
 target_compile_definitions(gpugate_common_base PRIVATE GPUGATE_VERSION="${PROJECT_VERSION}")
 
 gpugate_folder(model ALONE policy_file.cc suite_file.cc LINKS gpugate_common_base gpugate_proto)

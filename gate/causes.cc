@@ -84,7 +84,8 @@ class CauseFinder {
       best_overlap = std::max(best_overlap, overlap);
     }
     std::ranges::stable_sort(best, std::greater(), [&](const FactChange* change) {
-      return std::pair(change->name == shift.benchmark->component(), change->name == "driver");
+      return std::pair(change->name == shift.benchmark->component(),
+                       change->name == "driver" || change->name == "libcuda");
     });
     return best;
   }

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "common/base/median.h"
 #include "common/base/phrases.h"
 #include "common/base/text.h"
 #include "common/model/node_facts.h"
@@ -58,6 +60,13 @@ void SaySlowdowns(const Policy& policy, v1::Verdict& verdict) {
   say("default_tolerance",
       "Clearly slower, and let through only by a default tolerance: ", tolerated(false));
   say("wide_tolerance", "Clearly slower, but inside the tolerance that you set: ", tolerated(true));
+  say("host_pace",
+      "Past the tolerance as measured, but the host itself was slower, and that was taken out: ",
+      [](const v1::Comparison& one) {
+        return OnlyIf(one.assessment() < v1::ASSESSMENT_SUSPECT &&
+                          one.raw_slowdown() > one.benchmark().tolerance(),
+                      one.raw_slowdown());
+      });
   say("total_slowdown", "Past the tolerance in total, counting from the first baseline: ",
       [](const v1::Comparison& one) {
         return OnlyIf(one.total_slowdown() > one.benchmark().tolerance() &&
@@ -79,9 +88,9 @@ void SayUnchangedStacks(const Evidence& evidence, v1::Verdict& verdict) {
     for (const auto& [node, after] : sides.candidate.nodes()) {
       const auto before = sides.baseline.nodes().find(node);
       if (before == sides.baseline.nodes().end() || after.stack.versions().empty()) continue;
-      const v1::Stack& old = before->second.stack;
-      const bool same = DiffFacts(old.versions(), after.stack.versions()).empty() &&
-                        DiffFacts(old.settings(), after.stack.settings()).empty();
+      const bool same =
+          IsSameStack(before->second.stack, after.stack) &&
+          DiffFacts(before->second.workload_libraries, after.workload_libraries).empty();
       (same ? unchanged : changed).insert(node);
     }
   }
@@ -91,6 +100,42 @@ void SayUnchangedStacks(const Evidence& evidence, v1::Verdict& verdict) {
       absl::StrCat(
           "Nothing changed", changed.empty() ? "" : " on " + FormatSome(unchanged),
           ": both sides ran the same stack. If you upgraded, the upgrade has not taken effect."));
+}
+
+// By node: how much longer a fixed piece of CPU work took, beside each benchmark that has it.
+std::map<std::string, std::vector<double>> PaceChanges(const Sides& sides) {
+  std::map<std::string, std::vector<double>> changes;
+  for (const auto& [place, results] : sides.candidate.places()) {
+    for (const auto& [name, after] : results.series) {
+      const Series* before = after.pace.known() ? sides.baseline.Find(place, name) : nullptr;
+      if (before != nullptr && before->pace.known())
+        changes[place.node].push_back((after.pace.seconds() / before->pace.seconds()) - 1);
+    }
+  }
+  return changes;
+}
+
+void SaySlowerHostsAndNotes(const Evidence& evidence, v1::Verdict& verdict) {
+  constexpr double kMuchSlower = 0.3;
+  std::set<std::string> slower;
+  std::set<std::string> notes;
+  for (const auto& [stack, sides] : evidence.stacks) {
+    for (const auto& [node, changes] : PaceChanges(sides)) {
+      if (Median(changes) > kMuchSlower)
+        slower.insert(absl::StrCat(node, " (", FormatChange(Median(changes)), ")"));
+    }
+    for (const auto& [node, after] : sides.candidate.nodes())
+      notes.insert(after.notes.begin(), after.notes.end());
+  }
+  if (!slower.empty()) {
+    *verdict.add_caveats() = MakeRemark(
+        "slower_host",
+        absl::StrCat("The host itself has become much slower at a fixed piece of CPU work: ",
+                     FormatSome(slower), "."));
+  }
+  constexpr int kMostNotes = 10;
+  for (const std::string& note : notes | std::views::take(kMostNotes))
+    *verdict.add_caveats() = MakeRemark("trial_note", note);
 }
 
 void SayUnexercised(v1::Verdict& verdict) {
@@ -137,6 +182,7 @@ void SayWhatIsNotCovered(v1::Verdict& verdict) {
 void ListCaveats(const Evidence& evidence, const Policy& policy, v1::Verdict& verdict) {
   SayUnchangedStacks(evidence, verdict);
   SaySlowdowns(policy, verdict);
+  SaySlowerHostsAndNotes(evidence, verdict);
   SayUnexercised(verdict);
   SayWhatIsNotCovered(verdict);
   if (!verdict.policy_notes().empty()) {

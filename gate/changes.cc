@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "common/base/median.h"
 #include "common/base/text.h"
+#include "common/model/results.h"
 #include "gate/side.h"
 
 namespace gpugate {
@@ -89,7 +90,7 @@ void ChangeFinder::AddLineage(const std::vector<const SummarisedRun*>& runs,
 
 void ChangeFinder::Extend(Track& track, const v1::Benchmark& benchmark, int position,
                           const v1::RunSummary::Result& result) {
-  if (result.trials() > 0) {
+  if (result.trials() > 0 && !IsJudgedByDifference(benchmark)) {
     track.changed.push_back(!track.runs.empty() &&
                             HasChanged(*track.lineage, track.runs.back(), position));
     track.runs.push_back(position);
@@ -161,7 +162,7 @@ void ChangeFinder::FindShifts(const Track& track, const v1::Benchmark& benchmark
 v1::FindChangesResponse ChangeFinder::Finish() && {
   v1::FindChangesResponse response;
   std::set<std::string> unexercised = std::move(libraries_);
-  unexercised.erase("driver");
+  for (const char* driver : {"driver", "libcuda", "ptxjit"}) unexercised.erase(driver);
   std::set<std::string_view> judged;
   for (const auto& [key, family] : families_) {
     const SeriesNoise noise = NoiseOf(family);

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/median.h"
 #include "common/base/phrases.h"
+#include "common/model/results.h"
 #include "gate/judge.h"
 #include "gate/waivers.h"
 
@@ -50,14 +51,18 @@ struct Bars {
   double failing = 0;
   double noticeable = 0;     // A smaller change is not worth listing.
   bool by_estimate = false;  // Only the estimate must stay under the passing bar, not its interval.
+  int looks = 1;             // How many share the risk.
 };
 
 v1::Assessment Assess(const Estimate& shift, const Bars& bars, size_t comparisons) {
-  const double widened = kRisk / static_cast<double>(comparisons);
+  const double widened = kRisk / static_cast<double>(comparisons) / bars.looks;
   if (shift.value > bars.failing && shift.Low(widened) > bars.failing)
     return v1::ASSESSMENT_REGRESSED;
-  if (bars.by_estimate ? shift.value > bars.passing : shift.Reaches(bars.passing))
-    return v1::ASSESSMENT_SUSPECT;
+  const auto may_reach = [&] {
+    return bars.looks == 1 ? shift.Reaches(bars.passing)
+                           : shift.High(kRisk / bars.looks) > bars.passing;
+  };
+  if (bars.by_estimate ? shift.value > bars.passing : may_reach()) return v1::ASSESSMENT_SUSPECT;
   if (std::abs(shift.value) > bars.noticeable) {
     if (shift.Low(widened) > 0) return v1::ASSESSMENT_TOLERATED;
     if (shift.High(widened) < 0) return v1::ASSESSMENT_IMPROVED;
@@ -76,7 +81,35 @@ v1::Assessment AssessWithWaiver(double limit, const v1::Waiver* waiver, const au
 bool IsHostBound(const Cohort& cohort) { return cohort.benchmark.bound() == v1::BOUND_HOST; }
 
 double Noticeable(const Cohort& cohort, double limit) {
-  return IsHostBound(cohort) ? limit / 3 : std::min(limit / 3, kWorthSaying);
+  constexpr double kWorthSayingOfAHost = 0.10;
+  return std::min(limit / 3, IsHostBound(cohort) ? kWorthSayingOfAHost : kWorthSaying);
+}
+
+int LooksOf(const Cohort& cohort) { return cohort.sequential ? kMostSequentialLooks : 1; }
+
+std::vector<double> CostsOf(std::span<const Observation> trials) {
+  std::vector<double> costs(trials.size());
+  std::ranges::transform(trials, costs.begin(), &Observation::cost);
+  return costs;
+}
+
+double SpreadOf(std::span<const Observation> trials) {
+  return std::sqrt(DescribeSample(CostsOf(trials)).variance);
+}
+
+// A difference is held against the size of the baseline's value. One that is near zero has no size
+// to speak of, so the default tolerance is also kept at three of its standard deviations.
+double ScaleOf(const Cohort& cohort) {
+  if (!IsJudgedByDifference(cohort.benchmark)) return 1;
+  double baseline = 0;
+  double candidate = 0;
+  for (const Pair& pair : cohort.pairs) {
+    baseline = std::max({baseline, std::abs(TrimmedMean(pair.baseline->observations)),
+                         60 * SpreadOf(pair.baseline->observations)});
+    candidate = std::max(candidate, std::abs(TrimmedMean(pair.candidate->observations)));
+  }
+  if (baseline > 0) return baseline;
+  return candidate > 0 ? candidate : 1;
 }
 
 // In the benchmark's unit, and few enough to plot.
@@ -117,28 +150,34 @@ void SayWhatWouldSettle(std::span<const Observation> before, std::span<const Obs
 CohortJudgement::CohortJudgement(const Cohort& cohort, const Evidence& evidence,
                                  Multiplicity multiplicity)
     : cohort_(&cohort),
-      limit_(std::log1p(cohort.benchmark.tolerance())),
+      scale_(ScaleOf(cohort)),
+      tolerance_(cohort.allowed_difference ? *cohort.allowed_difference / scale_
+                                           : cohort.benchmark.tolerance()),
+      limit_(IsJudgedByDifference(cohort.benchmark) ? tolerance_ : std::log1p(tolerance_)),
       least_spread_(IsHostBound(cohort) ? kLeastHostSpread : kLeastGpuSpread),
       pairs_(multiplicity.pairs),
       cohorts_(multiplicity.cohorts),
       earlier_waves_(evidence.earlier_waves),
-      drift_(cohort.sides->controls ? MeasureDrift(cohort, cohort.sides->controls->candidate)
-                                    : Drift()) {
+      drift_(cohort.sides->controls && !cohort.paired && !IsJudgedByDifference(cohort.benchmark)
+                 ? MeasureDrift(cohort, cohort.sides->controls->candidate)
+                 : Drift()) {
   members_.reserve(cohort.pairs.size());
   for (const Pair& pair : cohort.pairs) {
     const auto baseline =
         cohort.peers ? std::span<const Observation>() : pair.baseline->observations;
-    EstimateMember(members_.emplace_back(Member{
-        .pair = pair,
-        .measurable = evidence.measurable_nodes.contains(pair.place->node),
-        .runs =
-            PoolRuns(WithoutDrift(pair.candidate->observations, drift_.shift), baseline, limit_),
-        .drift = drift_.shift}));
+    std::vector<Observation> trials = WithoutDrift(pair.candidate->observations, drift_.shift);
+    EstimateMember(members_.emplace_back(
+        Member{.pair = pair,
+               .measurable = evidence.measurable_nodes.contains(pair.place->node),
+               .runs = cohort.sequential ? PooledRuns{.agreed = std::move(trials)}
+                                         : PoolRuns(trials, baseline, limit_),
+               .drift = drift_.shift}));
   }
   DescribeWave();
   TakeOutRareSteps();
   // Host-bound results drift by more than a boot or a stray trial could add.
-  if (!IsHostBound(cohort)) LearnFromMembers(multiplicity);
+  if (!IsHostBound(cohort) && !IsJudgedByDifference(cohort.benchmark))
+    LearnFromMembers(multiplicity);
   for (Member& member : members_) JudgeMember(member, multiplicity);
   JudgeModel(multiplicity);
 }
@@ -148,6 +187,10 @@ size_t CohortJudgement::suspects() const {
 }
 
 void CohortJudgement::EstimateMember(Member& member) const {
+  if (cohort_->sequential) {
+    EstimateSequentially(member);
+    return;
+  }
   const std::vector<Observation>& candidate = member.runs.agreed;
   member.shift = cohort_->peers
                      ? ShiftFrom(*cohort_->peers, EstimateCost(candidate, least_spread_), 1)
@@ -155,6 +198,32 @@ void CohortJudgement::EstimateMember(Member& member) const {
   member.clock_step = ClockStep(member.pair, candidate);
   member.step_taken_out = steps_are_rare_ && member.clock_step > 0;
   if (member.step_taken_out) member.shift.value -= std::exchange(member.clock_step, 0);
+}
+
+void CohortJudgement::EstimateSequentially(Member& member) const {
+  const std::vector<Observation>& baseline = member.pair.baseline->observations;
+  const bool by_difference = IsJudgedByDifference(cohort_->benchmark);
+  // A count or a loss is often the same to the last digit.
+  const double least_spread = by_difference ? 1e-9 * scale_ : least_spread_;
+  if (cohort_->paired) {
+    std::vector<double> differences = CostsOf(member.runs.agreed);
+    for (size_t i = 0; i < differences.size(); ++i) differences[i] -= baseline[i].cost;
+    member.shift = EstimateMeanDifference(differences, least_spread);
+  } else {
+    // The looks are one sitting, and not runs whose spread would say something.
+    std::vector<Observation> trials = member.runs.agreed;
+    for (Observation& trial : trials) trial.run = 0;
+    member.shift = EstimateShift(baseline, trials, least_spread);
+    member.sitting = by_difference ? 0 : 2 * RobustSpread(CostsOf(baseline));
+  }
+  if (!by_difference) return;
+  member.direction = std::copysign(1, member.shift.value);
+  member.shift.value = std::abs(member.shift.value) / scale_;
+  member.shift.variance /= scale_ * scale_;
+}
+
+double CohortJudgement::SlowdownOf(double shift) const {
+  return IsJudgedByDifference(cohort_->benchmark) ? shift : std::expm1(shift);
 }
 
 // A stack that lowered the clock would lower it on most GPUs. On a few, it is their own doing.
@@ -179,13 +248,19 @@ void CohortJudgement::LearnFromMembers(Multiplicity multiplicity) {
         cohort_->peers ? member.runs.agreed : member.pair.baseline->observations;
     member.stray_threshold =
         StrayThreshold(EstimateCost(usual, least_spread_), usual.size(), limit);
-    member.strays.Add(CountStrays(member.runs.agreed, member.stray_threshold));
+    if (cohort_->sequential) {
+      for (const auto& [run, look] : ByRun(member.runs.agreed))
+        member.strays.Add(CountStrays(look, member.stray_threshold));
+    } else {
+      member.strays.Add(CountStrays(member.runs.agreed, member.stray_threshold));
+    }
     after += member.strays.total;
     if (cohort_->peers) continue;
     before += CountStrays(usual, member.stray_threshold);
     shifts.push_back(member.shift);
   }
   stray_rule_ = StrayRule(before, after, members_.size());
+  if (cohort_->paired) return;  // No boot lies between the two.
 
   // The chances, over the whole gate, that a reboot alone leaves it undecided, and that it fails
   // it.
@@ -198,7 +273,8 @@ void CohortJudgement::LearnFromMembers(Multiplicity multiplicity) {
 
 void CohortJudgement::Recheck(size_t look, Multiplicity multiplicity) {
   const std::vector<Side>& looks = cohort_->sides->rechecks;
-  if (look >= looks.size() || assessment_ == v1::ASSESSMENT_REGRESSED) return;
+  if (cohort_->sequential || look >= looks.size() || assessment_ == v1::ASSESSMENT_REGRESSED)
+    return;
   bool changed = false;
   std::map<const Side*, Drift> drifts = {{nullptr, Drift()}};
   for (Member& member : members_) {
@@ -256,15 +332,18 @@ void CohortJudgement::JudgeMember(Member& member, Multiplicity multiplicity) con
     // failure.
     return Assess(WithErrorOf(member.shift, member.drift),
                   {.passing = std::max(limit, std::min(usual_reach_, 2 * limit_)),
-                   .failing = std::max(limit, utmost_reach_) + member.clock_step,
+                   .failing = std::max(limit, utmost_reach_) + member.clock_step + member.sitting,
                    .noticeable = host_bound ? INFINITY : std::max(kWorthSaying, utmost_reach_),
-                   .by_estimate = host_bound},
+                   .by_estimate = host_bound,
+                   .looks = LooksOf(*cohort_)},
                   multiplicity.pairs);
   });
   if (member.assessment == v1::ASSESSMENT_REGRESSED) {
     member.intermittent = false;
     return;
   }
+  if (cohort_->sequential && member.runs.agreed.size() < kFewestSequentialTrialsToPass)
+    member.assessment = v1::ASSESSMENT_SUSPECT;
   const StrayCount& seen = member.strays.total;
   member.intermittent = stray_rule_.IsIntermittent(member.strays) && seen.strays < seen.trials;
   if (member.intermittent || (member.measurable && stray_rule_.NeedsAnotherLook(member.strays)))
@@ -298,14 +377,14 @@ void CohortJudgement::JudgeModelOn(Members members, Multiplicity multiplicity) {
   judged_ = std::move(members);
   const auto count = static_cast<double>(judged_.size());
   std::vector<Estimate> nodes;
-  double clock_step = 0;
+  double allowance = 0;
   for (auto member = judged_.begin(); member != judged_.end();) {
     std::vector<Estimate> gpus;
     for (const std::string& node = (*member)->pair.place->node;
          member != judged_.end() && (*member)->pair.place->node == node; ++member) {
       gpus.push_back(cohort_->peers ? EstimateCost((*member)->runs.agreed, least_spread_)
                                     : (*member)->shift);
-      clock_step += (*member)->clock_step / count;
+      allowance += ((*member)->clock_step + (*member)->sitting) / count;
     }
     nodes.push_back(AverageWithinNode(gpus));
   }
@@ -326,8 +405,9 @@ void CohortJudgement::JudgeModelOn(Members members, Multiplicity multiplicity) {
   assessment_ = AssessWithWaiver(limit_, cohort_->waiver, [&](double limit) {
     return Assess(shift_,
                   {.passing = limit,
-                   .failing = limit + clock_step,
-                   .noticeable = Noticeable(*cohort_, limit)},
+                   .failing = limit + allowance,
+                   .noticeable = Noticeable(*cohort_, limit),
+                   .looks = LooksOf(*cohort_)},
                   multiplicity.cohorts);
   });
 }
@@ -420,12 +500,15 @@ v1::Comparison CohortJudgement::Describe(const Members& members, const Estimate&
   const Member& first = *members.front();
   v1::Comparison comparison;
   *comparison.mutable_benchmark() = cohort_->benchmark;
+  comparison.mutable_benchmark()->set_tolerance(tolerance_);
+  comparison.set_paired(cohort_->paired);
+  comparison.set_sequential(cohort_->sequential);
   *comparison.mutable_subject() =
       SubjectOf(cohort_->stack, cohort_->model, alone ? *first.pair.place : Place());
   comparison.set_assessment(assessment);
-  comparison.set_slowdown(std::expm1(shift.value));
-  comparison.set_slowdown_low(std::expm1(shift.Low(kRisk)));
-  comparison.set_slowdown_high(std::expm1(shift.High(kRisk)));
+  comparison.set_slowdown(SlowdownOf(shift.value));
+  comparison.set_slowdown_low(SlowdownOf(shift.Low(kRisk)));
+  comparison.set_slowdown_high(SlowdownOf(shift.High(kRisk)));
   comparison.set_places(1);
   if (first.drift.value != 0) comparison.set_drift(std::expm1(first.drift.value));
   comparison.set_against_model(cohort_->peers.has_value());
@@ -440,6 +523,9 @@ v1::Comparison CohortJudgement::Describe(const Members& members, const Estimate&
   std::vector<double> total_shifts;
   std::set<std::string_view> nodes;
   StrayCount seen;
+  // What the host's pace took out of each side.
+  double pace_before = 0;
+  double pace_after = 0;
   if (cohort_->peers) baseline_costs = {cohort_->peers->mean};
   size_t baseline_trials = cohort_->peers ? 0 : std::numeric_limits<int>::max();
   size_t candidate_trials = std::numeric_limits<int>::max();
@@ -447,6 +533,9 @@ v1::Comparison CohortJudgement::Describe(const Members& members, const Estimate&
     const Pair& pair = member->pair;
     nodes.insert(pair.place->node);
     seen += member->strays.total;
+    pace_before += (cohort_->peers ? pair.candidate : pair.baseline)->pace.cost() /
+                   static_cast<double>(members.size());
+    pace_after += pair.candidate->pace.cost() / static_cast<double>(members.size());
     AppendCosts(member->runs.agreed, alone, candidate_costs);
     candidate_trials = std::min(candidate_trials, member->runs.agreed.size());
     if (cohort_->peers) continue;
@@ -454,7 +543,8 @@ v1::Comparison CohortJudgement::Describe(const Members& members, const Estimate&
     baseline_trials = std::min(baseline_trials, pair.baseline->observations.size());
     const Series* original =
         cohort_->sides->first_baseline.Find(*pair.place, cohort_->benchmark.name());
-    if (original != nullptr && !original->observations.empty() &&
+    if (original != nullptr && original->pace.known() == pair.candidate->pace.known() &&
+        !IsJudgedByDifference(cohort_->benchmark) && !original->observations.empty() &&
         SameRevision(original->benchmark, cohort_->benchmark))
       total_shifts.push_back(TrimmedMean(member->runs.agreed) -
                              TrimmedMean(original->observations));
@@ -463,11 +553,16 @@ v1::Comparison CohortJudgement::Describe(const Members& members, const Estimate&
   comparison.set_stray_trials(seen.strays);
   comparison.set_trials_seen(seen.trials);
   if (!total_shifts.empty()) comparison.set_total_slowdown(std::expm1(Median(total_shifts)));
+  for (double& cost : baseline_costs) cost += pace_before;
+  for (double& cost : candidate_costs) cost += pace_before;
+  if (pace_after != pace_before)
+    comparison.set_raw_slowdown(std::expm1(shift.value + pace_after - pace_before));
   SetValues(baseline_costs, cohort_->benchmark, *comparison.mutable_baseline_values());
   SetValues(candidate_costs, cohort_->benchmark, *comparison.mutable_candidate_values());
   const double baseline_cost = TrimmedMean(baseline_costs);
   comparison.set_baseline(ValueOf(baseline_cost, cohort_->benchmark));
-  comparison.set_candidate(ValueOf(baseline_cost + shift.value, cohort_->benchmark));
+  comparison.set_candidate(
+      ValueOf(baseline_cost + (first.direction * scale_ * shift.value), cohort_->benchmark));
   comparison.set_baseline_trials(static_cast<int>(baseline_trials));
   comparison.set_candidate_trials(static_cast<int>(candidate_trials));
   if (assessment != v1::ASSESSMENT_SUSPECT) return comparison;
@@ -475,7 +570,7 @@ v1::Comparison CohortJudgement::Describe(const Members& members, const Estimate&
   comparison.set_intermittent(std::ranges::any_of(members, &Member::intermittent));
   comparison.set_clock_stepped(
       std::ranges::any_of(members, [](const Member* member) { return member->clock_step > 0; }));
-  if (alone && !cohort_->peers)
+  if (alone && !cohort_->peers && !cohort_->sequential)
     SayWhatWouldSettle(first.pair.baseline->observations, first.runs.agreed, shift.value - limit_,
                        least_spread_, comparison);
   return comparison;

@@ -47,6 +47,9 @@ class CohortJudgement {
     Estimate drift;  // That of the same look, which has been taken out of `runs`.
     Estimate shift;
     double clock_step = 0;  // The part of the shift that may be the GPU's own doing.
+    // How far a workload may move between two sittings, to judge by how its trials differ.
+    double sitting = 0;
+    double direction = 1;  // Of a difference, whose `shift` is only its size.
     bool step_taken_out = false;
     double stray_threshold = INFINITY;
     StrayRecord strays;
@@ -57,6 +60,7 @@ class CohortJudgement {
   using Members = std::vector<const Member*>;
 
   void EstimateMember(Member& member) const;
+  void EstimateSequentially(Member& member) const;
   void TakeOutRareSteps();
   void LearnFromMembers(Multiplicity multiplicity);
   void JudgeMember(Member& member, Multiplicity multiplicity) const;
@@ -64,12 +68,16 @@ class CohortJudgement {
   void JudgeModel(Multiplicity multiplicity);
   void JudgeModelOn(Members members, Multiplicity multiplicity);
   void DescribeWave();
+  double SlowdownOf(double shift) const;
   void NoteDisagreeingRuns(const Member& member, v1::Verdict& verdict) const;
   v1::Comparison Describe(const Members& members, const Estimate& shift, v1::Assessment assessment,
                           const v1::Waiver* waiver) const;
 
   const Cohort* cohort_;
-  double limit_;  // The tolerance, as a cost.
+  // For a metric that is judged by difference, what a shift of one stands for.
+  double scale_;
+  double tolerance_;
+  double limit_;  // The tolerance, as a shift.
   double least_spread_;
   size_t pairs_;  // In the whole gate.
   size_t cohorts_;

@@ -26,11 +26,8 @@ constexpr double kLeastFreedom = 4;
 
 bool KeptItsStack(const Side& before, const Side& after, const std::string& node) {
   const auto then = before.nodes().find(node);
-  if (then == before.nodes().end()) return false;
-  const v1::Stack& old = then->second.stack;
-  const v1::Stack& now = after.nodes().at(node).stack;
-  return DiffFacts(old.versions(), now.versions()).empty() &&
-         DiffFacts(old.settings(), now.settings()).empty();
+  return then != before.nodes().end() &&
+         IsSameStack(then->second.stack, after.nodes().at(node).stack);
 }
 
 bool IsUsable(const Series* series, const v1::Benchmark& benchmark) {

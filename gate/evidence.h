@@ -27,6 +27,7 @@ struct Sides {
   Side baseline;
   Side candidate;
   std::vector<Side> rechecks;  // Fresh trials of the suspects, one Side for each look.
+  Side recheck_partners;       // The baseline's halves of the pairs in those looks.
   // Other runs on the candidate's stack, cut down to the faults that still stand.
   Side remembered;
   // Of the nodes that have accepted another baseline since.

@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "common/base/phrases.h"
 #include "common/base/text.h"
+#include "common/model/results.h"
 #include "common/model/units.h"
 #include "gate/judge.h"
 #include "gate/pairing.h"
@@ -110,6 +111,8 @@ std::string AdviceFor(const v1::Remark& gap) {
   if (gap.kind() == "no_baseline")
     return "Measure these GPUs, or others of their model, on a stack that you trust, and accept "
            "that as their baseline.";
+  if (gap.kind() == "libcuda_behind")
+    return "Take the compat folder off the library path, or out of the image, and measure again.";
   if (gap.kind() == "no_gpu") return "Measure nodes that have GPUs, on both sides.";
   if (gap.kind() == "nothing_compared") return "Run the same benchmarks on both sides.";
   if (gap.kind() == "floor_unchecked")
@@ -140,6 +143,21 @@ bool SitsOnTolerance(const v1::Comparison& comparison) {
          comparison.slowdown_low() > tolerance / 3;
 }
 
+std::string AdviceForSequential(const v1::Comparison& comparison) {
+  if (comparison.candidate_trials() < kFewestSequentialTrialsToPass)
+    return absl::StrCat("A pass needs ", kFewestSequentialTrialsToPass,
+                        " trials on each side; measure more.");
+  // The interval that decides is wider than the one that is shown, since it allows for every look.
+  constexpr double kWidening = 1.7;
+  const double smallest_seen = kWidening * (comparison.slowdown_high() - comparison.slowdown());
+  const double fitting =
+      std::ceil(100 * (std::max(comparison.slowdown(), 0.0) + smallest_seen)) / 100;
+  return absl::StrCat(comparison.benchmark().name(), ": with this noise, the smallest change that ",
+                      Counted(comparison.candidate_trials(), "trial"), " could show is ",
+                      FormatChange(smallest_seen), "; measure more, or set a tolerance of ",
+                      FormatTolerance(fitting), " in a policy.");
+}
+
 }  // namespace
 
 void ListFaceValues(const Evidence& evidence, const Policy& policy, v1::Verdict& verdict) {
@@ -153,9 +171,12 @@ void ListFaceValues(const Evidence& evidence, const Policy& policy, v1::Verdict&
     const Sides& sides = evidence.stacks.at(subject.stack());
     const Place place = {subject.node(), {subject.gpus().begin(), subject.gpus().end()}};
     const Series* before = sides.baseline.Find(place, gap.benchmark());
-    if (before == nullptr || before->observations.empty()) continue;
-    const double old = TrimmedMean(before->observations);
-    const double now = TrimmedMean(sides.candidate.Find(place, gap.benchmark())->observations);
+    if (before == nullptr || before->observations.empty() ||
+        IsJudgedByDifference(before->benchmark))
+      continue;
+    const Series& after = *sides.candidate.Find(place, gap.benchmark());
+    const double old = TrimmedMean(before->observations) + before->pace.cost();
+    const double now = TrimmedMean(after.observations) + after.pace.cost();
     v1::Comparison one;
     *one.mutable_benchmark() = before->benchmark;
     one.mutable_benchmark()->set_tolerance(
@@ -241,6 +262,8 @@ void Advise(v1::Verdict& verdict) {
                                  FormatTolerance(comparison.benchmark().tolerance()),
                                  ", so more trials will hardly settle it; decide whether that much "
                                  "is acceptable, and set the tolerance in a policy."));
+    } else if (comparison.sequential()) {
+      advice.insert(AdviceForSequential(comparison));
     } else if (comparison.baseline_limited()) {
       advice.insert(absl::StrCat(
           name, ": the baseline, of ", Counted(comparison.baseline_trials(), "trial"),

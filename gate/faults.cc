@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "common/model/node_facts.h"
 #include "common/model/results.h"
 #include "gate/remarks.h"
 #include "gate/run_selection.h"
@@ -133,14 +134,20 @@ void NoteFaults(const Evidence& evidence, v1::Verdict& verdict) {
 }
 
 void KeepStandingFaults(const v1::Stack& stack, v1::Trial& trial) {
+  const std::vector<FactChange> changes = DiffVersions(trial.stack(), stack);
+  const auto has_changed = [&](std::string_view component) {
+    return std::ranges::count(changes, component, &FactChange::name) > 0;
+  };
   EraseMeasurements(trial, [&](const v1::Measurement& measurement) {
     const v1::Benchmark& benchmark = measurement.benchmark();
     // Any other error may be the set-up's, as when the driver's module has yet to be loaded.
     const bool stands = measurement.status() == v1::STATUS_ERROR
                             ? benchmark.name().starts_with("health/")
                             : IsFailure(measurement.status());
-    return !stands || VersionIn(stack, benchmark.component()) !=
-                          VersionIn(trial.stack(), benchmark.component());
+    // A libcuda that did not load is no other libcuda.
+    const bool has_other_libcuda =
+        has_changed("libcuda") && trial.stack().paths().contains("libcuda");
+    return !stands || has_changed(benchmark.component()) || has_other_libcuda;
   });
 }
 

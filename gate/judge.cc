@@ -7,6 +7,8 @@
 #include <set>
 #include <vector>
 
+#include "common/model/results.h"
+#include "gate/answers.h"
 #include "gate/caveats.h"
 #include "gate/cohort_judgement.h"
 #include "gate/controls.h"
@@ -109,6 +111,8 @@ v1::Verdict Judge(const Evidence& evidence, const Policy& policy) {
   NoteFaults(evidence, verdict);
   CheckCoverage(evidence, verdict);
   CheckNodeStatus(evidence, policy.now, verdict);
+  CheckDrivers(evidence, verdict);
+  JudgeAnswers(evidence, policy, verdict);
 
   std::vector<Cohort> cohorts = FormCohorts(evidence, verdict);
   for (Cohort& cohort : cohorts) {
@@ -118,6 +122,8 @@ v1::Verdict Judge(const Evidence& evidence, const Policy& policy) {
     cohort.benchmark.set_tolerance(scale * ToleranceFor(policy, cohort.benchmark, cohort.model));
     cohort.has_chosen_tolerance =
         ChosenTolerance(policy, cohort.benchmark.name(), cohort.model).has_value();
+    if (IsJudgedByDifference(cohort.benchmark))
+      cohort.allowed_difference = AllowedDifference(policy, cohort.benchmark.name(), cohort.model);
     AttachWaivers(policy, cohort);
   }
   for (const CohortJudgement& judgement : JudgeCohorts(cohorts, evidence))

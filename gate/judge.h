@@ -11,7 +11,13 @@ namespace gpugate {
 inline constexpr int kMostRechecks = 3;
 inline constexpr int kRecheckTrials = 8;
 
-// The narrowest default tolerance. A clear slowdown above it is named, whatever lets it pass.
+// Pairs and workloads are judged sequentially: each look adds to the trials of the earlier ones,
+// and the risk of a wrong verdict is shared among so many looks.
+inline constexpr int kMostSequentialLooks = 5;
+inline constexpr int kFewestSequentialTrialsToPass = 5;
+
+// The narrowest unpaired default tolerance. A clear slowdown above it is named, whatever lets it
+// pass.
 inline constexpr double kWorthSaying = 0.03;
 
 // The gate's rule, as docs/gate.md states it. A pure function.

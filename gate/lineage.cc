@@ -1,8 +1,10 @@
 #include "gate/lineage.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "common/base/timestamps.h"
 #include "common/model/suites.h"
@@ -10,10 +12,10 @@
 namespace gpugate {
 namespace {
 
+// All but the versions.
 FactMap FactsDuring(const SummarisedRun& run, const std::vector<v1::StackRecord>& records) {
   const v1::Stack& stack = *run.set.stack;
-  FactMap facts = stack.versions();
-  facts.insert(stack.settings().begin(), stack.settings().end());
+  FactMap facts = stack.settings();
   facts["stack"] = stack.name();
   v1::Inventory hardware;
   *hardware.mutable_gpus() = run.summary.gpus();
@@ -51,6 +53,18 @@ bool ImportedStacksTakeTurns(const std::vector<SummarisedRun>& runs) {
   return returns > 2;
 }
 
+// Leaves out each change that only comes with another.
+void KeepLeadingChanges(std::vector<FactChange>& changes) {
+  for (const auto& [follower, leader] :
+       {std::pair("cuda", "cublas"), {"ptxjit", "libcuda"}, {"libcuda", "driver"}}) {
+    if (std::ranges::count(changes, leader, &FactChange::name) > 0)
+      std::erase_if(changes, [&](const FactChange& change) { return change.name == follower; });
+  }
+  // A new name says less than a new version.
+  if (changes.size() > 1)
+    std::erase_if(changes, [](const FactChange& change) { return change.name == "stack"; });
+}
+
 }  // namespace
 
 std::vector<std::vector<const SummarisedRun*>> SplitIntoLineages(
@@ -71,14 +85,14 @@ Lineage DescribeLineage(const std::vector<const SummarisedRun*>& runs,
                         const std::vector<v1::StackRecord>& records) {
   Lineage lineage = {.node = runs.front()->set.node};
   FactMap before = FactsDuring(*runs.front(), records);
+  const v1::Stack* stack_before = runs.front()->set.stack;
   for (const SummarisedRun* run : runs) {
     FactMap now = FactsDuring(*run, records);
-    std::vector<FactChange> changes = DiffFacts(before, now);
-    // The toolkit's release is read from cuBLAS, and a new name says less than a new version.
-    if (std::ranges::count(changes, "cublas", &FactChange::name) > 0)
-      std::erase_if(changes, [](const FactChange& change) { return change.name == "cuda"; });
-    if (changes.size() > 1)
-      std::erase_if(changes, [](const FactChange& change) { return change.name == "stack"; });
+    std::vector<FactChange> changes =
+        DiffVersions(*std::exchange(stack_before, run->set.stack), *run->set.stack);
+    std::ranges::move(DiffFacts(before, now), std::back_inserter(changes));
+    std::ranges::sort(changes, {}, &FactChange::name);
+    KeepLeadingChanges(changes);
     lineage.runs.push_back({.id = run->set.run, .time = run->set.time, .changes = changes});
     before = std::move(now);
   }

@@ -44,7 +44,7 @@ std::string HowStale(const v1::Stack& measured, const NodeReport& report) {
   if (!report.cuda_error.empty()) return "it now reports: " + report.cuda_error;
   const auto now = report.stacks.find(measured.name());
   if (now == report.stacks.end()) return "it no longer has the stack " + measured.name();
-  std::vector<FactChange> changes = DiffFacts(measured.versions(), now->second.versions());
+  std::vector<FactChange> changes = DiffVersions(measured, now->second);
   std::ranges::move(DiffFacts(measured.settings(), now->second.settings()),
                     std::back_inserter(changes));
   const auto shown = [](const std::string& value) { return value.empty() ? "unset" : value; };

@@ -13,6 +13,7 @@
 #include "common/base/median.h"
 #include "common/base/text.h"
 #include "common/base/timestamps.h"
+#include "common/model/results.h"
 #include "common/model/suites.h"
 #include "gate/oddities.h"
 #include "gate/peer_norm.h"
@@ -189,6 +190,7 @@ class OutlierSearch {
 
   void NameSlowOnes(PeerGroup& group) const {
     const v1::Benchmark& benchmark = *group.benchmark;
+    if (IsJudgedByDifference(benchmark)) return;  // It is no speed.
     std::vector<double> costs;
     absl::flat_hash_map<std::string_view, int> on_node;
     for (const PeerResult& member : group.members) {

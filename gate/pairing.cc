@@ -6,6 +6,8 @@
 #include "absl/container/node_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "common/model/results.h"
+#include "gate/derived_series.h"
 
 namespace gpugate {
 namespace {
@@ -105,14 +107,20 @@ class CohortBuilder {
   Cohort* CohortFor(const Pair& pair, const std::string& model) {
     const v1::Benchmark& benchmark = pair.candidate->benchmark;
     const bool against_model = pair.baseline == nullptr;
-    const Key key = {model, benchmark.name(), benchmark.revision(), against_model};
+    const bool paired = !against_model && WereMadeTogether(*pair.baseline, *pair.candidate);
+    const Key key = {model, benchmark.name(), benchmark.revision(), against_model, paired};
     if (const auto found = cohorts_.find(key); found != cohorts_.end()) return &found->second;
 
-    Cohort cohort = {.stack = stack_, .model = model, .sides = &sides_};
+    Cohort cohort = {.stack = stack_, .model = model, .sides = &sides_, .paired = paired};
+    cohort.sequential =
+        paired || (!against_model && (IsWorkload(benchmark) || IsJudgedByDifference(benchmark)));
     if (against_model) {
       // Nothing says that two hosts have the same CPU.
-      if (pair.place->gpus.empty()) return nullptr;
-      const std::vector<const Series*> peers = index_.Peers(model, benchmark);
+      if (pair.place->gpus.empty() || IsJudgedByDifference(benchmark)) return nullptr;
+      std::vector<const Series*> peers = index_.Peers(model, benchmark);
+      std::erase_if(peers, [&](const Series* peer) {
+        return peer->pace.known() != pair.candidate->pace.known();
+      });
       if (peers.empty()) return nullptr;
       cohort.benchmark = peers.front()->benchmark;
       cohort.peers = PopulationOf(peers);
@@ -122,7 +130,8 @@ class CohortBuilder {
     return &cohorts_.emplace(key, std::move(cohort)).first->second;
   }
 
-  using Key = std::tuple<std::string_view, std::string_view, int, bool>;  // Into the candidate.
+  using Key =
+      std::tuple<std::string_view, std::string_view, int, bool, bool>;  // Into the candidate.
 
   const std::string& stack_;
   const Sides& sides_;
@@ -189,6 +198,7 @@ std::vector<Cohort> FormCohorts(const Evidence& evidence, v1::Verdict& verdict) 
     CohortBuilder(stack, sides, verdict).AppendCohorts(cohorts);
   }
   std::erase_if(cohorts, [](const Cohort& cohort) { return cohort.pairs.empty(); });
+  for (Cohort& cohort : cohorts) DeriveSeries(cohort);
   return cohorts;
 }
 

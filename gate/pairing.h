@@ -4,6 +4,7 @@
 #define GPUGATE_GATE_PAIRING_H_
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -63,6 +64,13 @@ struct Cohort {
   const Sides* sides = nullptr;
   const v1::Waiver* waiver = nullptr;  // One that covers the model as a whole.
   bool has_chosen_tolerance = false;   // By the operator, rather than the benchmark's own.
+  // Each candidate trial was made together with one of the baseline. A pair's two series are then
+  // lined up trial by trial.
+  bool paired = false;
+  // Each pair's candidate has the trials of every look.
+  bool sequential = false;
+  std::optional<double> allowed_difference;      // By the policy, if it is judged by difference.
+  std::vector<std::shared_ptr<Series>> derived;  // The pairs' series that no Side has.
 };
 
 // Also notes in `verdict` each series with results that cannot be compared, and why.

@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "common/base/timestamps.h"
 #include "common/model/patterns.h"
+#include "common/model/results.h"
 #include "common/model/units.h"
 #include "gate/pairing.h"
 #include "gate/pooling.h"
@@ -69,9 +70,10 @@ void ApplyFloor(const Evidence& evidence, const Policy& policy, const v1::Floor&
                          const Series& series) {
     const v1::Benchmark& benchmark = series.benchmark;
     if (benchmark.unit() != floor.unit() || series.observations.empty() ||
+        IsJudgedByDifference(benchmark) ||
         floor.at_most() != (benchmark.better() == v1::BETTER_LOWER))
       return false;
-    const double limit = CostOf(floor.value(), benchmark);
+    const double limit = CostOf(floor.value(), benchmark) - series.pace.cost();
     const double tolerance = std::log1p(ToleranceFor(policy, benchmark, model));
     const std::vector<Observation> trials = PoolRuns(series.observations, {}, tolerance).agreed;
     const double cost = TrimmedMean(trials);
@@ -81,7 +83,7 @@ void ApplyFloor(const Evidence& evidence, const Policy& policy, const v1::Floor&
     v1::Remark remark = MakeRemark(
         "floor", SubjectOf(stack, model, place), benchmark.name(),
         absl::StrFormat("%s %s the floor of %s (%s)",
-                        FormatValue(ValueOf(cost, benchmark), floor.unit()),
+                        FormatValue(ValueOf(cost + series.pace.cost(), benchmark), floor.unit()),
                         certain ? "misses" : "may miss", FormatValue(floor.value(), floor.unit()),
                         floor.target().origin()));
     if (!Waive(evidence, policy, remark, cost - limit, verdict))
@@ -142,7 +144,8 @@ void ApplyCoverage(double least, v1::Verdict& verdict) {
   MoveIf(*verdict.mutable_missing_evidence(), *verdict.mutable_not_covered(),
          [](const v1::Remark& remark) {
            return !remark.subject().node().empty() && remark.benchmark().empty() &&
-                  remark.kind() != "failed_stack" && remark.kind() != "fewer_gpus";
+                  remark.kind() != "failed_stack" && remark.kind() != "libcuda_behind" &&
+                  remark.kind() != "fewer_gpus";
          });
 }
 
@@ -172,6 +175,8 @@ void ApplyPolicy(const Evidence& evidence, const Policy& policy, v1::Verdict& ve
   const v1::Policy& rules = policy.rules;
   *verdict.mutable_policy() = rules;
   for (const v1::ToleranceRule& rule : rules.tolerances())
+    NoteIfUnmatched(evidence, rule.target(), verdict);
+  for (const v1::Allowance& rule : rules.answers())
     NoteIfUnmatched(evidence, rule.target(), verdict);
   for (const v1::Waiver& waiver : rules.waivers())
     NoteIfUnmatched(evidence, waiver.target(), verdict);

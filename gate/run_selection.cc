@@ -36,7 +36,7 @@ std::set<std::string> PreferOthers(Sets& sets, const auto& is_lesser) {
 std::set<std::string> KeepLatestStack(Sets& sets) {
   if (sets.empty()) return {};
   std::erase_if(sets, [latest = sets.back()->stack](const TrialSet* set) {
-    return !DiffFacts(set->stack->versions(), latest->versions()).empty();
+    return !DiffVersions(*set->stack, *latest).empty();
   });
   // An experiment with --env must not take the place of what the node really runs.
   std::set<std::string> experiments =
@@ -173,7 +173,11 @@ int VerdictAgainstStack(const TrialSet& set, std::span<const TrialSet> history) 
   int verdict = 0;
   for (const TrialSet& other : history) {
     if (other.stack->name() != set.stack->name() || !HasSettingsOf(*set.stack, *other.stack) ||
-        !DiffFacts(other.stack->versions(), set.stack->versions()).empty())
+        !DiffVersions(*other.stack, *set.stack).empty())
+      continue;
+    // A user's program also fails when its own code changes.
+    if (other.suite != set.suite && (other.suite.starts_with(kWorkloadSuitePrefix) ||
+                                     set.suite.starts_with(kWorkloadSuitePrefix)))
       continue;
     if (other.was_accepted) {
       verdict = 0;

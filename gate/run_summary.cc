@@ -45,6 +45,7 @@ v1::RunSummary RunSummariser::Finish() && {
     result.set_limit(attempts.limit);
     v1::Conditions& conditions = medians[count / 2].second;
     conditions.clear_timeline();
+    conditions.clear_host_paces();
     if (conditions.ByteSizeLong() > 0) *result.mutable_conditions() = std::move(conditions);
   }
   return std::move(summary_);

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/base/phrases.h"
+#include "common/model/results.h"
 
 namespace gpugate {
 namespace {
@@ -47,8 +48,9 @@ std::map<std::string, std::string> FindSickGpus(const Side& accepted, const Side
   for (const auto& [place, results] : now.places()) {
     for (const auto& [name, series] : results.series) {
       const Series* before = accepted.Find(place, name);
-      if (series.benchmark.bound() == v1::BOUND_HOST || !CanBeCompared(&series) ||
-          !CanBeCompared(before) || !SameRevision(before->benchmark, series.benchmark)) {
+      if (series.benchmark.bound() == v1::BOUND_HOST || IsJudgedByDifference(series.benchmark) ||
+          !CanBeCompared(&series) || !CanBeCompared(before) ||
+          !SameRevision(before->benchmark, series.benchmark)) {
         continue;
       }
       const double limit = std::log1p(

@@ -25,21 +25,51 @@ void AddTo(ConditionsSeen& seen, const v1::Conditions& now) {
   seen.transports.insert(now.transports().begin(), now.transports().end());
 }
 
-void AddTo(Series& series, const v1::Measurement& measurement, int run) {
+// Takes out of each sample the part that the host's pace beside it explains.
+double CostAtStandardPace(const v1::Measurement& measurement, double raw_cost, HostPace& pace) {
+  constexpr double kStandardPace = 20e-6;  // Any would do, since it cancels in a comparison.
+  const v1::Conditions& conditions = measurement.conditions();
+  if (conditions.host_paces_size() != measurement.samples_size()) return raw_cost;
+  std::vector<double> costs(measurement.samples_size());
+  for (int i = 0; i < measurement.samples_size(); ++i) {
+    costs[i] = CostOf(measurement.samples(i), measurement.benchmark()) -
+               (conditions.pace_exponent() * std::log(conditions.host_paces(i) / kStandardPace));
+  }
+  const double cost = Median(costs);
+  const std::vector<double> paces(conditions.host_paces().begin(), conditions.host_paces().end());
+  pace.Add(Median(paces), raw_cost - cost);
+  return cost;
+}
+
+PairHalf HalfOf(const v1::Measurement& measurement, const v1::Trial& trial) {
+  PairHalf half = {.pair = trial.pair(),
+                   .run = trial.run(),
+                   .tolerance = measurement.conditions().paired_tolerance()};
+  for (const double sample : measurement.samples())
+    half.costs.push_back(CostOf(sample, measurement.benchmark()));
+  return half;
+}
+
+void AddTo(Series& series, const v1::Measurement& measurement, const v1::Trial& trial) {
+  const int run = trial.run();
   const v1::Benchmark& benchmark = measurement.benchmark();
   if (series.attempts == 0 || !SameRevision(series.benchmark, benchmark)) {
     if (series.failures == 0) series = {};
     series.benchmark = benchmark;
     series.observations.clear();
+    series.pace = {};
+    series.halves.clear();
   }
   ++series.attempts;
   if (measurement.status() == v1::STATUS_OK) {
     const auto& samples = measurement.samples();
+    const double cost = CostOf(samples.size() == 1 ? samples[0] : Median(samples), benchmark);
     series.observations.reserve(kDefaultTrials);
     series.observations.push_back(
         {.run = run,
          .counted_clock_mhz = measurement.conditions().counted_sm_clock_mhz(),
-         .cost = CostOf(samples.size() == 1 ? samples[0] : Median(samples), benchmark)});
+         .cost = CostAtStandardPace(measurement, cost, series.pace)});
+    if (trial.pair() != 0) series.halves.push_back(HalfOf(measurement, trial));
     if (measurement.has_conditions()) AddTo(series.conditions, measurement.conditions());
     return;
   }
@@ -54,11 +84,20 @@ void AddTo(Series& series, const v1::Measurement& measurement, int run) {
 
 }  // namespace
 
+void HostPace::Add(double seconds, double cost_taken_out) {
+  log_sum_ += static_cast<float>(std::log(seconds));
+  cost_sum_ += static_cast<float>(cost_taken_out);
+  ++trials_;
+}
+
 void Side::Add(const v1::Trial& trial) {
   NodeState& node = nodes_[trial.node()];
   node.stack = trial.stack();
   node.gpus.assign(trial.gpus().begin(), trial.gpus().end());
   node.doctor_errors.assign(trial.doctor_errors().begin(), trial.doctor_errors().end());
+  node.notes.insert(trial.notes().begin(), trial.notes().end());
+  for (const auto& [library, version] : trial.workload_libraries())
+    node.workload_libraries[library] = version;
   node.time = FromTimestamp(trial.start_time());
   std::vector<v1::Gpu>& fewest = node.fewest_gpus.try_emplace(trial.run(), node.gpus).first->second;
   if (node.gpus.size() < fewest.size()) fewest = node.gpus;
@@ -71,8 +110,20 @@ void Side::Add(const v1::Trial& trial) {
     PlaceResults* results =
         known != seen.rend() ? known->second
                              : seen.emplace_back(&measurement, &PlaceOf(measurement, trial)).second;
-    AddTo(results->series[measurement.benchmark().name()], measurement, trial.run());
+    AddTo(results->series[measurement.benchmark().name()], measurement, trial);
   }
+  for (const v1::Output& output : trial.outputs()) AddOutput(output, trial.node());
+}
+
+void Side::AddOutput(const v1::Output& output, const std::string& node) {
+  Place place = {.node = node, .gpus = {output.gpus().begin(), output.gpus().end()}};
+  std::ranges::sort(place.gpus);
+  const auto results = places_.find(place);
+  if (results == places_.end()) return;
+  auto& known = results->second.outputs[output.benchmark()];
+  const auto same = std::ranges::find(known, output.digest(), &v1::Output::digest);
+  auto shared = same == known.end() ? std::make_shared<const v1::Output>(output) : *same;
+  known.push_back(std::move(shared));
 }
 
 Side::PlaceResults& Side::PlaceOf(const v1::Measurement& measurement, const v1::Trial& trial) {
@@ -118,11 +169,11 @@ bool SameRevision(const v1::Benchmark& a, const v1::Benchmark& b) {
 }
 
 double CostOf(double value, const v1::Benchmark& benchmark) {
-  return Sign(benchmark) * std::log(value);
+  return IsJudgedByDifference(benchmark) ? value : Sign(benchmark) * std::log(value);
 }
 
 double ValueOf(double cost, const v1::Benchmark& benchmark) {
-  return std::exp(Sign(benchmark) * cost);
+  return IsJudgedByDifference(benchmark) ? cost : std::exp(Sign(benchmark) * cost);
 }
 
 }  // namespace gpugate

@@ -1,8 +1,11 @@
 #ifndef GPUGATE_GATE_SIDE_H_
 #define GPUGATE_GATE_SIDE_H_
 
+#include <cmath>
 #include <compare>
+#include <cstdint>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -45,10 +48,37 @@ struct ConditionsSeen {
   std::set<std::string> transports;
 };
 
+// One trial's half of a pair.
+struct PairHalf {
+  uint64_t pair = 0;
+  int run = 0;
+  double tolerance = 0;       // Zero unless its samples were taken in turns with the other half's.
+  std::vector<double> costs;  // Of each sample.
+};
+
+// How fast the host was over a series.
+class HostPace {
+ public:
+  void Add(double seconds, double cost_taken_out);
+
+  bool known() const { return trials_ > 0; }
+  double seconds() const { return known() ? std::exp(log_sum_ / trials_) : 0; }
+  // What to add to the series' mean cost to get the one that was measured.
+  double cost() const { return known() ? cost_sum_ / trials_ : 0; }
+
+ private:
+  float log_sum_ = 0;
+  float cost_sum_ = 0;
+  int trials_ = 0;
+};
+
 // Every attempt at one benchmark in one place.
 struct Series {
   v1::Benchmark benchmark;
+  // Their costs are those of a host at one standard pace, where the pace was measured.
   std::vector<Observation> observations;
+  HostPace pace;
+  std::vector<PairHalf> halves;
   ConditionsSeen conditions;
   int attempts = 0;
   int failures = 0;
@@ -64,6 +94,8 @@ class Side {
   struct PlaceResults {
     std::string model;
     std::map<std::string, Series> series;  // By benchmark.
+    // Of each trial, by benchmark. Equal ones are shared.
+    std::map<std::string, std::vector<std::shared_ptr<const v1::Output>>> outputs;
     std::vector<v1::Rank> ranks;  // Of a collective over several GPUs, in its latest trial.
 
     const Series* Find(const std::string& benchmark) const;
@@ -77,6 +109,9 @@ class Side {
     absl::Time time;
     // For each run, the GPUs of the trial that had the fewest.
     std::map<int, std::vector<v1::Gpu>> fewest_gpus;
+    // These two are over all of its trials.
+    std::set<std::string> notes;
+    google::protobuf::Map<std::string, std::string> workload_libraries;
 
     const v1::Gpu* FindGpu(const std::string& uuid) const;
   };
@@ -95,6 +130,7 @@ class Side {
   const Series* Find(const Place& place, const std::string& benchmark) const;
 
  private:
+  void AddOutput(const v1::Output& output, const std::string& node);
   PlaceResults& PlaceOf(const v1::Measurement& measurement, const v1::Trial& trial);
 
   std::map<Place, PlaceResults> places_;
@@ -104,7 +140,8 @@ class Side {
 // Whether results of the two may be compared.
 bool SameRevision(const v1::Benchmark& a, const v1::Benchmark& b);
 
-// Between a value in the benchmark's unit and its cost.
+// Between a value in the benchmark's unit and its cost. One that is judged by difference is its own
+// cost.
 double CostOf(double value, const v1::Benchmark& benchmark);
 double ValueOf(double cost, const v1::Benchmark& benchmark);
 

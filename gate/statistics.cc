@@ -161,6 +161,17 @@ Estimate EstimateShift(std::span<const Observation> baseline,
   return std::ranges::max(between_trials, between_runs, {}, &Estimate::variance);
 }
 
+Estimate EstimateMeanDifference(std::span<const double> differences, double least_spread) {
+  constexpr size_t kFewestTrimmed = 8;
+  const auto count = static_cast<double>(differences.size());
+  Estimate mean = DescribeSample(differences);
+  mean.variance /= count;
+  if (differences.size() >= kFewestTrimmed)
+    mean = EstimateTrimmedMean({differences.begin(), differences.end()});
+  mean.variance = std::max(mean.variance, least_spread * least_spread / count);
+  return mean;
+}
+
 Estimate WithErrorOf(const Estimate& estimate, const Estimate& other) {
   if (other.variance == 0) return estimate;
   return Sum(

@@ -62,6 +62,10 @@ Estimate EstimateCost(std::span<const Observation> observations, double least_sp
 Estimate EstimateShift(std::span<const Observation> baseline,
                        std::span<const Observation> candidate, double least_spread);
 
+// The mean of the differences within pairs. Fewer than eight are not trimmed, since too few degrees
+// of freedom would be left.
+Estimate EstimateMeanDifference(std::span<const double> differences, double least_spread);
+
 // `estimate`, with the error of an independent one added to its own.
 Estimate WithErrorOf(const Estimate& estimate, const Estimate& other);
 

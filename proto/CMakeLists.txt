@@ -37,5 +37,9 @@ protobuf_generate(TARGET gpugate_rollout_grpc LANGUAGE grpc IMPORT_DIRS .
                   PLUGIN protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
 target_link_libraries(gpugate_rollout_grpc PUBLIC gpugate_rollout_proto gRPC::grpc++)
 
-set_target_properties(gpugate_proto gpugate_grpc gpugate_rollout_proto gpugate_rollout_grpc
-                      PROPERTIES COMPILE_WARNING_AS_ERROR OFF UNITY_BUILD OFF)
+foreach(library gpugate_proto gpugate_grpc gpugate_rollout_proto gpugate_rollout_grpc)
+  set_target_properties(${library} PROPERTIES COMPILE_WARNING_AS_ERROR OFF UNITY_BUILD OFF)
+  target_link_libraries(${library} PRIVATE gpugate_options)
+  target_compile_options(${library} PRIVATE -w)
+  target_precompile_headers(${library} REUSE_FROM ${GPUGATE_PRECOMPILED})
+endforeach()

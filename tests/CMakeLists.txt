@@ -77,6 +77,9 @@ gpugate_test(agent_test FOLDER agent LINKS gpugate_agent_daemon)
 gpugate_test(coordinator_test FOLDER coordinator LINKS gpugate_coordinator_api rollout_simulation)
 gpugate_test(cli_test FOLDER cli)
 
+add_library(pretend_cudnn MODULE data/pretend_cudnn.cc)
+set_target_properties(pretend_cudnn PROPERTIES OUTPUT_NAME cudnn SUFFIX .so.9)
+
 add_library(volta_only MODULE data/volta_only.cu)
 set_target_properties(volta_only PROPERTIES CUDA_ARCHITECTURES 70-real)
 target_link_libraries(volta_only PRIVATE gpugate_options)

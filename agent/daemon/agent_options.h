@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
-#include "agent/inventory/stacks.h"
+#include "agent/daemon/config.h"
 #include "agent/trials/runner_process.h"
 #include "common/base/environment.h"
 #include "common/rpc/endpoint.h"
@@ -21,12 +21,13 @@ struct AgentOptions {
   std::filesystem::path labels_file;  // Holds more labels, and may change.
   std::filesystem::path state_dir;
   RunnerOptions runner;
-  std::vector<StackConfig> stacks;
+  AgentConfig config;
   // How often an idle agent looks for a changed stack. It also looks before every assignment.
   absl::Duration inventory_interval = absl::Minutes(5);
   bool examine_once = false;  // For an agent that lasts only as long as one command.
   std::string free_command;   // For /bin/sh. Succeeds if the node's GPUs may be used.
   bool share_gpus = false;    // Use the GPUs even if the driver shows another job.
+  bool asks_doctor = true;    // As in a TrialPlan.
   bool require_gpu = false;   // Do not start if no GPU can be seen.
   bool once = false;          // Ask to be dismissed when no work is due.
 };

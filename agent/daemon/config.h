@@ -6,11 +6,17 @@
 
 #include "absl/status/statusor.h"
 #include "agent/inventory/stacks.h"
+#include "agent/trials/workload_config.h"
 
 namespace gpugate {
 
-// The stacks that an agent's config file adds. docs/stacks.md has the format.
-absl::StatusOr<std::vector<StackConfig>> LoadStackConfigs(const std::filesystem::path& file);
+// What an agent's config file adds. docs/stacks.md and docs/workloads.md have the format.
+struct AgentConfig {
+  std::vector<StackConfig> stacks;
+  std::vector<WorkloadConfig> workloads;
+};
+
+absl::StatusOr<AgentConfig> LoadAgentConfig(const std::filesystem::path& file);
 
 }  // namespace gpugate
 

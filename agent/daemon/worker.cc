@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <set>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -16,6 +17,7 @@
 #include "agent/daemon/stack_under_test.h"
 #include "agent/trials/benchmark_filter.h"
 #include "agent/trials/busy.h"
+#include "agent/trials/paired_driver.h"
 #include "agent/trials/runner_queries.h"
 #include "common/base/digest.h"
 #include "common/base/files.h"
@@ -52,15 +54,27 @@ absl::StatusOr<std::string> IdentifyAgent(const std::filesystem::path& state_dir
                              ReadFile("/proc/sys/kernel/random/boot_id").value_or("")));
 }
 
+// With them, a workload could pass itself off as the agent.
+std::vector<std::string> SecretPathsOf(const AgentOptions& options) {
+  std::vector<std::string> paths = {options.coordinator.token_file, options.coordinator.key_file};
+  std::erase(paths, "");
+  for (std::string& path : paths) path = std::filesystem::absolute(path);
+  return paths;
+}
+
 // Returns a driver for the assignment's stack, and a second for its `against` stack, if it has one.
 absl::StatusOr<std::vector<TrialDriver>> PrepareDrivers(const v1::Assignment& assignment,
                                                         const v1::Inventory& inventory,
                                                         const AgentOptions& options) {
-  ASSIGN_OR_RETURN(const v1::Catalogue catalogue, ReadCatalogue(options.runner));
+  ASSIGN_OR_RETURN(v1::Catalogue catalogue, ReadCatalogue(options.runner));
+  AddToCatalogue(options.config.workloads, catalogue);
   TrialPlan plan = {.node = options.node,
                     .gpus = assignment.gpus_per_node(),
                     .iterations = assignment.iterations(),
-                    .gives_way = !options.share_gpus};
+                    .gives_way = !options.share_gpus,
+                    .workloads = options.config.workloads,
+                    .secret_paths = SecretPathsOf(options),
+                    .asks_doctor = options.asks_doctor};
   ASSIGN_OR_RETURN(const v1::Catalogue suite,
                    SelectSuite(catalogue, {assignment.suite().begin(), assignment.suite().end()}));
   ASSIGN_OR_RETURN(plan.benchmarks, SelectBenchmarks(suite, {assignment.benchmarks().begin(),
@@ -76,6 +90,24 @@ absl::StatusOr<std::vector<TrialDriver>> PrepareDrivers(const v1::Assignment& as
     drivers.push_back(std::move(driver));
   }
   return drivers;
+}
+
+// Two stacks share the numbers in the order ABBA.
+bool IsOfSecondStack(int number) { return number % 4 >= 2; }
+
+// Makes the trial `number`, and with two stacks the other one of its pair.
+absl::StatusOr<std::vector<v1::Trial>> MakeTrials(int number, std::vector<TrialDriver>& drivers,
+                                                  PairedDriver& paired) {
+  std::vector<v1::Trial> trials(1);
+  if (drivers.size() == 1) {
+    ASSIGN_OR_RETURN(trials.front(), drivers.front().RunTrial());
+  } else {
+    ASSIGN_OR_RETURN(trials, paired.RunPair());
+    if (number % 2 == 0) --number;
+    if (IsOfSecondStack(number)) std::ranges::reverse(trials);
+  }
+  for (v1::Trial& trial : trials) trial.set_number(number++);
+  return trials;
 }
 
 void LogFailures(const v1::Trial& trial) {
@@ -100,7 +132,7 @@ absl::StatusOr<std::unique_ptr<Worker>> Worker::Start(const AgentOptions& option
   hello.set_once(options.once);
   *hello.mutable_labels() = labels.labels();
   ASSIGN_OR_RETURN(*hello.mutable_agent_id(), IdentifyAgent(options.state_dir, lock));
-  ASSIGN_OR_RETURN(*hello.mutable_inventory(), ExamineNode(options.runner, options.stacks));
+  ASSIGN_OR_RETURN(*hello.mutable_inventory(), ExamineNode(options.runner, options.config.stacks));
   if (options.require_gpu && hello.inventory().gpus().empty()) {
     const std::string& cause = hello.inventory().cuda_error();
     return absl::FailedPreconditionError("--require-gpu is set, and no GPU can be seen" +
@@ -202,21 +234,25 @@ absl::Status Worker::Do(const v1::Assignment& assignment) {
   RETURN_IF_ERROR(RefreshInventory());
   ASSIGN_OR_RETURN(std::vector<TrialDriver> drivers,
                    PrepareDrivers(assignment, inventory_, options_));
-  const bool gives_way = assignment.give_way() || !options_.free_command.empty();
-  for (const int number : assignment.trials()) {
-    // Two stacks alternate in the order ABBA, so that a steady drift affects both alike.
-    TrialDriver& driver = number % 4 >= 2 ? drivers.back() : drivers.front();
-    if (!assignment.group_key().empty()) return DoInGroup(assignment, driver);
-    v1::TrialReport report;
-    report.set_run_key(assignment.run_key());
-    ASSIGN_OR_RETURN(*report.mutable_trial(), driver.RunTrial());
+  if (!assignment.group_key().empty() && !assignment.trials().empty())
+    return DoInGroup(assignment,
+                     IsOfSecondStack(assignment.trials(0)) ? drivers.back() : drivers.front());
+  PairedDriver paired(drivers.front(), drivers.back());
+  std::set<int> missing(assignment.trials().begin(), assignment.trials().end());
+  while (!missing.empty()) {
+    ASSIGN_OR_RETURN(std::vector<v1::Trial> trials, MakeTrials(*missing.begin(), drivers, paired));
     // A job that is running now may have shared the GPUs during the trial, which is then discarded.
-    if (gives_way) {
+    if (assignment.give_way() || !options_.free_command.empty()) {
       RETURN_IF_ERROR(CheckFree());
     }
-    report.mutable_trial()->set_run(assignment.run());
-    report.mutable_trial()->set_number(number);
-    Report(report);
+    for (v1::Trial& trial : trials) {
+      if (missing.erase(trial.number()) == 0) continue;
+      v1::TrialReport report;
+      report.set_run_key(assignment.run_key());
+      trial.set_run(assignment.run());
+      *report.mutable_trial() = std::move(trial);
+      Report(report);
+    }
   }
   return absl::OkStatus();
 }
@@ -272,7 +308,7 @@ absl::Status Worker::CheckFree() const {
 
 absl::Status Worker::RefreshInventory() {
   if (options_.examine_once) return absl::OkStatus();
-  ASSIGN_OR_RETURN(inventory_, ExamineNode(options_.runner, options_.stacks));
+  ASSIGN_OR_RETURN(inventory_, ExamineNode(options_.runner, options_.config.stacks));
   const absl::MutexLock lock(mutex_);
   if (!MessageDifferencer::Equals(inventory_, hello_.inventory())) {
     *hello_.mutable_inventory() = inventory_;

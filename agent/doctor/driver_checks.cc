@@ -100,7 +100,8 @@ bool NoModuleMatches(const CheckContext& context, const v1::Library& library) {
 Findings VersionMismatch(const CheckContext& context) {
   for (const char* component : {"libcuda", "nvml"}) {
     const v1::Library* library = PickedLibrary(context.stack, component);
-    if (library == nullptr || !library->kind().empty() ||
+    const bool works = library == context.libcuda && context.CuInitReturned(kSuccess);
+    if (library == nullptr || !library->kind().empty() || works ||
         !DottedVersion(library->version().value()).Contradicts(context.module)) {
       continue;
     }

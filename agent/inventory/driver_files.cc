@@ -150,6 +150,11 @@ void RecogniseLinkedCompat(const Root& root, const v1::Inventory& inventory,
   const std::string& module_text = inventory.driver().kernel_module().value();
   const DottedVersion module(module_text);
   const DottedVersion version(libcuda->version().value());
+  // Whoever names a newer driver as a stack means it to run over the module that is loaded.
+  if (libcuda->found_by() == "stack" && version.Contradicts(module) && version > module) {
+    libcuda->set_kind("compat");
+    return;
+  }
   // A compat package has no NVML, whereas an upgrade that awaits its reboot replaces both.
   const auto nvml = picked("nvml");
   const DottedVersion nvml_version(nvml == libraries.end() ? "" : nvml->version().value());

@@ -107,6 +107,11 @@ std::vector<std::string> ElfFile::DynamicStrings(int64_t tag) const {
   return found;
 }
 
+std::string ElfFile::SoName() const {
+  const std::vector<std::string> names = DynamicStrings(DT_SONAME);
+  return names.empty() ? "" : names.front();
+}
+
 std::vector<std::string> ElfFile::Needed() const { return DynamicStrings(DT_NEEDED); }
 
 std::vector<std::string> ElfFile::RunPath() const {

@@ -24,6 +24,9 @@ class ElfFile {
   // At most `limit` bytes of a section.
   std::string Section(std::string_view name, uint64_t limit) const;
 
+  // The name by which programs ask for it. Empty if it has none.
+  std::string SoName() const;
+
   // The libraries that it links to.
   std::vector<std::string> Needed() const;
 

@@ -94,6 +94,8 @@ std::vector<v1::Library> LibraryScanner::Scan(const std::vector<SearchFolder>& p
     for (v1::Library library : In(folder.path)) {
       const bool listed = folder.only_file.empty() ||
                           root_.Resolve(Join(folder.path, folder.only_file)) == library.real_path();
+      // An unpacked driver has an NVML too, but only the kernel module's own can work.
+      if (folder.found_by == "stack" && library.component() == "nvml") continue;
       if (!listed || !seen.insert(library.real_path()).second) continue;
       library.set_found_by(folder.found_by);
       library.set_configured_in(folder.configured_in);

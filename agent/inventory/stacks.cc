@@ -8,12 +8,14 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "agent/inventory/driver_files.h"
+#include "agent/inventory/elf.h"
 #include "agent/inventory/frameworks.h"
 #include "agent/inventory/libraries.h"
 #include "agent/inventory/library_facts.h"
 #include "agent/inventory/python_needs.h"
 #include "agent/inventory/toolkits.h"
 #include "agent/inventory/version.h"
+#include "common/model/components.h"
 #include "common/model/suites.h"
 
 namespace gpugate {
@@ -113,6 +115,9 @@ class StackFinder {
       for (const char* folder : {"", "lib64", "lib", "build/lib"})
         AddFolders({Join(root, folder)}, stack);
     }
+    for (const char* folder : {"cuda-compat", "compat"}) {
+      if (stack.library_path().empty()) AddFolders({Join(root, folder)}, stack);
+    }
     Paths folders = config.library_path;
     folders.insert(folders.end(), stack.library_path().begin(), stack.library_path().end());
     stack.mutable_library_path()->Assign(folders.begin(), folders.end());
@@ -121,6 +126,33 @@ class StackFinder {
     stack.set_path(root);
     stack.set_active_python(false);
     return stack;
+  }
+
+  // Only a libcuda that is newer than the kernel module can run over it.
+  void AddDrivers(const std::vector<PythonEnvironment>& environments) {
+    Paths folders = site_.Find({"/usr/local/cuda*/compat", "/usr/local/cuda*/compat/lib*",
+                                "/opt/NVIDIA-Linux-*", "~/NVIDIA-Linux-*", "~/*/NVIDIA-Linux-*"});
+    for (const v1::Toolkit& toolkit : inventory_.toolkits())
+      folders.push_back(Join(toolkit.path(), "compat"));
+    for (const PythonEnvironment& environment : environments)
+      folders.push_back(Join(environment.prefix, "cuda-compat"));
+    const DottedVersion module(inventory_.driver().kernel_module().value());
+    std::set<std::string> versions;
+    for (const std::string& folder : folders) {
+      for (const v1::Library& library : scanner_.In(folder)) {
+        const std::string& version = library.version().value();
+        if (library.component() != "libcuda" || !module.known() ||
+            !DottedVersion(version).Contradicts(module) || DottedVersion(version) < module ||
+            !versions.insert(version).second) {
+          continue;
+        }
+        v1::InstalledStack stack;
+        stack.set_kind("driver");
+        stack.set_path(site_.root.Resolve(folder).value_or(folder));
+        stack.add_library_path(stack.path());
+        Add("driver-" + version, std::move(stack));
+      }
+    }
   }
 
   void Add(const std::string& name, v1::InstalledStack stack, const Paths& elsewhere = {}) {
@@ -268,6 +300,7 @@ void FindStacks(const Site& site, const Packages& system_packages,
     const std::string name = StackName(stack.kind(), environment.prefix);
     finder.Add(name, std::move(stack));
   }
+  finder.AddDrivers(environments);
 }
 
 std::string StackName(const std::string& kind, const std::string& path) {
@@ -290,6 +323,26 @@ absl::StatusOr<const v1::InstalledStack*> FindStack(const v1::Inventory& invento
   }
   return absl::NotFoundError(absl::StrCat("there is no stack \"", name,
                                           "\"; the stacks are: ", absl::StrJoin(names, ", ")));
+}
+
+OwnLibraries LibrariesOf(const v1::InstalledStack& stack) {
+  const Root root;
+  OwnLibraries libraries;
+  for (const std::string& folder : stack.library_path()) {
+    OwnLibraries by_soname;
+    for (const std::string& name : root.List(folder)) {
+      const std::string path = Join(folder, name);
+      if (ComponentOfFile(name).empty() || root.Size(path).value_or(0) == 0) continue;
+      const ElfFile file(root.Open(path));
+      if (file.is_32_bit()) continue;
+      libraries.emplace(name, root.Resolve(path).value_or(path));
+      // An unpacked driver has none of the links that its installer makes.
+      if (const std::string soname = BaseName(file.SoName()); ComponentOfFile(soname) == "libcuda")
+        by_soname.emplace(soname, root.Resolve(path).value_or(path));
+    }
+    libraries.merge(by_soname);
+  }
+  return libraries;
 }
 
 Environment EnvironmentFor(const v1::InstalledStack& stack, Environment environment) {

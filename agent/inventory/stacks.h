@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "agent/inventory/python.h"
+#include "agent/trials/own_libraries.h"
 
 namespace gpugate {
 
@@ -17,8 +18,8 @@ struct StackConfig {
   Environment settings;
 };
 
-// Adds the default stack, then one for each toolkit, Python environment with CUDA in it, and
-// config. `inventory` must already hold its toolkits.
+// Adds the default stack, then one for each toolkit, Python environment with CUDA in it,
+// config, and user-space driver. `inventory` must already hold its toolkits.
 void FindStacks(const Site& site, const Packages& system_packages,
                 const std::vector<PythonEnvironment>& environments,
                 const std::vector<StackConfig>& configs, v1::Inventory& inventory);
@@ -29,6 +30,9 @@ std::string StackName(const std::string& kind, const std::string& path);
 // If there is no such stack, the NotFound error lists those that exist.
 absl::StatusOr<const v1::InstalledStack*> FindStack(const v1::Inventory& inventory,
                                                     const std::string& name);
+
+// Reads the stack's folders on this machine.
+OwnLibraries LibrariesOf(const v1::InstalledStack& stack);
 
 // `environment`, changed so that a program started in it loads `stack`.
 Environment EnvironmentFor(const v1::InstalledStack& stack, Environment environment);

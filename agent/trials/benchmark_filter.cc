@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/model/collective_names.h"
 #include "common/model/patterns.h"
+#include "common/model/results.h"
 #include "common/model/suites.h"
 
 namespace gpugate {
@@ -18,7 +19,11 @@ bool Mark(const v1::Catalogue& catalogue, const std::string& pattern, bool mark,
   bool matched = false;
   for (int i = 0; i < catalogue.entries_size(); ++i) {
     const std::string& name = catalogue.entries(i).benchmark().name();
-    if (whole_name ? name != pattern : !MatchesBenchmark(pattern, name)) continue;
+    // A workload runs as a whole, whichever of its metrics is asked for.
+    const bool names_a_metric =
+        mark && name.starts_with(kWorkloadPrefix) && pattern.starts_with(name + "/");
+    if (!names_a_metric && (whole_name ? name != pattern : !MatchesBenchmark(pattern, name)))
+      continue;
     const std::string family = name.substr(0, name.find('/'));
     if (mark && catalogue.entries(i).opt_in() && !pattern.starts_with(family)) continue;
     marks[i] = mark;
@@ -36,6 +41,10 @@ absl::StatusOr<v1::Catalogue> Select(v1::Catalogue catalogue,
     const std::string pattern = WithoutSmallerSize(word.substr(wanted ? 0 : 1));
     if (Mark(catalogue, pattern, wanted, marks) || optional.contains(word)) continue;
     const std::optional<Collective> collective = ParseCollective(pattern);
+    if (pattern.starts_with(kWorkloadPrefix.substr(0, kWorkloadPrefix.size() - 1))) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("no workload of this node's config matches \"", pattern, "\""));
+    }
     if (!collective) {
       return absl::InvalidArgumentError(absl::StrCat("no benchmark matches \"", pattern,
                                                      "\"; gpugate bench --list shows them all"));

@@ -49,16 +49,16 @@ absl::Status GpuMonitor::BeginTrial() {
     const GpuReading seen = SightingOf(gpu, readings);
     // Only the first trial's count is kept. Otherwise a job that started between trials would be
     // taken for a process that is always there.
-    if (seen.has_contexts()) contexts_.try_emplace(gpu, seen.contexts() + 1);
+    if (seen.has_contexts()) contexts_.try_emplace(gpu, seen.contexts());
   }
   return absl::OkStatus();
 }
 
-absl::Status GpuMonitor::CheckAlone(int guests, bool must) {
+absl::Status GpuMonitor::CheckAlone(int own_contexts, bool must) {
   if (!must && SteadyNow() < next_look_) return absl::OkStatus();
   ASSIGN_OR_RETURN(const GpuReadings readings, Look(/*for_errors=*/false));
   for (const auto& [gpu, expected] : contexts_) {
-    if (SightingOf(gpu, readings).contexts() > expected + guests) {
+    if (SightingOf(gpu, readings).contexts() > expected + own_contexts) {
       return Busy(gpu + ": another job began to use it during the trial");
     }
   }

@@ -22,13 +22,18 @@ class GpuMonitor {
   absl::Status BeginTrial();
 
   // Call this between benchmarks. Returns Busy if another job has arrived: since the first trial
-  // began, a GPU has gained more contexts than its own runner and `guests` other runners explain.
+  // began, a GPU has gained more contexts than the `own_contexts` of gpugate explain.
   // It asks the driver at most a few times a second, unless `must` is set.
-  absl::Status CheckAlone(int guests, bool must);
+  absl::Status CheckAlone(int own_contexts, bool must);
 
   // Returns a failed result for each kind of hardware error that is new, and a skipped result for
   // each kind that the driver does not show. Each has its GPU's UUID.
   absl::StatusOr<std::vector<v1::Measurement>> EndTrial();
+
+  // Who uses the GPUs' memory now. Empty if that cannot be told.
+  runner::v1::GpuReadings ReadUsage() {
+    return Look(/*for_errors=*/false).value_or(runner::v1::GpuReadings());
+  }
 
  private:
   absl::StatusOr<runner::v1::GpuReadings> Look(bool for_errors);
@@ -36,7 +41,7 @@ class GpuMonitor {
   RunnerOptions options_;
   std::vector<std::string> gpus_;
   std::unique_ptr<RunnerProcess> runner_;
-  std::map<std::string, int> contexts_;  // Expected on each GPU.
+  std::map<std::string, int> contexts_;  // That each GPU had at the start.
   absl::Time next_look_;
 };
 

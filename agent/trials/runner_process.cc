@@ -31,18 +31,21 @@ constexpr absl::Duration kTimeToAbort = absl::Seconds(4);
 // Tearing down a context takes a while, and would disturb the next runner's start.
 constexpr absl::Duration kExitPatience = absl::Seconds(10);
 
-// If a rank failed only because it was left waiting, the others are still awaited. The one that
-// never answers is the cause.
-bool StopsACollective(const Response& response) {
-  return BreaksTheGroup(response.result().status()) && !response.result().victim();
+std::filesystem::path BesideThisProgram(const char* name) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / name;
 }
 
 }  // namespace
 
+bool StopsACollective(const Response& response) {
+  return response.has_result() && BreaksTheGroup(response.result().status()) &&
+         !response.result().victim();
+}
+
 std::filesystem::path DefaultRunnerPath() {
   if (const char* path = std::getenv("GPUGATE_RUNNER")) return path;
-  std::error_code ignored;
-  return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / "gpugate-runner";
+  return BesideThisProgram("gpugate-runner");
 }
 
 absl::StatusOr<std::unique_ptr<RunnerProcess>> RunnerProcess::Spawn(const RunnerOptions& options) {
@@ -58,18 +61,50 @@ absl::StatusOr<std::unique_ptr<RunnerProcess>> RunnerProcess::Spawn(const Runner
   return absl::WrapUnique(new RunnerProcess(std::move(process), std::move(ours)));
 }
 
+absl::StatusOr<std::unique_ptr<RunnerProcess>> RunnerProcess::OpenSupervisor(
+    const std::string& socket, RunnerOptions options) {
+  std::unique_ptr<RunnerProcess> supervisor;
+  if (socket.empty()) {
+    options.program = BesideThisProgram("gpugate-workload");
+    ASSIGN_OR_RETURN(supervisor, Spawn(options));
+  } else {
+    ASSIGN_OR_RETURN(UniqueFd connection, ConnectTo(socket),
+                     _ << "start gpugate-workload --listen there");
+    supervisor = absl::WrapUnique(new RunnerProcess(nullptr, std::move(connection)));
+  }
+  supervisor->is_supervisor_ = true;
+  return supervisor;
+}
+
+RunnerProcess::~RunnerProcess() {
+  if (!is_supervisor_) return;
+  Kill();
+  WaitUntilGone();
+}
+
 RunnerProcess::RunnerProcess(std::unique_ptr<ChildProcess> process, UniqueFd socket)
     : process_(std::move(process)), socket_(std::move(socket)) {}
 
 absl::StatusOr<std::vector<Response>> RunnerProcess::AskAll(std::span<const Call> calls,
                                                             Coupling coupling,
                                                             const RunnerOptions& options) {
-  std::vector<pollfd> waiting;
-  for (const Call& call : calls) {
-    // A runner that has died shows as a closed socket below.
+  SendAll(calls);
+  return AwaitAll(calls, coupling, options);
+}
+
+void RunnerProcess::SendAll(std::span<const Call> calls) {
+  // A runner that has died shows as a closed socket to whoever awaits it.
+  for (const Call& call : calls)
     SendMessage(call.runner->socket_.get(), call.request).IgnoreError();
+}
+
+absl::StatusOr<std::vector<Response>> RunnerProcess::AwaitAll(std::span<const Call> calls,
+                                                              Coupling coupling,
+                                                              const RunnerOptions& options) {
+  std::vector<pollfd> waiting;
+  waiting.reserve(calls.size());
+  for (const Call& call : calls)
     waiting.push_back({.fd = call.runner->socket_.get(), .events = POLLIN});
-  }
   const auto is_waiting = [](const pollfd& entry) { return entry.fd >= 0; };
 
   std::vector<Response> responses(calls.size());
@@ -108,23 +143,40 @@ absl::StatusOr<Response> RunnerProcess::Ask(const runner::v1::Request& request,
   return std::move(responses.front());
 }
 
-void RunnerProcess::Kill() { process_->Signal(SIGKILL); }
+void RunnerProcess::Kill() {
+  if (is_supervisor_) {
+    shutdown(socket_.get(), SHUT_WR);
+  } else {
+    process_->Signal(SIGKILL);
+  }
+}
 
-void RunnerProcess::WaitUntilGone() { process_->Wait(kExitPatience); }
+void RunnerProcess::WaitUntilGone() {
+  if (process_ != nullptr) {
+    process_->Wait(kExitPatience);
+    return;
+  }
+  // It closes its end last.
+  Response ignored;
+  while (ReceiveMessage(socket_.get(), SteadyNow() + kExitPatience, ignored).ok()) {
+  }
+}
 
 Response RunnerProcess::Receive(absl::Time deadline) {
   Response response;
   const absl::Status status = ReceiveMessage(socket_.get(), deadline, response);
   if (status.ok()) return response;
-  const std::optional<int> exit =
-      absl::IsUnavailable(status) ? process_->Wait(kExitPatience) : std::nullopt;
+  const std::optional<int> exit = absl::IsUnavailable(status) && process_ != nullptr
+                                      ? process_->Wait(kExitPatience)
+                                      : std::nullopt;
   Kill();
   return GiveUp(v1::STATUS_CRASHED,
                 exit ? DescribeExit(*exit) : absl::StrCat("broke off: ", status.message()));
 }
 
 Response RunnerProcess::GiveUp(v1::Status status, std::string_view what_happened) {
-  const std::string last_words = LastLine(process_->Output(/*most=*/300));
+  const std::string last_words =
+      process_ == nullptr ? "" : LastLine(process_->Output(/*most=*/300));
   Response response;
   response.mutable_result()->set_status(status);
   response.mutable_result()->set_message(absl::StrCat(

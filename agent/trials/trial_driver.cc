@@ -1,6 +1,7 @@
 #include "agent/trials/trial_driver.h"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <random>
 #include <utility>
@@ -9,8 +10,10 @@
 #include "absl/random/random.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "agent/trials/mig.h"
+#include "common/base/program.h"
 #include "common/base/timestamps.h"
 #include "common/model/patterns.h"
 #include "common/model/rank_results.h"
@@ -26,6 +29,8 @@ using runner::v1::Result;
 
 // Each hang costs a whole time-out, and the first has already failed the gate.
 constexpr size_t kHangsBeforeGivingUp = 2;
+// In a group's id, between NCCL's own and the address of the workloads' first rank.
+constexpr std::string_view kBeforeMaster = "\nmaster=";
 constexpr std::string_view kMigIsAlone = "a MIG instance cannot reach another GPU";
 
 uint64_t NewSeed() {
@@ -69,14 +74,12 @@ void NoteWhatItUsed(const Result& result, v1::Rank& rank) {
 
 }  // namespace
 
-TrialDriver::TrialDriver(RunnerOptions options, runner::v1::Machine machine, TrialPlan plan,
-                         std::vector<v1::Finding> doctor_errors)
-    : options_(std::move(options)),
-      machine_(WithInstancesAsGpus(std::move(machine))),
+TrialDriver::TrialDriver(StackUnderTest stack, TrialPlan plan)
+    : stack_(std::move(stack)),
       plan_(std::move(plan)),
-      doctor_errors_(std::move(doctor_errors)),
-      monitor_(options_, WholeGpusInUse(machine_)) {
-  for (const v1::Gpu& gpu : machine_.gpus()) {
+      monitor_(stack_.options, WholeGpusInUse(WithInstancesAsGpus(stack_.machine))) {
+  stack_.machine = WithInstancesAsGpus(std::move(stack_.machine));
+  for (const v1::Gpu& gpu : stack_.machine.gpus()) {
     if (gpu.hidden()) continue;
     visible_gpus_.push_back(gpu.uuid());
     if (!gpu.mig_instances().empty()) mig_uuids_[gpu.uuid()] = DriversUuid(gpu);
@@ -84,62 +87,131 @@ TrialDriver::TrialDriver(RunnerOptions options, runner::v1::Machine machine, Tri
 }
 
 absl::StatusOr<v1::Trial> TrialDriver::RunTrial() {
-  const absl::Cleanup stop_runners = [this] {
-    StopRunners(visible_gpus_);
-    StopRunners({""});
+  ASSIGN_OR_RETURN(std::vector<v1::Trial> trials, RunTogether(std::array{this}));
+  return std::move(trials.front());
+}
+
+absl::StatusOr<std::vector<v1::Trial>> TrialDriver::RunTogether(
+    std::span<TrialDriver* const> drivers) {
+  const absl::Cleanup stop_runners = [&] {
+    // Their slow exits overlap.
+    for (const TrialDriver* driver : drivers) {
+      for (const auto& [gpu, runner] : driver->runners_) runner->Kill();
+    }
+    for (TrialDriver* driver : drivers) driver->StopAllRunners();
   };
-  BeginTrial();
-  RETURN_IF_ERROR(monitor_.BeginTrial());
-  // How many other runners may have a context on each GPU. There are none until a benchmark has
-  // used several GPUs.
-  int guests = 0;
-  for (const v1::CatalogueEntry& entry : plan_.benchmarks.entries()) {
-    RETURN_IF_ERROR(Run(entry));
-    if (NeedsSeveralGpus(entry) || !mig_uuids_.empty())
-      guests = std::max<int>(0, std::ssize(visible_gpus_) - 1);
-    if (!plan_.gives_way) continue;
-    const bool is_last = &entry == &*plan_.benchmarks.entries().rbegin();
-    RETURN_IF_ERROR(monitor_.CheckAlone(guests, /*must=*/is_last));
+  for (TrialDriver* driver : drivers) driver->BeginTrial();
+  // The hardware is the same for all, so one of them watches it.
+  TrialDriver& first = *drivers.front();
+  RETURN_IF_ERROR(first.monitor_.BeginTrial());
+  // How many runners of each stack may have a context on one GPU.
+  int runners = 1;
+  for (const v1::CatalogueEntry& entry : first.plan_.benchmarks.entries()) {
+    RETURN_IF_ERROR(RunInTurns(entry, drivers));
+    if (drivers.size() > 1 && std::ranges::any_of(drivers, &TrialDriver::was_crowded)) break;
+    if (NeedsSeveralGpus(entry) || !first.mig_uuids_.empty())
+      runners = std::max<int>(1, std::ssize(first.visible_gpus_));
+    if (!first.plan_.gives_way) continue;
+    const bool is_last = &entry == &*first.plan_.benchmarks.entries().rbegin();
+    const bool is_workload = IsWorkload(entry.benchmark());
+    const int own_contexts = is_workload ? 0 : runners * static_cast<int>(drivers.size());
+    RETURN_IF_ERROR(first.monitor_.CheckAlone(own_contexts, /*must=*/is_last || is_workload));
   }
-  ASSIGN_OR_RETURN(const std::vector<v1::Measurement> health, monitor_.EndTrial());
+  ASSIGN_OR_RETURN(const std::vector<v1::Measurement> health, first.monitor_.EndTrial());
+  std::vector<v1::Trial> trials;
+  for (TrialDriver* driver : drivers) trials.push_back(driver->EndTrial(health));
+  return trials;
+}
+
+absl::Status TrialDriver::RunInTurns(const v1::CatalogueEntry& entry,
+                                     std::span<TrialDriver* const> drivers) {
+  if (const WorkloadConfig* workload = drivers.front()->WorkloadOf(entry)) {
+    // A user's program cannot take short turns, and needs all of the memory.
+    for (TrialDriver* driver : drivers) driver->StopAllRunners();
+    std::vector<TrialDriver*> order(drivers.begin(), drivers.end());
+    std::ranges::shuffle(order, absl::BitGen());
+    for (TrialDriver* driver : order)
+      RETURN_IF_ERROR(driver->RunWorkloadHere(*workload, drivers.front()->monitor_));
+    return absl::OkStatus();
+  }
+  std::vector<std::vector<Step>> steps;  // By driver.
+  for (TrialDriver* driver : drivers) steps.push_back(driver->StepsOf(entry));
+  const size_t count = std::ranges::max_element(steps, {}, &std::vector<Step>::size)->size();
+  for (std::vector<Step>& own : steps) own.resize(count);
+  for (size_t step = 0; step < count; ++step) {
+    std::vector<Batch> batches(drivers.size());
+    for (size_t i = 0; i < drivers.size(); ++i) {
+      ASSIGN_OR_RETURN(batches[i], drivers[i]->Prepare(entry, steps[i][step]));
+    }
+    RETURN_IF_ERROR(AskInTurns(batches));
+    for (size_t i = 0; i < drivers.size(); ++i)
+      RETURN_IF_ERROR(drivers[i]->Conclude(entry, steps[i][step], batches[i], drivers.size() > 1));
+  }
+  return absl::OkStatus();
+}
+
+v1::Trial TrialDriver::EndTrial(const std::vector<v1::Measurement>& health) {
   for (const v1::Measurement& result : health) {
     for (const std::string& gpu : visible_gpus_) {
       if (ParentOf(gpu) == result.gpus(0)) Record(result, {gpu});
     }
   }
   if (!HasCollectives(plan_.benchmarks)) trial_.clear_ranks();
+  trial_.mutable_loaded_files()->Assign(loaded_files_.begin(), loaded_files_.end());
   return std::move(trial_);
 }
 
 absl::StatusOr<v1::GroupReady> TrialDriver::PrepareGroup(bool leads) {
   if (visible_gpus_.empty()) {
-    return absl::FailedPreconditionError(machine_.cuda_error().empty() ? "it has no GPU"
-                                                                       : machine_.cuda_error());
+    return absl::FailedPreconditionError(
+        stack_.machine.cuda_error().empty() ? "it has no GPU" : stack_.machine.cuda_error());
   }
   if (!mig_uuids_.empty()) return absl::FailedPreconditionError(kMigIsAlone);
-  if (!HasCollectives(plan_.benchmarks)) {
-    return absl::InvalidArgumentError("a group runs only collectives, and none was chosen");
+  if (!HasCollectives(plan_.benchmarks) && !HasGroupWorkloads()) {
+    return absl::InvalidArgumentError(
+        "a group runs only collectives and workloads of groups, and none was chosen");
   }
   BeginTrial();
   RETURN_IF_ERROR(monitor_.BeginTrial());
   v1::GroupReady ready;
   *ready.mutable_trial() = trial_;
   if (!leads) return ready;
-  ASSIGN_OR_RETURN(const Result created, CreateGroup());
-  if (created.group_id().empty()) return absl::FailedPreconditionError(created.message());
-  ready.set_group_id(created.group_id());
+  if (HasCollectives(plan_.benchmarks)) {
+    ASSIGN_OR_RETURN(const Result created, CreateGroup());
+    if (created.group_id().empty()) return absl::FailedPreconditionError(created.message());
+    ready.set_group_id(created.group_id());
+  }
+  if (HasGroupWorkloads()) {
+    const Environment& variables = stack_.options.environment;
+    ASSIGN_OR_RETURN(const std::string master, ChooseMasterAddress(variables.contains("MASTER_ADDR")
+                                                                       ? variables.at("MASTER_ADDR")
+                                                                       : HostName()));
+    absl::StrAppend(ready.mutable_group_id(), kBeforeMaster, master);
+  }
   return ready;
 }
 
 absl::StatusOr<v1::Trial> TrialDriver::RunInGroup(const v1::GroupStart& group) {
+  const std::pair<std::string, std::string> ids = absl::StrSplit(group.group_id(), kBeforeMaster);
+  v1::GroupStart ranks = group;
+  ranks.set_group_id(ids.first);
   std::mt19937_64 seeds(group.seed());
   for (const v1::CatalogueEntry& entry : plan_.benchmarks.entries()) {
-    if (entry.scope() != v1::SCOPE_COLLECTIVE) continue;
-    ASSIGN_OR_RETURN(const v1::Measurement measurement,
-                     MeasureRanks(entry.benchmark(), group, seeds()));
-    Record(measurement, {});
-    if (BreaksTheGroup(measurement.status())) break;
+    const WorkloadConfig* workload = WorkloadOf(entry);
+    if (workload != nullptr && workload->scope == WorkloadConfig::Scope::kGroup) {
+      RETURN_IF_ERROR(
+          RunWorkloadOn(*workload, {},
+                        RankEnvironments(ids.second, group.first_rank(),
+                                         static_cast<int>(visible_gpus_.size()), group.ranks()),
+                        monitor_));
+    } else if (entry.scope() == v1::SCOPE_COLLECTIVE) {
+      ASSIGN_OR_RETURN(Batch batch, PrepareRanks(entry.benchmark(), ranks, seeds()));
+      RETURN_IF_ERROR(AskInTurns({&batch, 1}));
+      Record(ConcludeRanks(entry.benchmark(), batch), {});
+    }
+    if (std::ranges::any_of(trial_.measurements(), BreaksTheGroup, &v1::Measurement::status)) break;
   }
+  trial_.mutable_loaded_files()->Assign(loaded_files_.begin(), loaded_files_.end());
   ASSIGN_OR_RETURN(const std::vector<v1::Measurement> health, monitor_.EndTrial());
   for (const v1::Measurement& result : health) {
     if (IsFailure(result.status())) EndGroupTrialWith(result);
@@ -164,13 +236,15 @@ void TrialDriver::LeaveGroup() { StopRunners(visible_gpus_); }
 
 void TrialDriver::BeginTrial() {
   trial_.Clear();
+  loaded_files_.clear();
+  was_crowded_ = false;
   trial_.set_node(plan_.node);
   *trial_.mutable_start_time() = ToTimestamp(absl::Now());
-  *trial_.mutable_stack() = machine_.stack();
-  *trial_.mutable_gpus() = machine_.gpus();
-  trial_.mutable_doctor_errors()->Assign(doctor_errors_.begin(), doctor_errors_.end());
-  const auto& versions = machine_.stack().versions();
-  for (const v1::Gpu& gpu : machine_.gpus()) {
+  *trial_.mutable_stack() = stack_.machine.stack();
+  *trial_.mutable_gpus() = stack_.machine.gpus();
+  trial_.mutable_doctor_errors()->Assign(stack_.doctor_errors.begin(), stack_.doctor_errors.end());
+  const auto& versions = stack_.machine.stack().versions();
+  for (const v1::Gpu& gpu : stack_.machine.gpus()) {
     if (gpu.hidden()) continue;
     v1::Rank& rank = *trial_.add_ranks();
     rank.set_node(plan_.node);
@@ -180,108 +254,115 @@ void TrialDriver::BeginTrial() {
   }
 }
 
-absl::Status TrialDriver::Run(const v1::CatalogueEntry& entry) {
-  const v1::Benchmark& benchmark = entry.benchmark();
-  if (entry.scope() == v1::SCOPE_HOST) return RunOnEach(benchmark, {Gpus()});
+std::vector<TrialDriver::Step> TrialDriver::StepsOf(const v1::CatalogueEntry& entry) {
+  const auto record = [&](v1::Status status, std::string_view message) {
+    Result result;
+    result.set_status(status);
+    result.set_message(message);
+    Record(Interpret(entry.benchmark(), result), visible_gpus_);
+  };
+  if (entry.scope() == v1::SCOPE_HOST) return {Step{Gpus()}};
   if (visible_gpus_.empty()) {
     // A driver too broken to list its GPUs must not look like a machine that has none.
-    if (!machine_.cuda_error().empty() && CountFailures(trial_) == 0) {
-      Result broken;
-      broken.set_status(v1::STATUS_ERROR);
-      broken.set_message(machine_.cuda_error());
-      Record(Interpret(benchmark, broken), {});
-    }
-    return absl::OkStatus();
+    if (!stack_.machine.cuda_error().empty() && CountFailures(trial_) == 0)
+      record(v1::STATUS_ERROR, stack_.machine.cuda_error());
+    return {};
   }
-  if (NeedsSeveralGpus(entry)) return RunOnSeveral(entry);
-
-  std::vector<Gpus> each_gpu;
-  each_gpu.reserve(visible_gpus_.size());
-  for (const std::string& gpu : visible_gpus_) each_gpu.push_back({gpu});
-  // Instances share their GPU's power and clocks.
-  if (entry.scope() == v1::SCOPE_EACH_GPU && mig_uuids_.empty())
-    return RunOnEach(benchmark, each_gpu);
-  for (const Gpus& gpu : each_gpu) RETURN_IF_ERROR(RunOnEach(benchmark, {gpu}));
-  return absl::OkStatus();
-}
-
-absl::Status TrialDriver::RunOnSeveral(const v1::CatalogueEntry& entry) {
-  const v1::Benchmark& benchmark = entry.benchmark();
   const bool in_pairs = entry.scope() == v1::SCOPE_EACH_PAIR;
-  if (!mig_uuids_.empty() || (in_pairs && visible_gpus_.size() == 1)) {
-    Result skipped;
-    skipped.set_status(v1::STATUS_SKIPPED);
-    skipped.set_message(mig_uuids_.empty() ? "this needs two GPUs" : kMigIsAlone);
-    Record(Interpret(benchmark, skipped), visible_gpus_);
-    return absl::OkStatus();
+  if (NeedsSeveralGpus(entry) && (!mig_uuids_.empty() || (in_pairs && visible_gpus_.size() == 1))) {
+    record(v1::STATUS_SKIPPED, mig_uuids_.empty() ? "this needs two GPUs" : kMigIsAlone);
+    return {};
   }
-  if (!in_pairs) return RunCollective(benchmark);
-  for (size_t first = 0; first < visible_gpus_.size(); ++first) {
-    for (size_t second = first + 1; second < visible_gpus_.size(); ++second) {
-      RETURN_IF_ERROR(RunOnEach(benchmark, {Gpus{visible_gpus_[first], visible_gpus_[second]}}));
+  if (entry.scope() == v1::SCOPE_COLLECTIVE) return {Step{visible_gpus_}};
+
+  // Instances share their GPU's power and clocks.
+  const bool at_once = entry.scope() == v1::SCOPE_EACH_GPU && mig_uuids_.empty();
+  std::vector<Step> steps;
+  for (auto gpu = visible_gpus_.begin(); gpu != visible_gpus_.end(); ++gpu) {
+    if (in_pairs) {
+      for (auto peer = gpu + 1; peer != visible_gpus_.end(); ++peer)
+        steps.push_back({Gpus{*gpu, *peer}});
+      continue;
     }
+    if (steps.empty() || !at_once) steps.emplace_back();
+    steps.back().push_back({*gpu});
   }
-  return absl::OkStatus();
+  return steps;
 }
 
-absl::Status TrialDriver::RunOnEach(const v1::Benchmark& benchmark,
-                                    const std::vector<Gpus>& subjects) {
-  std::vector<RunnerProcess::Call> calls;
-  std::vector<Gpus> asked;
-  for (const Gpus& subject : subjects) {
-    if (!WorthTrying(benchmark, subject)) continue;
-    ASSIGN_OR_RETURN(calls.emplace_back(),
+absl::StatusOr<Batch> TrialDriver::Prepare(const v1::CatalogueEntry& entry, Step& step) {
+  const v1::Benchmark& benchmark = entry.benchmark();
+  std::erase_if(step, [&](const Gpus& subject) { return !WorthTrying(benchmark, subject); });
+  if (entry.scope() == v1::SCOPE_COLLECTIVE && !step.empty()) return PrepareCollective(benchmark);
+  Batch batch = {.options = stack_.options};
+  for (const Gpus& subject : step) {
+    ASSIGN_OR_RETURN(batch.calls.emplace_back(),
                      MeasureCall(benchmark, subject.empty() ? "" : subject.front(), NewSeed()));
-    if (subject.size() == 2) calls.back().request.mutable_measure()->set_peer(subject.back());
-    asked.push_back(subject);
+    if (subject.size() == 2) batch.calls.back().request.mutable_measure()->set_peer(subject.back());
   }
-  RunnerOptions options = options_;
   if (MatchesBenchmark(std::string(kSoakSuite), benchmark.name()))
-    options.timeout +=
+    batch.options.timeout +=
         absl::Seconds(plan_.iterations.soak_seconds() > 0 ? plan_.iterations.soak_seconds()
                                                           : kDefaultSoakSeconds);
-  ASSIGN_OR_RETURN(const std::vector<Response> responses,
-                   RunnerProcess::AskAll(calls, RunnerProcess::Coupling::kIndependent, options));
-  for (size_t i = 0; i < calls.size(); ++i) {
-    Record(Interpret(benchmark, responses[i].result()), asked[i]);
-    // A faulted context cannot be repaired; the next benchmark gets a new runner.
-    if (IsFailure(responses[i].result().status()))
-      StopRunners({asked[i].empty() ? "" : asked[i].front()});
-  }
-  return absl::OkStatus();
+  return batch;
 }
 
-absl::Status TrialDriver::RunCollective(const v1::Benchmark& benchmark) {
-  if (!WorthTrying(benchmark, visible_gpus_)) return absl::OkStatus();
+absl::StatusOr<Batch> TrialDriver::PrepareCollective(const v1::Benchmark& benchmark) {
   if (group_id_.empty()) {
     ASSIGN_OR_RETURN(const Result created, CreateGroup());
     group_id_ = created.group_id();
-    if (group_id_.empty()) Record(Interpret(benchmark, created), visible_gpus_);
+    if (group_id_.empty()) {
+      RecordCollective(Interpret(benchmark, created));
+      return Batch();
+    }
   }
-  if (!group_id_.empty()) {
-    v1::GroupStart group;
-    group.set_group_id(group_id_);
-    group.set_ranks(static_cast<int>(visible_gpus_.size()));
-    ASSIGN_OR_RETURN(v1::Measurement measurement, MeasureRanks(benchmark, group, NewSeed()));
-    Record(std::move(measurement), visible_gpus_);
+  v1::GroupStart group;
+  group.set_group_id(group_id_);
+  group.set_ranks(static_cast<int>(visible_gpus_.size()));
+  return PrepareRanks(benchmark, group, NewSeed());
+}
+
+absl::Status TrialDriver::Conclude(const v1::CatalogueEntry& entry, const Step& step,
+                                   const Batch& batch, bool in_turns) {
+  for (const Response& response : batch.responses) {
+    RETURN_IF_ERROR(NoteLoaded(response.result().loaded_files(), /*by_workload=*/false));
+    was_crowded_ |= response.result().crowded();
   }
+  const auto with_tolerance = [&](v1::Measurement measurement) {
+    if (in_turns && measurement.status() == v1::STATUS_OK)
+      measurement.mutable_conditions()->set_paired_tolerance(entry.paired_tolerance());
+    return measurement;
+  };
+  if (batch.coupling == RunnerProcess::Coupling::kCollective) {
+    RecordCollective(with_tolerance(ConcludeRanks(entry.benchmark(), batch)));
+    return absl::OkStatus();
+  }
+  for (size_t i = 0; i < batch.responses.size(); ++i) {
+    const Result& result = batch.responses[i].result();
+    Record(with_tolerance(Interpret(entry.benchmark(), result)), step[i]);
+    // A faulted context cannot be repaired; the next benchmark gets a new runner.
+    if (IsFailure(result.status())) StopRunners({step[i].empty() ? "" : step[i].front()});
+  }
+  return absl::OkStatus();
+}
+
+void TrialDriver::RecordCollective(v1::Measurement measurement) {
+  Record(std::move(measurement), visible_gpus_);
   v1::Measurement& recorded = *trial_.mutable_measurements()->rbegin();
   NameCulprits(recorded);
   if (BreaksTheGroup(recorded.status())) StopRunners(visible_gpus_);
-  return absl::OkStatus();
 }
 
 absl::StatusOr<Result> TrialDriver::CreateGroup() {
   runner::v1::Request create;
   create.mutable_create_group();
   ASSIGN_OR_RETURN(RunnerProcess * root, RunnerFor(visible_gpus_.front()));
-  ASSIGN_OR_RETURN(const Response response, root->Ask(create, options_));
+  ASSIGN_OR_RETURN(const Response response, root->Ask(create, stack_.options));
   return response.result();
 }
 
-absl::StatusOr<v1::Measurement> TrialDriver::MeasureRanks(const v1::Benchmark& benchmark,
-                                                          const v1::GroupStart& group,
-                                                          uint64_t seed) {
+absl::StatusOr<Batch> TrialDriver::PrepareRanks(const v1::Benchmark& benchmark,
+                                                const v1::GroupStart& group, uint64_t seed) {
   std::vector<RunnerProcess::Call> calls(visible_gpus_.size());
   for (int i = 0; i < std::ssize(calls); ++i) {
     ASSIGN_OR_RETURN(calls[i], MeasureCall(benchmark, visible_gpus_[i], seed));
@@ -289,20 +370,24 @@ absl::StatusOr<v1::Measurement> TrialDriver::MeasureRanks(const v1::Benchmark& b
     place.set_id(group.group_id());
     place.set_rank(group.first_rank() + i);
     place.set_size(group.ranks());
-    place.set_patience_seconds(absl::ToDoubleSeconds(options_.timeout));
+    place.set_patience_seconds(absl::ToDoubleSeconds(stack_.options.timeout));
   }
-  ASSIGN_OR_RETURN(const std::vector<Response> responses,
-                   RunnerProcess::AskAll(calls, RunnerProcess::Coupling::kCollective, options_));
+  return Batch{.calls = std::move(calls),
+               .coupling = RunnerProcess::Coupling::kCollective,
+               .options = stack_.options};
+}
+
+v1::Measurement TrialDriver::ConcludeRanks(const v1::Benchmark& benchmark, const Batch& batch) {
   std::deque<v1::Measurement> parts;
-  for (int i = 0; i < std::ssize(calls); ++i) {
-    const Result& result = responses[i].result();
+  for (int i = 0; i < std::ssize(batch.responses); ++i) {
+    const Result& result = batch.responses[i].result();
     v1::Rank& rank = *trial_.mutable_ranks(i);
     NoteWhatItUsed(result, rank);
     // A failure that another rank may have caused goes after those that are a rank's own.
     v1::Measurement& part = result.victim() ? parts.emplace_back() : parts.emplace_front();
     if (result.status() == v1::STATUS_UNSPECIFIED) continue;
     part = Interpret(benchmark, result);
-    if (calls.size() > 1) part.clear_conditions();
+    if (batch.calls.size() > 1) part.clear_conditions();
     if (!rank.transports().empty())
       *part.mutable_conditions()->mutable_transports() = rank.transports();
     const bool left_waiting = result.victim() && part.status() == v1::STATUS_HUNG;
@@ -326,12 +411,17 @@ absl::StatusOr<RunnerProcess::Call> TrialDriver::MeasureCall(const v1::Benchmark
 
 absl::StatusOr<RunnerProcess*> TrialDriver::RunnerFor(const std::string& gpu) {
   if (!runners_.contains(gpu)) {
-    RunnerOptions options = options_;
+    RunnerOptions options = stack_.options;
     if (mig_uuids_.contains(gpu)) options.environment["CUDA_VISIBLE_DEVICES"] = mig_uuids_[gpu];
     ASSIGN_OR_RETURN(auto runner, RunnerProcess::Spawn(options));
     runners_[gpu] = std::move(runner);
   }
   return runners_[gpu].get();
+}
+
+void TrialDriver::StopAllRunners() {
+  StopRunners(visible_gpus_);
+  StopRunners({""});
 }
 
 void TrialDriver::StopRunners(const Gpus& gpus) {
@@ -371,6 +461,16 @@ v1::Measurement TrialDriver::Interpret(const v1::Benchmark& benchmark, const Res
   // The libraries that this runner really loaded replace those that the probe found.
   trial_.mutable_stack()->MergeFrom(result.loaded());
   return measurement;
+}
+
+absl::Status TrialDriver::NoteLoaded(const google::protobuf::RepeatedPtrField<std::string>& files,
+                                     bool by_workload) {
+  for (const std::string& file : files) {
+    if (!loaded_files_.insert(file).second) continue;
+    RETURN_IF_ERROR(CheckLoaded(file, stack_.libraries, by_workload)).SetPrepend()
+        << "on the stack " << stack_.machine.stack().name() << ", ";
+  }
+  return absl::OkStatus();
 }
 
 void TrialDriver::Record(v1::Measurement measurement, const Gpus& gpus) {

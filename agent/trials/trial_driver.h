@@ -4,13 +4,19 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "agent/trials/gpu_monitor.h"
+#include "agent/trials/own_libraries.h"
 #include "agent/trials/runner_process.h"
+#include "agent/trials/turns.h"
+#include "agent/trials/workload_trial.h"
+#include "common/base/files.h"
 #include "gpugate/v1/agent_service.pb.h"
 #include "gpugate/v1/catalogue.pb.h"
 
@@ -23,23 +29,41 @@ struct TrialPlan {
   int gpus = 0;  // Zero means all.
   Environment settings;
   v1::Iterations iterations;
-  bool gives_way = false;  // Whether to stop if another job arrives during a trial.
+  bool gives_way = false;                 // Whether to stop if another job arrives during a trial.
+  std::vector<WorkloadConfig> workloads;  // Those that `benchmarks` may name.
+  std::vector<std::string> secret_paths;  // What they must not read.
+  bool asks_doctor = true;                // Whether the trials carry the stack's doctor errors.
+};
+
+// The stack that a run measures.
+struct StackUnderTest {
+  RunnerOptions options;  // With an environment that loads it.
+  runner::v1::Machine machine;
+  std::vector<v1::Finding> doctor_errors;
+  OwnLibraries libraries;
+  std::optional<TemporaryFolder> links;  // On the environment's library path.
 };
 
 // Makes the trials of one run on this node, driving a fresh runner for each GPU in step. A runner
 // that crashes, hangs or miscomputes costs one failed result; the rest of the trial goes on.
 class TrialDriver {
  public:
-  TrialDriver(RunnerOptions options, runner::v1::Machine machine, TrialPlan plan,
-              std::vector<v1::Finding> doctor_errors = {});
+  TrialDriver(StackUnderTest stack, TrialPlan plan);
 
   // Leaves the trial's run and number to the caller. Fails only if it is cancelled, gives way,
-  // or can start no runner.
+  // can start no runner, or finds that the stack did not load.
   absl::StatusOr<v1::Trial> RunTrial();
 
-  // The two steps of a trial with other nodes. Such a trial runs only collectives, and ends at the
-  // first one that breaks the group. The coordinator, which hears from every node, names the
-  // culprits.
+  // Makes a trial for each driver, with the runners of all of them resident and taking turns. The
+  // drivers must have one plan. It stops short if one of several is crowded.
+  static absl::StatusOr<std::vector<v1::Trial>> RunTogether(std::span<TrialDriver* const> drivers);
+
+  // Whether a benchmark of the last trial lacked the GPU or its memory.
+  bool was_crowded() const { return was_crowded_; }
+
+  // The two steps of a trial with other nodes. Such a trial runs only collectives and workloads of
+  // groups, and ends at the first one that breaks the group. The coordinator, which hears from
+  // every node, names the culprits.
   absl::StatusOr<v1::GroupReady> PrepareGroup(bool leads);
   absl::StatusOr<v1::Trial> RunInGroup(const v1::GroupStart& group);
   // Call this only once every node has finished, because a rank that is done may still be sending.
@@ -49,14 +73,36 @@ class TrialDriver {
   // GPU UUIDs: one, a pair, several for a collective, or none for the host.
   using Gpus = std::vector<std::string>;
 
+  // What is measured at the same time.
+  using Step = std::vector<Gpus>;
+
+  static absl::Status RunInTurns(const v1::CatalogueEntry& entry,
+                                 std::span<TrialDriver* const> drivers);
+
   void BeginTrial();
-  absl::Status Run(const v1::CatalogueEntry& entry);
-  absl::Status RunOnEach(const v1::Benchmark& benchmark, const std::vector<Gpus>& subjects);
-  absl::Status RunCollective(const v1::Benchmark& benchmark);
-  absl::Status RunOnSeveral(const v1::CatalogueEntry& entry);
+  v1::Trial EndTrial(const std::vector<v1::Measurement>& health);
+  // Records the benchmark at once if it cannot run here.
+  std::vector<Step> StepsOf(const v1::CatalogueEntry& entry);
+  // Takes out of `step` what is not worth trying.
+  absl::StatusOr<Batch> Prepare(const v1::CatalogueEntry& entry, Step& step);
+  absl::StatusOr<Batch> PrepareCollective(const v1::Benchmark& benchmark);
+  absl::Status Conclude(const v1::CatalogueEntry& entry, const Step& step, const Batch& batch,
+                        bool in_turns);
+  void RecordCollective(v1::Measurement measurement);
+
   absl::StatusOr<runner::v1::Result> CreateGroup();
-  absl::StatusOr<v1::Measurement> MeasureRanks(const v1::Benchmark& benchmark,
-                                               const v1::GroupStart& group, uint64_t seed);
+  absl::StatusOr<Batch> PrepareRanks(const v1::Benchmark& benchmark, const v1::GroupStart& group,
+                                     uint64_t seed);
+  v1::Measurement ConcludeRanks(const v1::Benchmark& benchmark, const Batch& batch);
+  // Null unless the entry is a workload's.
+  const WorkloadConfig* WorkloadOf(const v1::CatalogueEntry& entry) const;
+  bool HasGroupWorkloads() const;
+  absl::Status RunWorkloadHere(const WorkloadConfig& config, GpuMonitor& monitor);
+  // With no `gpus`, it has all of them, but as part of a group.
+  absl::Status RunWorkloadOn(const WorkloadConfig& config, const Gpus& gpus,
+                             std::vector<Environment> processes, GpuMonitor& monitor);
+
+  void StopAllRunners();
   void EndGroupTrialWith(v1::Measurement hardware_error);
 
   absl::StatusOr<RunnerProcess::Call> MeasureCall(const v1::Benchmark& benchmark,
@@ -66,12 +112,12 @@ class TrialDriver {
 
   bool WorthTrying(const v1::Benchmark& benchmark, const Gpus& gpus);
   v1::Measurement Interpret(const v1::Benchmark& benchmark, const runner::v1::Result& result);
+  absl::Status NoteLoaded(const google::protobuf::RepeatedPtrField<std::string>& files,
+                          bool by_workload);
   void Record(v1::Measurement measurement, const Gpus& gpus);
 
-  RunnerOptions options_;
-  runner::v1::Machine machine_;
+  StackUnderTest stack_;
   TrialPlan plan_;
-  std::vector<v1::Finding> doctor_errors_;
   Gpus visible_gpus_;
   std::map<std::string, std::string> mig_uuids_;  // From gpugate's names to the driver's UUIDs.
   GpuMonitor monitor_;
@@ -81,6 +127,8 @@ class TrialDriver {
   v1::Trial trial_;
   std::map<std::string, std::unique_ptr<RunnerProcess>> runners_;  // By UUID; "" for the host.
   std::string group_id_;
+  std::set<std::string> loaded_files_;
+  bool was_crowded_ = false;
 };
 
 }  // namespace gpugate

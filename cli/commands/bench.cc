@@ -73,6 +73,7 @@ class Bench final : public Command {
   absl::StatusOr<v1::Catalogue> ChooseBenchmarks() {
     if (suite_.empty() && patterns_.empty() && !list_) suite_ = kDefaultSuite;
     ASSIGN_OR_RETURN(v1::Catalogue catalogue, ReadCatalogue(runner_));
+    AddToCatalogue(stack_.config().workloads, catalogue);
     if (!suite_.empty()) {
       ASSIGN_OR_RETURN(const Suite suite, FindSuite(suite_));
       ASSIGN_OR_RETURN(catalogue, SelectSuite(catalogue, suite.patterns));
@@ -86,7 +87,8 @@ class Bench final : public Command {
     ASSIGN_OR_RETURN(TrialDriver driver, PrepareTrials(inventory, stack_.name(), runner_,
                                                        {.node = Printable(HostName()),
                                                         .benchmarks = benchmarks,
-                                                        .iterations = iterations}));
+                                                        .iterations = iterations,
+                                                        .workloads = stack_.config().workloads}));
     std::vector<v1::Trial> trials(trials_);
     ProgressLine line;
     for (int done = 0; done < trials_; ++done) {

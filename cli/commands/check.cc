@@ -1,19 +1,22 @@
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
+#include <optional>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "cli/support/command.h"
 #include "cli/support/embedded_cluster.h"
+#include "cli/support/local_gate.h"
 #include "cli/support/local_node.h"
 #include "cli/support/soak_flag.h"
+#include "cli/support/stack_mixer.h"
+#include "cli/support/work_flags.h"
 #include "common/base/text.h"
 #include "common/model/policy_file.h"
-#include "common/model/suite_file.h"
 #include "common/model/suites.h"
 #include "common/rpc/live_gate.h"
-#include "common/rpc/run_progress.h"
 #include "formats/reports/json.h"
 #include "formats/reports/results_text.h"
 #include "gate/statistics.h"
@@ -31,10 +34,13 @@ bool HasFaultOfEarlierRun(const v1::CheckReport& report) {
 class Check final : public Command {
  public:
   void Declare(Flags& flags) override {
-    flags.Add("--suite", suite_word_, "quick, full, nccl, all, soak, or a YAML file");
+    work_.Declare(flags);
     stack_.Declare(flags);
-    flags.Add("--against", against_, "Judge this stack against --stack, alternating their trials");
-    flags.Add("--trials", trials_, "Passes over the suite", kFewestTrials, kMostTrials);
+    flags.Add("--against", against_, "Judge this stack against --stack, side by side");
+    flags.Add("--only", only_, "Take only this component or setting from --against; repeatable");
+    flags.Add("--trials", trials_,
+              "Passes over the suite: 8, or for a command or two stacks as many as it takes",
+              kFewestTrials, kMostTrials);
     AddSoakFlag(flags, soak_);
     flags.Add("--state-dir", state_dir_, "Where baselines are kept [~/.local/state/gpugate/HOST]");
     flags.Add("--accept", accept_, "Make this measurement the baseline, in place of judging it");
@@ -48,7 +54,6 @@ class Check final : public Command {
   }
 
   absl::StatusOr<ExitStatus> Run() override {
-    ASSIGN_OR_RETURN(suite_, FindSuite(suite_word_));
     if (state_dir_.empty()) {
       ASSIGN_OR_RETURN(state_dir_, DefaultStateDir());
     }
@@ -61,55 +66,75 @@ class Check final : public Command {
     }
     if (with_failures_ && !accept_)
       return absl::InvalidArgumentError("--with-failures goes with --accept");
+    AgentConfig config = stack_.config();
+    ASSIGN_OR_RETURN(v1::RunSpec spec, work_.Resolve(config));
+    RETURN_IF_ERROR(MixIfAsked(config));
     CatchStopSignals();
     runner_.cancelled = StopRequested;
-    ASSIGN_OR_RETURN(const auto fleet,
-                     EmbeddedCluster::Start(state_dir_, runner_, stack_.configs(), share_gpus_));
+    ASSIGN_OR_RETURN(const auto fleet, EmbeddedCluster::Start({.state_dir = state_dir_,
+                                                               .runner = runner_,
+                                                               .config = config,
+                                                               .share_gpus = share_gpus_}));
     RETURN_IF_ERROR(FindStack(fleet->inventory(), stack_.name()).status());
     if (!against_.empty()) {
       RETURN_IF_ERROR(FindStack(fleet->inventory(), against_).status());
     }
-    ASSIGN_OR_RETURN(const v1::CheckReport report, MeasureAndJudge(fleet->client(), policy));
+    spec.set_stack(stack_.name());
+    spec.set_against(against_);
+    ASSIGN_OR_RETURN(const int trials, ChooseTrials(fleet->client(), spec));
+    spec.set_trials(against_.empty() ? trials : 2 * trials);
+    RETURN_IF_ERROR(MakeSoak(soak_, spec));
+    ASSIGN_OR_RETURN(const v1::CheckReport report, MeasureAndJudge(fleet->client(), spec, policy));
     Print(report);
     return report.has_verdict() ? ExitStatusOf(report.verdict().outcome()) : kExitPass;
   }
 
  private:
-  absl::StatusOr<v1::CheckReport> MeasureAndJudge(Client& client, const v1::Policy& policy) const {
-    v1::RunSpec spec;
-    suite_.PutInto(spec);
-    spec.set_stack(stack_.name());
-    spec.set_against(against_);
-    spec.set_trials(against_.empty() ? trials_ : 2 * trials_);
-    RETURN_IF_ERROR(MakeSoak(soak_, spec));
-    ASSIGN_OR_RETURN(v1::Run run, client.CreateRun(spec));
-    ASSIGN_OR_RETURN(run, WaitForRun(client, run.id(), "measuring"));
-    RETURN_IF_ERROR(CheckDone(run));
-    ASSIGN_OR_RETURN(const std::vector<v1::Trial> trials, client.ListTrials(run.id()));
+  absl::Status MixIfAsked(AgentConfig& config) {
+    if (only_.empty()) return absl::OkStatus();
+    if (against_.empty()) return absl::InvalidArgumentError("--only goes with --against");
+    ASSIGN_OR_RETURN(mixer_, StackMixer::Create(config.stacks, stack_.name(), against_));
+    ASSIGN_OR_RETURN(StackConfig mix, mixer_->Mix({only_.begin(), only_.end()}));
+    // Its faults are remembered under its name.
+    std::ranges::sort(only_);
+    against_ = mix.name =
+        absl::StrCat(stack_.name(), "-with-", absl::StrJoin(only_, "-"), "-of-", against_);
+    config.stacks.push_back(std::move(mix));
+    return absl::OkStatus();
+  }
 
-    v1::CheckReport report;
-    report.set_run(run.id());
-    report.set_gpu_measured(NoGpuNotice(trials).empty());
-    report.mutable_trials()->Assign(trials.begin(), trials.end());
+  // For each stack. A gate that can add trials starts with few, but a baseline gets no more later.
+  absl::StatusOr<int> ChooseTrials(Client& client, const v1::RunSpec& spec) const {
+    if (trials_ > 0) return trials_;
+    if (!against_.empty()) return kFirstSequentialTrials;
+    if (!work_.has_command() || accept_) return kDefaultTrials;
+    ASSIGN_OR_RETURN(const std::vector<v1::Baseline> baselines,
+                     client.CallPages(v1::ListBaselinesRequest(),
+                                      &v1::ListBaselinesResponse::mutable_baselines));
+    return std::ranges::count(baselines, spec.suite(), &v1::Baseline::suite) > 0
+               ? kFirstSequentialTrials
+               : kDefaultTrials;
+  }
 
+  absl::StatusOr<v1::CheckReport> MeasureAndJudge(Client& client, const v1::RunSpec& spec,
+                                                  const v1::Policy& policy) const {
+    ASSIGN_OR_RETURN(v1::CheckReport report, MeasureHere(client, spec));
     if (!dismissal_.empty()) {
-      RETURN_IF_ERROR(DismissEarlierFaults(client, run.id()));
+      RETURN_IF_ERROR(DismissEarlierFaults(client, report.run()));
+    }
+    if (!against_.empty()) {
+      RETURN_IF_ERROR(JudgePairs(client, spec, policy, report));
+      return report;
     }
     if (accept_) {
-      ASSIGN_OR_RETURN(const bool accepted, Accept(client, run.id()));
+      ASSIGN_OR_RETURN(const bool accepted, Accept(client, report.run()));
       report.set_baseline_recorded(accepted);
       if (accepted) return report;
     }
 
     v1::GateRequest gate;
-    const std::string this_run = absl::StrCat("run=", run.id());
-    if (against_.empty()) {
-      gate.set_candidate(this_run);
-      gate.set_record_first_baseline(true);
-    } else {
-      gate.set_baseline(this_run + ",stack=" + stack_.name());
-      gate.set_candidate(this_run + ",stack=" + against_);
-    }
+    gate.set_candidate(absl::StrCat("run=", report.run()));
+    gate.set_record_first_baseline(true);
     *gate.mutable_policy() = policy;
     gate.set_allow_no_gpu(true);
     ASSIGN_OR_RETURN(const v1::Verdict verdict, RunLiveGate(client, gate));
@@ -161,12 +186,13 @@ class Check final : public Command {
     }
   }
 
-  std::string suite_word_ = std::string(kDefaultSuite);
-  Suite suite_;
+  WorkFlags work_;
   StackChoice stack_;
   std::string against_;
   PolicyFlags policy_;
-  int trials_ = kDefaultTrials;
+  std::vector<std::string> only_;
+  std::optional<StackMixer> mixer_;
+  int trials_ = 0;
   absl::Duration soak_;
   std::string state_dir_;
   bool accept_ = false;

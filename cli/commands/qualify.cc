@@ -50,8 +50,10 @@ class Qualify final : public Command {
     RETURN_IF_ERROR(stack_.Resolve());
     CatchStopSignals();
     runner_.cancelled = StopRequested;
-    ASSIGN_OR_RETURN(const auto cluster,
-                     EmbeddedCluster::Start(state_dir_, runner_, stack_.configs(), share_gpus_));
+    ASSIGN_OR_RETURN(const auto cluster, EmbeddedCluster::Start({.state_dir = state_dir_,
+                                                                 .runner = runner_,
+                                                                 .config = stack_.config(),
+                                                                 .share_gpus = share_gpus_}));
     RETURN_IF_ERROR(FindStack(cluster->inventory(), stack_.name()).status());
     return MeasureAndJudge(cluster->client());
   }

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "cli/support/command.h"
 #include "cli/support/coordinator_flags.h"
 #include "common/base/text.h"
@@ -16,6 +17,7 @@ class Results final : public Command {
   void Declare(Flags& flags) override {
     AddRunArgument(flags, id_, /*required=*/false);
     AddNodesFlag(flags, selector_);
+    flags.Add("--stack", stack_, "Of a run with two stacks, only this one's trials");
     coordinator_.Declare(flags);
     AddFormatFlag(flags, format_, {"csv"});
   }
@@ -33,6 +35,13 @@ class Results final : public Command {
         return !names.contains(trial.node()) && std::ranges::none_of(trial.ranks(), chosen);
       });
     }
+    if (!stack_.empty()) {
+      if (stack_ != run.spec().stack() && stack_ != run.spec().against())
+        return absl::NotFoundError(
+            absl::StrCat("run ", run.id(), " has no stack \"", stack_, "\""));
+      std::erase_if(trials,
+                    [this](const v1::Trial& trial) { return trial.stack().name() != stack_; });
+    }
     if (run.state() != v1::RUN_STATE_DONE) {
       std::cerr << "run " << run.id() << " is "
                 << EnumWord(v1::RunState_Name(run.state()), "RUN_STATE_")
@@ -46,6 +55,7 @@ class Results final : public Command {
  private:
   int id_ = 0;
   std::string selector_;
+  std::string stack_;
   CoordinatorFlags coordinator_;
   std::string format_;
 };

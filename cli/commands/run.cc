@@ -2,6 +2,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "cli/support/command.h"
 #include "cli/support/coordinator_flags.h"
 #include "cli/support/run_flags.h"
@@ -20,6 +21,8 @@ class StartRun final : public Command {
  public:
   void Declare(Flags& flags) override {
     what_.Declare(flags);
+    flags.Add("--against", against_,
+              "A second stack, which takes turns with --stack in each of the trials");
     flags.Add("--wait", wait_, "Show progress until the run ends, then its results");
     coordinator_.Declare(flags);
     AddFormatFlag(flags, format_);
@@ -28,6 +31,10 @@ class StartRun final : public Command {
   absl::StatusOr<ExitStatus> Run() override {
     v1::CreateRunRequest request;
     ASSIGN_OR_RETURN(*request.mutable_spec(), what_.Spec());
+    if (!against_.empty()) {
+      request.mutable_spec()->set_against(Printable(against_));
+      request.mutable_spec()->set_trials(2 * request.spec().trials());
+    }
     ASSIGN_OR_RETURN(const auto client, coordinator_.Connect());
     ASSIGN_OR_RETURN(const auto created, client->Call<v1::CreateRunResponse>(request));
     if (const auto& offline = created.offline_nodes(); !offline.empty()) {
@@ -35,6 +42,12 @@ class StartRun final : public Command {
                 << FormatFirst({offline.begin(), offline.end()}) << '\n';
     }
     v1::Run run = created.run();
+    if (!against_.empty()) {
+      std::cerr << absl::StrFormat(
+          "To judge it: gpugate gate --baseline run=%1$d,stack=%2$s --candidate "
+          "run=%1$d,stack=%3$s --wait\n",
+          run.id(), run.spec().stack(), run.spec().against());
+    }
     const std::string nodes = Counted(run.tasks_size(), "node");
     if (!wait_) {
       std::cout << (format_ == "json"
@@ -64,6 +77,7 @@ class StartRun final : public Command {
 
  private:
   RunFlags what_;
+  std::string against_;
   bool wait_ = false;
   CoordinatorFlags coordinator_;
   std::string format_;

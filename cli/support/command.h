@@ -28,6 +28,7 @@ std::unique_ptr<Command> AuditCommand();
 std::unique_ptr<Command> BackupCommand();
 std::unique_ptr<Command> BaselineCommand();
 std::unique_ptr<Command> BenchCommand();
+std::unique_ptr<Command> BisectCommand();
 std::unique_ptr<Command> CancelCommand();
 std::unique_ptr<Command> ChangesCommand();
 std::unique_ptr<Command> CheckCommand();

@@ -48,9 +48,8 @@ absl::StatusOr<std::unique_ptr<EmbeddedCluster>> EmbeddedCluster::StartWithoutAg
   return fleet;
 }
 
-absl::StatusOr<std::unique_ptr<EmbeddedCluster>> EmbeddedCluster::Start(
-    const std::filesystem::path& state_dir, const RunnerOptions& runner,
-    const std::vector<StackConfig>& stacks, bool share_gpus) {
+absl::StatusOr<std::unique_ptr<EmbeddedCluster>> EmbeddedCluster::Start(AgentOptions agent) {
+  const std::filesystem::path& state_dir = agent.state_dir;
   ASSIGN_OR_RETURN(auto fleet, StartWithoutAgent(state_dir));
   ASSIGN_OR_RETURN(const std::vector<v1::Node> known, fleet->client_->ListNodes(""));
   if (known.size() > 1) {
@@ -61,14 +60,11 @@ absl::StatusOr<std::unique_ptr<EmbeddedCluster>> EmbeddedCluster::Start(
   std::string node = known.empty() ? HostName() : known.front().name();
   if (!CheckName("node", node).ok()) node = "localhost";
   RETURN_IF_ERROR(fleet->CancelLeftovers());
-  ASSIGN_OR_RETURN(fleet->agent_, Agent::Start({.coordinator = {.address = fleet->address_},
-                                                .node = node,
-                                                .version = std::string(Version()),
-                                                .state_dir = state_dir,
-                                                .runner = runner,
-                                                .stacks = stacks,
-                                                .examine_once = true,
-                                                .share_gpus = share_gpus}));
+  agent.coordinator = {.address = fleet->address_};
+  agent.node = node;
+  agent.version = Version();
+  agent.examine_once = true;
+  ASSIGN_OR_RETURN(fleet->agent_, Agent::Start(agent));
   RETURN_IF_ERROR(fleet->WaitForAgent());
   return fleet;
 }

@@ -19,10 +19,9 @@ absl::StatusOr<std::filesystem::path> DefaultStateDir();
 // can open. With it, one workstation takes the same path as a fleet.
 class EmbeddedCluster {
  public:
-  // Returns once the node is online and nothing is queued.
-  static absl::StatusOr<std::unique_ptr<EmbeddedCluster>> Start(
-      const std::filesystem::path& state_dir, const RunnerOptions& runner,
-      const std::vector<StackConfig>& stacks, bool share_gpus);
+  // Returns once the node is online and nothing is queued. It sets the agent's coordinator, node
+  // and version itself, and the coordinator shares the agent's state folder.
+  static absl::StatusOr<std::unique_ptr<EmbeddedCluster>> Start(AgentOptions agent);
 
   // The coordinator alone, to read what it has stored.
   static absl::StatusOr<std::unique_ptr<EmbeddedCluster>> StartWithoutAgent(

@@ -18,12 +18,17 @@ namespace fs = std::filesystem;
 void StackChoice::Declare(Flags& flags) {
   flags.Add("--stack", name_,
             "A stack that gpugate inventory lists, or a folder such as ./cuda-13.0");
-  flags.Add("--config", config_file_, "An agent's config file, for the stacks that it adds");
+  DeclareConfig(flags);
+}
+
+void StackChoice::DeclareConfig(Flags& flags) {
+  flags.Add("--config", config_file_,
+            "An agent's config file, for the stacks and workloads that it adds");
 }
 
 absl::Status StackChoice::Resolve() {
   if (!config_file_.empty()) {
-    ASSIGN_OR_RETURN(configs_, LoadStackConfigs(config_file_));
+    ASSIGN_OR_RETURN(config_, LoadAgentConfig(config_file_));
   }
   ASSIGN_OR_RETURN(name_, Name(name_));
   return absl::OkStatus();
@@ -37,8 +42,8 @@ absl::StatusOr<std::string> StackChoice::Name(const std::string& word) {
     return absl::InvalidArgumentError(absl::StrCat("the stack ", word, " is not a folder"));
   }
   std::string name = StackName("folder", folder);
-  while (std::ranges::count(configs_, name, &StackConfig::name) > 0) name += "-2";
-  configs_.push_back({.name = name, .root = folder});
+  while (std::ranges::count(config_.stacks, name, &StackConfig::name) > 0) name += "-2";
+  config_.stacks.push_back({.name = name, .root = folder});
   return name;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "agent/daemon/config.h"
 #include "agent/inventory/inventory.h"
 #include "common/base/flags.h"
 
@@ -14,6 +15,8 @@ namespace gpugate {
 class StackChoice {
  public:
   void Declare(Flags& flags);
+  // For a command that names its stacks with flags of its own.
+  void DeclareConfig(Flags& flags);
 
   // Loads the config file and looks up the stack. Call it once the flags are parsed.
   absl::Status Resolve();
@@ -23,12 +26,14 @@ class StackChoice {
   absl::StatusOr<std::string> Name(const std::string& word);
 
   const std::string& name() const { return name_; }
-  const std::vector<StackConfig>& configs() const { return configs_; }
+  const std::vector<StackConfig>& configs() const { return config_.stacks; }
+  const AgentConfig& config() const { return config_; }
+  const std::string& config_file() const { return config_file_; }
 
  private:
   std::string name_ = "default";
   std::string config_file_;
-  std::vector<StackConfig> configs_;
+  AgentConfig config_;
 };
 
 // The flags with which `inventory` and `doctor` choose what to read.

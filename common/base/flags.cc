@@ -15,6 +15,33 @@
 namespace gpugate {
 namespace {
 
+// A hidden option. ParseFlags gives it each word after "--" as a value, which CLI11 would otherwise
+// share out among the positional arguments.
+constexpr const char* kProgramWord = "--program-word";
+
+// Last first, as CLI11 takes them.
+std::vector<std::string> WordsToParse(const CLI::App& app, std::span<char* const> given) {
+  const CLI::App* command = given.empty() ? nullptr : app.get_subcommand_no_throw(given.front());
+  const bool takes_program =
+      command != nullptr && command->get_option_no_throw(kProgramWord) != nullptr;
+  std::vector<std::string> words;
+  bool in_program = false;
+  for (const std::string_view word : given) {
+    if (in_program) {
+      // The mark keeps CLI11 from reading anything into an empty word, or one in brackets.
+      words.push_back(absl::StrCat(kProgramWord, "=:", word));
+    } else if (takes_program && word == "--") {
+      in_program = true;
+    } else {
+      words.emplace_back(word);
+    }
+  }
+  if (in_program && !words.back().starts_with(kProgramWord))
+    throw CLI::ValidationError("a command must follow --");
+  std::ranges::reverse(words);
+  return words;
+}
+
 // "gpugate baseline accept", as far as the user got.
 std::string CommandPath(const CLI::App& app) {
   std::string path = app.get_name();
@@ -68,6 +95,7 @@ std::vector<std::string> Candidates(const CLI::App& app, std::span<char* const> 
   std::vector<std::string> names;
   if (*words.back() == '-') {
     for (const CLI::Option* option : level->get_options()) {
+      if (option->get_group().empty()) continue;
       for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
     }
   } else {
@@ -123,6 +151,17 @@ void Flags::Add(const std::string& name, bool& value, const std::string& help) {
   app_->add_flag(name, value, help);
 }
 
+void Flags::AddProgram(std::vector<std::string>& words, const std::string& help) {
+  const auto keep = [&words](const std::vector<std::string>& marked) {
+    for (const std::string& word : marked) words.push_back(word.substr(1));
+  };
+  app_->add_option_function<std::vector<std::string>>(kProgramWord, keep)
+      ->allow_extra_args(false)
+      ->take_all()
+      ->group("");
+  app_->footer("  -- COMMAND...  " + help);
+}
+
 void Flags::LetLastValueWin() { app_->option_defaults()->take_last(); }
 
 Flags Flags::AddCommand(const std::string& name, const std::string& help,
@@ -149,7 +188,7 @@ std::optional<int> ParseFlags(const std::string& program, const std::string& des
     return kExitPass;
   }
   try {
-    app.parse(argc, argv);
+    app.parse(WordsToParse(app, std::span(argv, argc).subspan(1)));
     RefuseFlagsBeforeCommands(app);
   } catch (const CLI::Success& finished) {
     return app.exit(finished);

@@ -42,6 +42,9 @@ class Flags {
   void Add(const std::string& name, absl::Duration& value, const std::string& help);
   void Add(const std::string& name, bool& value, const std::string& help);
 
+  // The words after "--", which are then not read as flags or as positional arguments.
+  void AddProgram(std::vector<std::string>& words, const std::string& help);
+
   // Flags that are declared after this may be repeated, and the last value counts. It lets a site
   // add to a command line that a unit or a chart wrote.
   void LetLastValueWin();

@@ -2,15 +2,19 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstdint>
+#include <filesystem>
 #include <span>
 #include <string>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "common/base/steady_time.h"
 
 namespace gpugate {
@@ -46,7 +50,32 @@ absl::Status ReceiveAll(int socket, absl::Time deadline, std::span<std::byte> by
   return absl::OkStatus();
 }
 
+// `use` is connect or bind.
+absl::StatusOr<UniqueFd> OpenAt(const std::string& path, decltype(&connect) use,
+                                std::string_view verb) {
+  sockaddr_un address = {.sun_family = AF_UNIX};
+  if (path.size() >= sizeof(address.sun_path))
+    return absl::InvalidArgumentError(path + " is too long for a socket's path");
+  path.copy(address.sun_path, path.size());
+  UniqueFd opened(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (use(opened.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0)
+    return opened;
+  return absl::ErrnoToStatus(errno, absl::StrCat("cannot ", verb, " ", path));
+}
+
 }  // namespace
+
+absl::StatusOr<UniqueFd> ConnectTo(const std::string& path) {
+  return OpenAt(path, connect, "connect to");
+}
+
+absl::StatusOr<UniqueFd> ListenOn(const std::string& path) {
+  // One that an earlier process left behind.
+  if (std::error_code ignored; std::filesystem::is_socket(path, ignored)) unlink(path.c_str());
+  ASSIGN_OR_RETURN(UniqueFd listener, OpenAt(path, bind, "listen on"));
+  if (chmod(path.c_str(), 0660) == 0 && listen(listener.get(), SOMAXCONN) == 0) return listener;
+  return absl::ErrnoToStatus(errno, "cannot listen on " + path);
+}
 
 absl::Status SendMessage(int socket, const google::protobuf::MessageLite& message) {
   const std::string body = message.SerializeAsString();

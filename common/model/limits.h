@@ -26,6 +26,8 @@ inline constexpr size_t kMostQueuedRuns = 100;  // On one node.
 inline constexpr size_t kMostRanks = 4096;
 inline constexpr size_t kMostIterations = 100'000;
 inline constexpr size_t kMostSchedules = 1000;
+inline constexpr size_t kMostWorkloadMetrics = 200;
+inline constexpr size_t kMostWorkloadOutputs = 32;
 
 // `what` is a plural, such as "labels".
 inline absl::Status CheckLimit(size_t count, size_t limit, std::string_view what) {

@@ -1,5 +1,6 @@
 #include "common/model/node_facts.h"
 
+#include <algorithm>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -55,7 +56,10 @@ NodeFacts FactsOf(const v1::Inventory& inventory) {
   for (const v1::Toolkit& toolkit : inventory.toolkits()) {
     if (!toolkit.active_because().empty()) facts["toolkit"] = OrUnknown(toolkit.version());
   }
-  for (const v1::InstalledStack& stack : inventory.stacks()) AddStack(stack, facts);
+  for (const v1::InstalledStack& stack : inventory.stacks()) {
+    // A driver that lies in a folder changes nothing about the node.
+    if (stack.kind() != "driver") AddStack(stack, facts);
+  }
   AddGpus(inventory, facts);
   std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
   return facts;
@@ -70,6 +74,38 @@ std::vector<FactChange> DiffFacts(const FactMap& before, const FactMap& after) {
     if (value.first != value.second) changes.push_back({name, value.first, value.second});
   }
   return changes;
+}
+
+std::vector<FactChange> DiffVersions(const v1::Stack& before, const v1::Stack& after) {
+  std::vector<FactChange> changes = DiffFacts(before.versions(), after.versions());
+  if (before.revision() != after.revision()) {
+    std::erase_if(changes, [](const FactChange& change) {
+      return change.name == "libcuda" || change.name == "ptxjit" || change.name == "cuda";
+    });
+  }
+  for (const auto& [name, old_build, new_build] : DiffFacts(before.builds(), after.builds())) {
+    if (old_build.empty() || new_build.empty()) continue;
+    auto change = std::ranges::lower_bound(changes, name, {}, &FactChange::name);
+    if (change == changes.end() || change->name != name) {
+      const std::string version = after.versions().contains(name) ? after.versions().at(name) : "";
+      change = changes.insert(change, {name, version, version});
+    } else if (!change->before.empty() && !change->after.empty()) {
+      continue;
+    }
+    change->before = VersionWithBuild(change->before, old_build);
+    change->after = VersionWithBuild(change->after, new_build);
+  }
+  return changes;
+}
+
+bool IsSameStack(const v1::Stack& before, const v1::Stack& after) {
+  return DiffVersions(before, after).empty() &&
+         DiffFacts(before.settings(), after.settings()).empty();
+}
+
+std::string VersionWithBuild(const std::string& version, const std::string& build) {
+  if (build.empty()) return version;
+  return absl::StrCat(version, version.empty() ? "" : ", ", "build ", build.substr(0, 8));
 }
 
 }  // namespace gpugate

@@ -1,13 +1,16 @@
 #include "common/model/policy_file.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/charconv.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/civil_time.h"
+#include "common/base/durations.h"
 #include "common/base/printable_message.h"
 #include "common/base/timestamps.h"
 #include "common/base/yaml.h"
@@ -22,6 +25,11 @@ absl::StatusOr<double> ReadPercentage(const Yaml& yaml, std::string_view name) {
   absl::StatusOr<double> fraction = ParsePercentage(text);
   if (!fraction.ok()) return yaml.Error(absl::StrCat(name, " ", fraction.status().message()));
   return fraction;
+}
+
+int SecondsOfBudget(absl::Duration budget) {
+  return static_cast<int>(
+      absl::ToInt64Seconds(std::clamp(budget, absl::Seconds(1), 365 * absl::Hours(24))));
 }
 
 // One item of a list of rules.
@@ -98,6 +106,26 @@ absl::Status ReadFloor(const Yaml& yaml, v1::Floor& floor) {
   return absl::OkStatus();
 }
 
+absl::Status ReadAllowance(const Yaml& yaml, v1::Allowance& allowance) {
+  ASSIGN_OR_RETURN(const Rule rule, Rule::Read(yaml, {"benchmark", "model", "error", "difference"},
+                                               *allowance.mutable_target()));
+  if (rule.Has("error") == rule.Has("difference"))
+    return yaml.Error(
+        R"(this rule needs either "error", for an output, or "difference", for a metric)");
+  if (rule.Has("error")) {
+    ASSIGN_OR_RETURN(const Yaml value, rule.Value("error"));
+    ASSIGN_OR_RETURN(const double error, ReadPercentage(value, "error"));
+    allowance.set_error(error);
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(const std::string text, rule.Text("difference"));
+  double difference = 0;
+  if (!absl::SimpleAtod(text, &difference) || !std::isfinite(difference) || difference < 0)
+    return rule.Error("difference", absl::StrCat("\"", text, "\" is not a number such as 0.01"));
+  allowance.set_difference(difference);
+  return absl::OkStatus();
+}
+
 absl::Status ReadRequirement(const Yaml& yaml, v1::Target& target) {
   if (absl::StatusOr<std::string> pattern = yaml.Text(); pattern.ok()) {
     target.set_benchmark(*pattern);
@@ -140,9 +168,18 @@ absl::Status ReadSection(const std::string& key, const Yaml& section, v1::Policy
     policy.set_min_coverage(coverage);
     return coverage <= 1 ? absl::OkStatus() : section.Error("min_coverage cannot be over 100%");
   }
+  if (key == "workload_budget") {
+    ASSIGN_OR_RETURN(const std::string text, section.Text());
+    const std::optional<absl::Duration> budget = ParseDuration(text);
+    if (!budget)
+      return section.Error(absl::StrCat("\"", text, "\" is not a duration such as 90s or 10m"));
+    policy.set_workload_seconds(SecondsOfBudget(*budget));
+    return absl::OkStatus();
+  }
   absl::Status status;
   for (const Yaml& item : section.Items()) {
     if (key == "tolerances") status.Update(ReadTolerance(item, *policy.add_tolerances()));
+    if (key == "answers") status.Update(ReadAllowance(item, *policy.add_answers()));
     if (key == "floors") status.Update(ReadFloor(item, *policy.add_floors()));
     if (key == "required") status.Update(ReadRequirement(item, *policy.add_required()));
     if (key == "not_required") status.Update(ReadRequirement(item, *policy.add_not_required()));
@@ -159,6 +196,13 @@ void PolicyFlags::Declare(Flags& flags) {
             "Such as 3%, for every benchmark that the policy does not name");
 }
 
+std::vector<std::string> PolicyFlags::Words() const {
+  std::vector<std::string> words;
+  if (!file_.empty()) words.insert(words.end(), {"--policy", file_});
+  if (!tolerance_.empty()) words.insert(words.end(), {"--tolerance", tolerance_});
+  return words;
+}
+
 absl::StatusOr<v1::Policy> PolicyFlags::Load() const {
   v1::Policy policy;
   if (!tolerance_.empty()) {
@@ -169,8 +213,9 @@ absl::StatusOr<v1::Policy> PolicyFlags::Load() const {
   }
   if (file_.empty()) return policy;
   ASSIGN_OR_RETURN(const Yaml yaml, Yaml::Load(file_));
-  ASSIGN_OR_RETURN(const auto sections, yaml.Entries({"tolerances", "floors", "required",
-                                                      "not_required", "min_coverage", "waivers"}));
+  ASSIGN_OR_RETURN(const auto sections,
+                   yaml.Entries({"tolerances", "floors", "required", "not_required", "min_coverage",
+                                 "waivers", "answers", "workload_budget"}));
   for (const auto& [key, section] : sections) RETURN_IF_ERROR(ReadSection(key, section, policy));
   MakePrintable(policy);
   return policy;

@@ -2,6 +2,7 @@
 #define GPUGATE_COMMON_MODEL_POLICY_FILE_H_
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "common/base/flags.h"
@@ -16,6 +17,8 @@ class PolicyFlags {
 
   // Every error in the file starts "FILE:LINE: ".
   absl::StatusOr<v1::Policy> Load() const;
+  // The flags as they were given.
+  std::vector<std::string> Words() const;
 
  private:
   std::string file_;

@@ -72,7 +72,7 @@ void NameCulprits(v1::Measurement& measurement) {
     }
     if (count > kMostNamed) names.push_back("and " + Counted(count - kMostNamed, "other rank"));
     measurement.set_message(absl::StrCat(absl::StrJoin(names, ", "), ": ", measurement.message()));
-  } else if (measurement.status() == v1::STATUS_HUNG) {
+  } else if (measurement.status() == v1::STATUS_HUNG && !IsWorkload(measurement.benchmark())) {
     measurement.set_message(measurement.message() +
                             "; every rank was alive, so look at the links between them");
   }

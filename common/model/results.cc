@@ -18,8 +18,15 @@ bool IsFailure(v1::Status status) {
 }
 
 bool IsWellFormed(const v1::Measurement& measurement) {
-  const auto usable = [](double sample) { return sample > 0 && std::isfinite(sample); };
-  return !measurement.benchmark().name().empty() &&
+  const auto usable = [&](double sample) {
+    return (sample > 0 || IsJudgedByDifference(measurement.benchmark())) && std::isfinite(sample);
+  };
+  const v1::Conditions& conditions = measurement.conditions();
+  return std::isfinite(conditions.paired_tolerance()) &&
+         std::isfinite(conditions.pace_exponent()) &&
+         std::ranges::all_of(conditions.host_paces(),
+                             [](float pace) { return pace > 0 && std::isfinite(pace); }) &&
+         !measurement.benchmark().name().empty() &&
          measurement.status() != v1::STATUS_UNSPECIFIED &&
          measurement.benchmark().tolerance() >= 0 &&
          std::isfinite(measurement.benchmark().tolerance()) &&
@@ -59,6 +66,8 @@ std::string Fingerprint(const v1::Stack& stack) {
       absl::StrAppend(&fingerprint, "\n", absl::CEscape(key), "=", absl::CEscape(value));
     }
   }
+  for (const auto& [key, build] : std::map(stack.builds().begin(), stack.builds().end()))
+    absl::StrAppend(&fingerprint, "\nbuild ", absl::CEscape(key), "=", absl::CEscape(build));
   return fingerprint;
 }
 

@@ -4,6 +4,7 @@
 #define GPUGATE_COMMON_MODEL_RESULTS_H_
 
 #include <string>
+#include <string_view>
 
 #include "gpugate/v1/trial.pb.h"
 
@@ -12,9 +13,20 @@ namespace gpugate {
 // Neither measured nor skipped.
 bool IsFailure(v1::Status status);
 
-// Has a name, a tolerance and a status, and samples exactly if it is OK, all of them positive and
-// finite.
+// Has a name, a tolerance and a status, and samples exactly if it is OK, all of them finite and,
+// unless they are judged by difference, positive.
 bool IsWellFormed(const v1::Measurement& measurement);
+
+// As a loss is, and not by ratio.
+inline bool IsJudgedByDifference(const v1::Benchmark& benchmark) {
+  return benchmark.better() == v1::BETTER_UNCHANGED;
+}
+
+// The results of a user's program are "workload/NAME/METRIC".
+inline constexpr std::string_view kWorkloadPrefix = "workload/";
+inline bool IsWorkload(const v1::Benchmark& benchmark) {
+  return benchmark.name().starts_with(kWorkloadPrefix);
+}
 
 int CountFailures(const v1::Trial& trial);
 
@@ -25,7 +37,7 @@ std::string StatusName(v1::Status status);
 // for a group, "host" for none.
 std::string ModelOf(const v1::Measurement& measurement, const v1::Trial& trial);
 
-// Equal for two stacks exactly when their names, versions and settings are.
+// Equal for two stacks exactly when their names, versions, builds and settings are.
 std::string Fingerprint(const v1::Stack& stack);
 
 }  // namespace gpugate

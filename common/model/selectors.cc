@@ -18,9 +18,9 @@
 namespace gpugate {
 namespace {
 
-constexpr std::array<std::string_view, 13> kTrialKeys = {
-    "driver",     "cuda",     "cublas", "cudnn", "nccl",     "cufft", "nvrtc",
-    "cusparselt", "cutensor", "stack",  "run",   "baseline", "time"};
+constexpr std::array<std::string_view, 15> kTrialKeys = {
+    "driver", "libcuda",    "ptxjit",   "cuda",  "cublas", "cudnn",    "nccl", "cufft",
+    "nvrtc",  "cusparselt", "cutensor", "stack", "run",    "baseline", "time"};
 
 absl::Status BadSelector(std::string_view text, std::string_view problem) {
   return absl::InvalidArgumentError(absl::StrCat("the selector \"", text, "\" ", problem));

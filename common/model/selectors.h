@@ -73,8 +73,8 @@ struct TrialSet {
   std::string dismissal;
 };
 
-// Keys are "driver", "cuda", "cublas", "cudnn", "nccl", "stack", "run", "baseline" and "time",
-// which takes a day or FROM..TO, and may also be written with <, <=, > or >=.
+// Keys are "driver", "libcuda", "cuda", "cublas", "cudnn", "nccl", "stack", "run", "baseline" and
+// "time", which takes a day or FROM..TO, and may also be written with <, <=, > or >=.
 class TrialSelector {
  public:
   static absl::StatusOr<TrialSelector> Parse(std::string_view text);

@@ -18,25 +18,13 @@ absl::StatusOr<std::vector<std::string>> SuitePatterns(std::string_view suite) {
         "there is no suite \"", suite, "\"; the suites are: quick, full, nccl, all, links, soak"));
   }
   // Each benchmark is listed by name, so that a new one cannot match a pattern and slow the suite.
-  return std::vector<std::string>{"startup/context",
-                                  "startup/cublas",
-                                  "memory/copy",
-                                  "memory/triad",
-                                  "memory/read",
-                                  "fma/fp32",
-                                  "gemm/fp32/4096",
-                                  "gemm/tf32/4096",
-                                  "gemm/bf16/8192",
-                                  "streams/4",
-                                  "transfer/h2d/pinned",
-                                  "transfer/d2h/pinned",
-                                  "launch/async",
-                                  "launch/sync",
-                                  "nccl/all_reduce/8B",
-                                  "nccl/all_reduce/1MiB",
-                                  "nccl/all_reduce/256MiB",
-                                  "host/gemm/fp64",
-                                  "host/memory/copy"};
+  return std::vector<std::string>{
+      "startup/context",   "startup/cublas",     "memory/copy",          "memory/triad",
+      "memory/read",       "fma/fp32",           "gemm/fp32/4096",       "gemm/tf32/4096",
+      "gemm/bf16/8192",    "streams/4",          "transfer/h2d/pinned",  "transfer/d2h/pinned",
+      "launch/async",      "launch/sync",        "driver/pointer/host",  "driver/pointer/device",
+      "driver/round_trip", "nccl/all_reduce/8B", "nccl/all_reduce/1MiB", "nccl/all_reduce/256MiB",
+      "host/gemm/fp64",    "host/memory/copy"};
 }
 
 absl::Status CheckOwnSuiteName(std::string_view name) {

@@ -14,9 +14,14 @@ inline constexpr std::string_view kDefaultSuite = "quick";
 inline constexpr std::string_view kLinksSuite = "links";
 inline constexpr std::string_view kSoakSuite = "soak";
 inline constexpr std::string_view kImportedSuite = "imported";
+// Before its name, for the suite of a command that `check` is given.
+inline constexpr std::string_view kWorkloadSuitePrefix = "workload-";
 inline constexpr std::string_view kDefaultStack = "default";
 inline constexpr int kDefaultTrials = 8;
 inline constexpr int kMostTrials = 1000;
+// A gate that adds trials until it is certain, as it does for pairs and workloads, starts with so
+// many.
+inline constexpr int kFirstSequentialTrials = 3;
 
 // Of one trial of a soak.
 inline constexpr int kDefaultSoakSeconds = 60;

@@ -147,6 +147,10 @@ std::string FormatValue(double value, std::string_view unit) {
   constexpr std::array<std::string_view, 9> kPrefixes = {"n", "u", "m", "", "k",
                                                          "M", "G", "T", "P"};
   constexpr int kNoPrefix = 3;
+  // A loss, say, has no unit and may be zero or negative.
+  if (value <= 0 || unit == kNoUnit)
+    return absl::StrCat(absl::StrFormat("%.6g", value),
+                        unit == kNoUnit ? "" : absl::StrCat(" ", unit));
   // Only base units take prefixes, and nobody writes kiloseconds or millibytes.
   const bool large_prefixes = unit == "B" || unit == "B/s" || unit == "FLOP/s";
   // The factor makes 999.97 round up into the next prefix.

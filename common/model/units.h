@@ -10,6 +10,9 @@
 
 namespace gpugate {
 
+// The unit of a plain number.
+inline constexpr std::string_view kNoUnit = "1";
+
 // A unit as somebody wrote it.
 struct Unit {
   std::string base;   // Such as "B/s", "FLOP/s", "s", "s/token" or "tokens/s".

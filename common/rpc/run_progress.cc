@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <iostream>
+#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "common/base/phrases.h"
 #include "common/base/program.h"
 #include "common/base/steady_time.h"
 #include "common/base/text.h"
@@ -44,6 +46,31 @@ std::string Describe(const v1::Run& run, std::string_view label) {
   }
   return text;
 }
+
+// From the pace of the trials so far.
+class TimeLeft {
+ public:
+  // Empty until it is known, and if it is too short to matter.
+  std::string Describe(const v1::Run& run) {
+    int done = 0;
+    for (const v1::Task& task : run.tasks()) done += task.trials_done();
+    if (done_at_start_ < 0 || run.state() == v1::RUN_STATE_QUEUED) {
+      done_at_start_ = done_ = done;
+      start_ = SteadyNow();
+    }
+    if (std::exchange(done_, done) == done) return text_;
+    const absl::Duration left = (SteadyNow() - start_) / (done - done_at_start_) *
+                                ((run.spec().trials() * run.tasks_size()) - done);
+    return text_ =
+               left < absl::Seconds(1) ? "" : absl::StrCat(", about ", FormatAge(left), " left");
+  }
+
+ private:
+  absl::Time start_;
+  int done_at_start_ = -1;
+  int done_ = 0;
+  std::string text_;
+};
 
 }  // namespace
 
@@ -84,6 +111,7 @@ absl::Status Poll(absl::FunctionRef<absl::StatusOr<bool>()> is_over) {
 
 absl::StatusOr<v1::Run> WaitForRun(Client& client, int id, std::string_view label) {
   ProgressLine line;
+  TimeLeft time_left;
   absl::StatusOr<v1::Run> run;
   RETURN_IF_ERROR(Poll([&]() -> absl::StatusOr<bool> {
     // Each answer lists every node, so a large fleet is asked less often.
@@ -92,7 +120,7 @@ absl::StatusOr<v1::Run> WaitForRun(Client& client, int id, std::string_view labe
     if (absl::IsUnavailable(run.status()))
       line.Show(absl::StrCat(label, ": waiting for the coordinator to come back"));
     RETURN_IF_ERROR(run.status());
-    line.Show(Describe(*run, label));
+    line.Show(Describe(*run, label) + time_left.Describe(*run));
     return run->state() >= v1::RUN_STATE_DONE;
   }));
   return run;

@@ -51,7 +51,7 @@ constexpr Metric kLinksSlowdown = {"gpugate_links_slowdown_ratio",
 double Seconds(absl::Time time) { return static_cast<double>(absl::ToUnixSeconds(time)); }
 
 Labels WithVersions(Labels labels, const v1::Stack& stack) {
-  for (const char* component : {"driver", "cuda", "cublas", "cudnn", "nccl"}) {
+  for (const char* component : {"driver", "libcuda", "cuda", "cublas", "cudnn", "nccl"}) {
     const auto version = stack.versions().find(component);
     if (version != stack.versions().end()) labels.push_back({component, version->second});
   }

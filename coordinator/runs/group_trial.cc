@@ -119,6 +119,22 @@ absl::StatusOr<std::optional<v1::Trial>> GroupTrial::OnReport(const std::string&
   return Combine();
 }
 
+// Ranks need not print the same metrics. Of a time or a size, the largest counts, and of the rest
+// the first node's.
+void GroupTrial::AppendWorkloads(v1::Trial& trial) const {
+  std::map<std::string, std::vector<v1::Measurement>> by_name;
+  for (const std::string& node : nodes_) {
+    for (const v1::Measurement& part : parts_.at(node).measurements()) {
+      if (!IsWorkload(part.benchmark())) continue;
+      std::vector<v1::Measurement>& parts = by_name[part.benchmark().name()];
+      if (parts.empty() || part.benchmark().better() == v1::BETTER_LOWER ||
+          IsFailure(part.status()))
+        parts.push_back(part);
+    }
+  }
+  for (const auto& [name, parts] : by_name) Append(parts, trial);
+}
+
 absl::StatusOr<v1::Trial> GroupTrial::Combine() const {
   v1::Trial trial = parts_.at(nodes_.front());
   trial.set_node(nodes_.front());
@@ -132,7 +148,10 @@ absl::StatusOr<v1::Trial> GroupTrial::Combine() const {
   for (const v1::Trial* report : reports_) {
     const v1::Measurement* broke = BreakOf(*report);
     if (broke != nullptr) breaks.push_back(*broke);
-    shared = std::min(shared, report->measurements_size() - (broke != nullptr ? 1 : 0));
+    const auto end = std::ranges::find_if(report->measurements(), [&](const v1::Measurement& one) {
+      return &one == broke || IsWorkload(one.benchmark());
+    });
+    shared = std::min(shared, static_cast<int>(end - report->measurements().begin()));
   }
   for (int i = 0; i < shared; ++i) {
     std::vector<v1::Measurement> parts;
@@ -145,7 +164,11 @@ absl::StatusOr<v1::Trial> GroupTrial::Combine() const {
     }
     Append(parts, trial);
   }
+  if (breaks.empty()) AppendWorkloads(trial);
   if (!breaks.empty()) Append(breaks, trial);
+  for (v1::Output& output : *trial.mutable_outputs()) {
+    for (const v1::Rank& rank : trial.ranks()) output.add_gpus(rank.gpu());
+  }
   return trial;
 }
 

@@ -33,6 +33,7 @@ class GroupTrial {
 
  private:
   absl::Status CheckVersions() const;
+  void AppendWorkloads(v1::Trial& trial) const;
   absl::StatusOr<v1::Trial> Combine() const;
 
   std::string key_;

@@ -90,6 +90,8 @@ absl::Status CompleteAndCheck(v1::RunSpec& spec) {
   if (spec.recheck_of() != 0 && !spec.recheck() && !spec.control()) {
     return absl::InvalidArgumentError("recheck_of goes with recheck or control");
   }
+  if (spec.against() == spec.stack())
+    return absl::InvalidArgumentError("--against needs a stack other than --stack");
   for (const auto& [name, value] : spec.settings()) RETURN_IF_ERROR(CheckRunSetting(name, value));
   RETURN_IF_ERROR(CheckGrouping(spec));
   return SuitePatternsOf(spec).status();

@@ -122,11 +122,15 @@ absl::Status EvidenceLoader::AddRechecks(const TrialSet& candidate,
   size_t look = 0;
   for (const int run : runs) {
     ASSIGN_OR_RETURN(const auto task, store_.GetTask(run, candidate.node));
-    if (!task || (!stack.empty() && task->spec.stack() != stack)) continue;
+    if (!task || (!stack.empty() && task->spec.stack() != stack && task->spec.against() != stack))
+      continue;
     ++looks_[{stack, candidate.node}];
     rechecks_.insert(run);
     if (task->state < v1::RUN_STATE_DONE) measuring_.insert(run);
     for (const TrialSet& set : std::ranges::equal_range(history, run, {}, &TrialSet::run)) {
+      if (set.stack->name() != stack && !task->spec.against().empty()) {
+        RETURN_IF_ERROR(Read({&set}, sides.recheck_partners, baseline_runs_));
+      }
       if (set.stack_id != candidate.stack_id) continue;
       // One that a person or a job cut short must not stand in the way of every later look.
       if (!set.finished && task->state != v1::RUN_STATE_CANCELLED) {

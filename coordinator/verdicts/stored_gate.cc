@@ -23,6 +23,8 @@ absl::Status CheckPolicy(const v1::Policy& policy) {
     }
   }
   if (std::ranges::all_of(policy.waivers(), sound, &v1::Waiver::up_to) &&
+      std::ranges::all_of(policy.answers(), sound, &v1::Allowance::error) &&
+      std::ranges::all_of(policy.answers(), sound, &v1::Allowance::difference) &&
       sound(policy.default_tolerance()) && sound(policy.min_coverage()) &&
       std::ranges::all_of(policy.tolerances(), sound, &v1::ToleranceRule::tolerance) &&
       std::ranges::all_of(policy.floors(), sound, &v1::Floor::value)) {

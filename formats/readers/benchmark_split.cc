@@ -261,7 +261,7 @@ std::map<std::string, BenchmarkSamples> SamplesByBenchmark(std::span<ResultRows*
       const uint32_t first_place = samples.place.empty() ? 0 : std::ranges::max(samples.place) + 1;
       Numbering<std::pair<uint32_t, const std::string*>> place;
       for (const ResultRows::Measured& sample : measured) {
-        samples.logs.push_back(std::log(sample.value));
+        samples.logs.push_back(sample.value > 0 ? std::log(sample.value) : 0);
         samples.side.push_back(side);
         samples.place.push_back(first_place + place({sample.series, sample.stack}));
         samples.trial.push_back(sample.trial);

@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "common/base/period.h"
+#include "common/model/results.h"
 #include "common/model/units.h"
 #include "formats/readers/invalid.h"
 #include "formats/readers/limits.h"
@@ -41,6 +42,12 @@ absl::Status ParseJsonCell(std::string_view cell, Column column,
                  "\" is not as gpugate wrote it; remove or rename it");
 }
 
+absl::StatusOr<double> ReadAnyValue(const ColumnReader::Record& record) {
+  const std::optional<WrittenNumber> number = ParseWrittenNumber(record.cells[kValue]);
+  if (number && std::isfinite(number->value)) return number->value;
+  return Invalid("value \"", record.cells[kValue], "\" is not a finite number");
+}
+
 }  // namespace
 
 std::optional<Column> ColumnNamed(std::string_view name) {
@@ -67,7 +74,9 @@ absl::Status ColumnReader::Add(const Record& record) {
     row.gpus = {row.model};
   ASSIGN_OR_RETURN(row.status, ParseStatus(cells[kStatus]));
   if (row.status == v1::STATUS_OK) {
-    ASSIGN_OR_RETURN(row.value, ReadValue(record, described->factor));
+    ASSIGN_OR_RETURN(row.value, IsJudgedByDifference(described->benchmark)
+                                    ? ReadAnyValue(record)
+                                    : ReadValue(record, described->factor));
   }
   if (!cells[kContext].empty()) {
     RETURN_IF_ERROR(ParseJsonCell(cells[kContext], kContext, context_));

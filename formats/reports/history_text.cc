@@ -18,9 +18,9 @@ constexpr int kWidth = 36;
 // Noise of a tenth of a percent must not be blown up to look like an event.
 constexpr double kNarrowestRange = 0.04;
 
+// All but the versions.
 FactMap FactsAt(const v1::HistoryPoint& point) {
-  FactMap facts = point.stack().versions();
-  for (const auto& [name, value] : point.stack().settings()) facts[name] = value;
+  FactMap facts = point.stack().settings();
   facts["stack"] = point.stack().name();
   facts["revision"] = absl::StrCat(point.revision());
   return facts;
@@ -28,13 +28,14 @@ FactMap FactsAt(const v1::HistoryPoint& point) {
 
 std::string SeriesText(const v1::HistorySeries& series) {
   double low = INFINITY;
-  double high = 0;
+  double high = -INFINITY;
   for (const v1::HistoryPoint& point : series.points()) {
     if (point.trials() == 0) continue;
     low = std::min(low, point.lowest());
     high = std::max(high, point.highest());
   }
-  const double padding = std::max(0.0, (kNarrowestRange * high) - (high - low)) / 2;
+  const double padding =
+      std::max(0.0, (kNarrowestRange * std::max(std::abs(high), 1e-300)) - (high - low)) / 2;
   // Slower is to the right, for a rate as for a time.
   double left = low - padding;
   double right = high + padding;
@@ -70,7 +71,9 @@ std::string SeriesText(const v1::HistorySeries& series) {
 
 std::string StackChangeBetween(const v1::HistoryPoint& earlier, const v1::HistoryPoint& later) {
   std::vector<std::string> changes;
-  for (const auto& [name, before, after] : DiffFacts(FactsAt(earlier), FactsAt(later)))
+  std::vector<FactChange> facts = DiffVersions(earlier.stack(), later.stack());
+  std::ranges::move(DiffFacts(FactsAt(earlier), FactsAt(later)), std::back_inserter(facts));
+  for (const auto& [name, before, after] : facts)
     changes.push_back(absl::StrCat(name, " ", OrNone(before), " -> ", OrNone(after)));
   return absl::StrJoin(changes, ", ");
 }

@@ -26,7 +26,11 @@ constexpr double kPlotHeight = 100;
 // Maps `first` to 0 and `last` to `length`, on a log scale, where equal ratios look equal.
 struct Axis {
   double operator()(double value) const {
-    const double share = first == last ? 0.5 : std::log(value / first) / std::log(last / first);
+    if (first == last) return length / 2;
+    // A metric such as a loss may be zero or negative, and so has no logarithm.
+    const double share = std::min(first, last) > 0
+                             ? std::log(value / first) / std::log(last / first)
+                             : (value - first) / (last - first);
     return std::round(10 * share * length) / 10;
   }
 

@@ -203,7 +203,13 @@ std::string NoGpuNotice(std::span<const v1::Trial> trials) {
   for (const v1::Trial& trial : trials) {
     has_gpu |= !trial.gpus().empty();
     for (const v1::Measurement& measurement : trial.measurements()) {
-      if (!measurement.gpus().empty() && measurement.status() == v1::STATUS_OK) return "";
+      // A workload's other results are filed under the GPUs whether or not it used them.
+      const bool is_of_gpu =
+          !measurement.gpus().empty() && (!IsWorkload(measurement.benchmark()) ||
+                                          measurement.benchmark().name().ends_with("/gpu_memory"));
+      if (is_of_gpu &&
+          (measurement.status() == v1::STATUS_OK || measurement.status() == v1::STATUS_WRONG))
+        return "";
     }
   }
   if (has_gpu || trials.empty()) return "No GPU was measured.\n";

@@ -1,6 +1,7 @@
 #include "formats/reports/verdict_outline.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <ranges>
 #include <set>
@@ -38,7 +39,11 @@ std::vector<Finding> FindingsThatAre(v1::Assessment assessment, const v1::Verdic
   for (const v1::Comparison& one : verdict.comparisons()) {
     const bool is_model = one.subject().node().empty() && one.subject().gpus().empty();
     if (is_model && one.assessment() == v1::ASSESSMENT_REGRESSED) regressed.insert(key_of(one));
-    if (one.assessment() != assessment ||
+    // A gate that fails stops at once, before the rest have the trials that a pass takes.
+    const bool is_merely_unfinished = verdict.outcome() == v1::OUTCOME_FAIL && one.sequential() &&
+                                      assessment == v1::ASSESSMENT_SUSPECT &&
+                                      one.slowdown() < one.benchmark().tolerance();
+    if (one.assessment() != assessment || is_merely_unfinished ||
         (assessment == v1::ASSESSMENT_SUSPECT && regressed.contains(key_of(one))))
       continue;
     const auto [index, is_new] = indices.try_emplace(key_of(one), findings.size());
@@ -90,6 +95,16 @@ std::string HowIntermittent(const Finding& finding) {
                          100.0 * strays / trials);
 }
 
+std::string NoteOn(const Finding& finding, const v1::Comparison& shown) {
+  constexpr double kWorthNoting = 0.02;
+  if (shown.benchmark().better() == v1::BETTER_UNCHANGED)
+    return absl::StrFormat("a difference of %+.3g", shown.candidate() - shown.baseline());
+  if (shown.has_raw_slowdown() && std::abs(shown.raw_slowdown() - shown.slowdown()) > kWorthNoting)
+    return FormatChange(shown.raw_slowdown()) +
+           " as measured, before the host's pace was taken out";
+  return HowIntermittent(finding);
+}
+
 // One finding is one row.
 Table Comparisons(const v1::Verdict& verdict, v1::Assessment assessment) {
   Table table({"BENCHMARK", "SLOWDOWN", "95% INTERVAL", "TOLERANCE", "BEFORE", "AFTER", "WHERE",
@@ -101,7 +116,7 @@ Table Comparisons(const v1::Verdict& verdict, v1::Assessment assessment) {
                FormatChange(shown->slowdown_low()) + " to " + FormatChange(shown->slowdown_high()),
                FormatTolerance(benchmark.tolerance()),
                FormatValue(shown->baseline(), benchmark.unit()),
-               FormatValue(shown->candidate(), benchmark.unit()), where, HowIntermittent(finding),
+               FormatValue(shown->candidate(), benchmark.unit()), where, NoteOn(finding, *shown),
                shown->waiver()});
   }
   return table;
@@ -197,6 +212,21 @@ Table Expectations(const v1::Qualification& qualification) {
   return table;
 }
 
+// Those that are different stand among the failures.
+Table Answers(const v1::Verdict& verdict) {
+  std::map<std::tuple<std::string, std::string, std::string>, std::set<std::string>> places;
+  for (const v1::Answer& answer : verdict.answers()) {
+    if (answer.finding() == v1::Answer::FINDING_DIFFERENT) continue;
+    places[{answer.benchmark(), EnumWord(v1::Answer::Finding_Name(answer.finding()), "FINDING_"),
+            answer.message()}]
+        .insert(FormatPlace(answer.subject()));
+  }
+  Table table({});
+  for (const auto& [key, where] : places)
+    table.Add({std::get<0>(key), std::get<1>(key), FormatSome(where), std::get<2>(key)});
+  return table;
+}
+
 std::string Scope(const v1::Verdict& verdict) {
   std::string scope =
       absl::StrCat(verdict.has_qualification() ? "Ran " : "Compared ",
@@ -210,6 +240,12 @@ std::string Scope(const v1::Verdict& verdict) {
                     "% of the baseline: ", verdict.compared_results(), " of its ",
                     Counted(results, "result"), ".");
   }
+  int pairs = 0;
+  for (const v1::Comparison& one : verdict.comparisons()) {
+    if (one.paired()) pairs = std::max(pairs, one.candidate_trials());
+  }
+  if (pairs > 0)
+    absl::StrAppend(&scope, " The stacks took turns, in up to ", pairs, " pairs of trials.");
   return scope;
 }
 
@@ -318,6 +354,7 @@ ReportOutline Outline(const v1::Verdict& verdict) {
           {"Missing evidence", Remarks(verdict.missing_evidence(), verdict)},
           {"What would settle it", Lines(verdict.advice())},
           {"Against what the hardware should reach", Expectations(verdict.qualification())},
+          {"Outputs", Answers(verdict)},
           {"Waived", Comparisons(verdict, v1::ASSESSMENT_WAIVED)},
           {"Policy warnings", Lines(verdict.policy_notes())},
           {"What changed", ChangesTable(verdict.stack_changes())},

@@ -16,6 +16,15 @@ image:
 #     settings: {NCCL_ALGO: Ring}
 stacks: []
 
+# Your own programs, each in its own unmodified image. docs/workloads.md has the other keys.
+#   - name: train
+#     image: example.com/team/trainer:7
+#     command: [python, train.py, --steps, "50"]
+#     envFrom: [{secretRef: {name: hub-token}}]
+#     volumes: [{mountPath: /data, persistentVolumeClaim: {claimName: data, readOnly: true}}]
+#     resources: {limits: {memory: 64Gi}}
+workloads: []
+
 # As in the coordinator's schedules file.
 #   - {name: nightly, cron: "0 3 * * *", suite: quick}
 schedules: []

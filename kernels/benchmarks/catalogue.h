@@ -18,14 +18,29 @@ enum class Scope { kEachGpu, kEachGpuInTurn, kEachPair, kCollective, kHost };
 struct Noise {
   bool host_bound = false;
   double tolerance = 0;
+  double paired_tolerance = 0;  // See gpugate.v1.Conditions for these two.
+  float pace_exponent = 0;
 };
-inline constexpr Noise kGpuBoundRate = {.tolerance = 0.03};
+inline constexpr Noise kGpuBoundRate = {.tolerance = 0.03, .paired_tolerance = 0.01};
 // Rates of heavy traffic through L2 now and then step by 6%, with no change in the clocks shown.
-inline constexpr Noise kSteppingRate = {.tolerance = 0.08};
-inline constexpr Noise kGpuBoundTime = {.tolerance = 0.10};
-inline constexpr Noise kHostBound = {.host_bound = true, .tolerance = 0.50};
+inline constexpr Noise kSteppingRate = {.tolerance = 0.08, .paired_tolerance = 0.05};
+inline constexpr Noise kGpuBoundTime = {.tolerance = 0.10, .paired_tolerance = 0.05};
+inline constexpr Noise kHostBound = {
+    .host_bound = true, .tolerance = 0.50, .paired_tolerance = 0.25};
+inline constexpr Noise kTransfer = {
+    .host_bound = true, .tolerance = 0.50, .paired_tolerance = 0.05};
 // Long stretches of code on one core, which on a shared host runs at one of two speeds.
-inline constexpr Noise kCoreBound = {.host_bound = true, .tolerance = 1};
+inline constexpr Noise kCoreBound = {.host_bound = true, .tolerance = 1, .paired_tolerance = 0.50};
+
+// The driver's own cost of a call, which goes with the host's pace to that power.
+constexpr Noise DriverCost(float pace_exponent) {
+  return {.host_bound = true,
+          .tolerance = 0.15,
+          .paired_tolerance = 0.05,
+          .pace_exponent = pace_exponent};
+}
+// Its samples are many and short, so that two stacks which take turns meet the same host.
+inline constexpr int kDriverCostSamples = 24;
 
 struct Benchmark {
   using Run = std::function<absl::StatusOr<Samples>(Harness&)>;
@@ -38,7 +53,8 @@ struct Benchmark {
   std::string component;  // The library that it exercises besides the driver.
   int revision = 1;       // Raise it with any change that moves the value.
   Ceiling ceiling = Ceiling::kNone;
-  bool opt_in = false;  // See gpugate.v1.CatalogueEntry.
+  bool opt_in = false;           // See gpugate.v1.CatalogueEntry.
+  bool needs_whole_gpu = false;  // Beside another stack, all of it is one turn.
   Run run;
 };
 

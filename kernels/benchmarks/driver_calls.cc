@@ -13,21 +13,22 @@
 namespace gpugate {
 namespace {
 
-constexpr size_t kCalls = 200;
+constexpr size_t kFloats = 200;
 
 // Times `call`, which must return the number that it is given.
-absl::StatusOr<Samples> Echoes(Harness& harness,
+absl::StatusOr<Samples> Echoes(Harness& harness, int calls_per_sample,
                                absl::FunctionRef<absl::StatusOr<float>(float)> call) {
   const RandomArray values = {.seed = harness.seed()};
-  std::vector<float> out(kCalls);
+  std::vector<float> out(calls_per_sample);
   size_t next = 0;
   return harness.Measure({
       .timer = Timer::kHostClock,
-      .calls_per_sample = kCalls,
+      .samples = kDriverCostSamples,
+      .calls_per_sample = calls_per_sample,
       .output = OutputOnHost(out),
       .call = [&]() -> absl::Status {
         ASSIGN_OR_RETURN(out[next], call(values[next]));
-        next = (next + 1) % kCalls;
+        next = (next + 1) % out.size();
         return absl::OkStatus();
       },
       .verify = [&] { return VerifyOnHost(out, values); },
@@ -38,11 +39,11 @@ absl::StatusOr<Samples> Echoes(Harness& harness,
 absl::StatusOr<Samples> PointerAttribute(Harness& harness, bool on_device) {
   RETURN_IF_ERROR(harness.GetDevice().status());
   ASSIGN_OR_RETURN(const ContextApi* api, LoadContextApi());
-  ASSIGN_OR_RETURN(const auto device_memory, DeviceBuffer<float>::Allocate(kCalls));
-  const std::vector<float> host_memory(kCalls);
+  ASSIGN_OR_RETURN(const auto device_memory, DeviceBuffer<float>::Allocate(kFloats));
+  const std::vector<float> host_memory(kFloats);
   const auto pointer =
       reinterpret_cast<CUdeviceptr>(on_device ? device_memory.data() : host_memory.data());
-  return Echoes(harness, [&](float number) -> absl::StatusOr<float> {
+  return Echoes(harness, /*calls_per_sample=*/1000, [&](float number) -> absl::StatusOr<float> {
     unsigned type = 0;
     const CUresult result =
         api->cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, pointer);
@@ -60,7 +61,7 @@ absl::StatusOr<Samples> RoundTrip(Harness& harness) {
   ASSIGN_OR_RETURN(const Event done, CreateEvent(cudaEventDisableTiming));
   ASSIGN_OR_RETURN(const auto here, PinnedBuffer<float>::Allocate(2));
   ASSIGN_OR_RETURN(const auto there, DeviceBuffer<float>::Allocate(1));
-  return Echoes(harness, [&](float number) -> absl::StatusOr<float> {
+  return Echoes(harness, /*calls_per_sample=*/40, [&](float number) -> absl::StatusOr<float> {
     here.data()[0] = number;
     RETURN_IF_ERROR(EnqueueCopy(there.data(), here.data(), sizeof(float), stream));
     RETURN_IF_ERROR(EnqueueCopy(here.data() + 1, there.data(), sizeof(float), stream));
@@ -101,7 +102,7 @@ absl::StatusOr<Samples> ContextMemory(Harness& harness) {
   ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
   ASSIGN_OR_RETURN(const ContextApi* api, LoadContextApi());
   const RandomArray values = {.seed = harness.seed()};
-  std::vector<float> out(kCalls);
+  std::vector<float> out(kFloats);
   size_t before = 0;
   size_t after = 0;
   const auto open_and_use = [&]() -> absl::Status {
@@ -132,28 +133,30 @@ absl::StatusOr<Samples> ContextMemory(Harness& harness) {
 }
 
 Benchmark Call(std::string name, std::string description, Benchmark::Run run,
-               Noise noise = kCoreBound) {
+               Noise noise = kCoreBound, int revision = 1) {
   return {.name = std::move(name),
           .description = std::move(description),
           .unit = "s",
           .noise = noise,
           .scope = Scope::kEachGpuInTurn,  // They take the driver's locks.
+          .revision = revision,
           .run = std::move(run)};
 }
 
 }  // namespace
 
 std::vector<Benchmark> DriverCallBenchmarks() {
-  // On a shared host, a pointer look-up runs at one of two speeds, which are 2.2 times apart.
-  constexpr Noise kLookUp = {.host_bound = true, .tolerance = 1.5};
   return {
       Call(
           "driver/pointer/host", "cuPointerGetAttribute on plain host memory",
-          [](Harness& harness) { return PointerAttribute(harness, /*on_device=*/false); }, kLookUp),
+          [](Harness& harness) { return PointerAttribute(harness, /*on_device=*/false); },
+          DriverCost(0.95F), /*revision=*/2),
       Call(
           "driver/pointer/device", "cuPointerGetAttribute on device memory",
-          [](Harness& harness) { return PointerAttribute(harness, /*on_device=*/true); }, kLookUp),
-      Call("driver/round_trip", "Copy four bytes in and out, and wait on an event", RoundTrip),
+          [](Harness& harness) { return PointerAttribute(harness, /*on_device=*/true); },
+          DriverCost(0.95F), /*revision=*/2),
+      Call("driver/round_trip", "Copy four bytes in and out, and wait on an event", RoundTrip,
+           DriverCost(0.3F), /*revision=*/2),
       Call("memory/allocate/device", "Free and allocate 64 MiB on the GPU",
            [](Harness& harness) { return Allocate<DeviceBuffer<float>>(harness, 64 * kMiB); }),
       Call("memory/allocate/pinned", "Free and allocate 8 MiB of pinned memory",

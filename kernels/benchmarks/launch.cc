@@ -5,7 +5,7 @@
 namespace gpugate {
 namespace {
 
-constexpr int kLaunchesPerSample = 500;
+constexpr int kLaunchesPerSample = 100;
 
 // Each launch writes an element of its own, so a dropped one leaves poison behind.
 absl::StatusOr<Samples> Launches(Harness& harness, bool wait_for_each) {
@@ -16,6 +16,8 @@ absl::StatusOr<Samples> Launches(Harness& harness, bool wait_for_each) {
   int next = 0;
   return harness.Measure({
       .timer = Timer::kHostClock,
+      .warm_ups = 10,
+      .samples = kDriverCostSamples,
       .calls_per_sample = kLaunchesPerSample,
       .output = {.bytes = out.bytes()},
       .call = [&]() -> absl::Status {
@@ -48,7 +50,8 @@ absl::StatusOr<Samples> Graph(Harness& harness) {
   const std::unique_ptr<CUgraphExec_st, CudaDeleter<cudaGraphExecDestroy>> executable(ready);
   return harness.Measure({
       .timer = Timer::kHostClock,
-      .calls_per_sample = 10,
+      .samples = kDriverCostSamples,
+      .calls_per_sample = 4,
       .output = {.bytes = out.bytes()},
       .call = [&]() -> absl::Status {
         RETURN_IF_CUDA_ERROR(cudaGraphLaunch(executable.get(), stream));
@@ -63,19 +66,22 @@ absl::StatusOr<Samples> Graph(Harness& harness) {
 std::vector<Benchmark> LaunchBenchmarks() {
   return {
       {.name = "launch/async",
-       .description = "One launch in a queue of 500",
+       .description = "One launch in a queue of 100",
        .unit = "s",
-       .noise = kHostBound,
+       .noise = DriverCost(0.6F),
+       .revision = 2,
        .run = [](Harness& harness) { return Launches(harness, /*wait_for_each=*/false); }},
       {.name = "launch/sync",
        .description = "Launch a kernel and wait for it",
        .unit = "s",
-       .noise = kHostBound,
+       .noise = DriverCost(0.3F),
+       .revision = 2,
        .run = [](Harness& harness) { return Launches(harness, /*wait_for_each=*/true); }},
       {.name = "launch/graph",
        .description = "Launch a graph of 100 kernels and wait for it",
        .unit = "s",
-       .noise = kHostBound,
+       .noise = DriverCost(0.1F),
+       .revision = 2,
        .run = Graph},
   };
 }

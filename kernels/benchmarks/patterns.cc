@@ -104,8 +104,13 @@ std::vector<Benchmark> PatternBenchmarks() {
        .unit = "s",
        .noise = kGpuBoundTime,
        .run = Latency},
-      BandwidthBenchmark("memory/pattern", "Write and check a pattern in 80% of the free memory",
-                         BitPatterns),
+      {.name = "memory/pattern",
+       .description = "Write and check a pattern in 80% of the free memory",
+       .unit = "B/s",
+       .noise = kGpuBoundRate,
+       .ceiling = Ceiling::kMemory,
+       .needs_whole_gpu = true,
+       .run = BitPatterns},
   };
 }
 

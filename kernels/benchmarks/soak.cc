@@ -104,6 +104,7 @@ std::vector<Benchmark> SoakBenchmarks() {
        .component = "cublas",
        .ceiling = Ceiling::kTensor16,
        .opt_in = true,
+       .needs_whole_gpu = true,
        .run = [](Harness& harness) { return SustainProducts(harness, 4, /*is_pulsed=*/false); }},
       {.name = "soak/memory",
        .description = "Copies over up to half of the memory, for a sixth of the soak",
@@ -111,6 +112,7 @@ std::vector<Benchmark> SoakBenchmarks() {
        .noise = kGpuBoundRate,
        .ceiling = Ceiling::kMemory,
        .opt_in = true,
+       .needs_whole_gpu = true,
        .run = SustainCopies},
       {.name = "soak/pulse",
        .description = "Those products, on and off twice a second on all GPUs at once, for a sixth",
@@ -119,6 +121,7 @@ std::vector<Benchmark> SoakBenchmarks() {
        .component = "cublas",
        .ceiling = Ceiling::kTensor16,
        .opt_in = true,
+       .needs_whole_gpu = true,
        .run = [](Harness& harness) { return SustainProducts(harness, 1, /*is_pulsed=*/true); }},
   };
 }

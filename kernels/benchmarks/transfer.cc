@@ -122,7 +122,7 @@ Benchmark OverTheBus(std::string name, std::string description, Benchmark::Run r
   return {.name = std::move(name),
           .description = std::move(description),
           .unit = "B/s",
-          .noise = kHostBound,
+          .noise = kTransfer,
           .scope = Scope::kEachGpuInTurn,
           .run = std::move(run)};
 }

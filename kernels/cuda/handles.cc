@@ -1,6 +1,7 @@
 #include "kernels/cuda/handles.h"
 
 #include "absl/strings/str_format.h"
+#include "kernels/cuda/outcomes.h"
 
 namespace gpugate {
 
@@ -8,9 +9,12 @@ absl::Status CudaStatus(cudaError_t error, std::string_view call) {
   if (error == cudaSuccess) return absl::OkStatus();
   // Otherwise the next launch would report this error as its own.
   cudaGetLastError();
-  return absl::InternalError(absl::StrFormat("%s failed with CUDA error %d: %s",
-                                             call.substr(0, call.find('(')), error,
-                                             cudaGetErrorString(error)));
+  const std::string message =
+      absl::StrFormat("%s failed with CUDA error %d: %s", call.substr(0, call.find('(')), error,
+                      cudaGetErrorString(error));
+  const bool is_crowded =
+      error == cudaErrorMemoryAllocation || error == cudaErrorDevicesUnavailable;
+  return is_crowded ? Crowded(message) : absl::InternalError(message);
 }
 
 absl::StatusOr<Stream> CreateStream() {

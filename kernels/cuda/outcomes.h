@@ -36,6 +36,10 @@ inline int64_t WrongElementsOf(const absl::Status& status) {
   return absl::SimpleAtoi(text, &elements) ? elements : 0;
 }
 
+// Another process may be holding the GPU, or its memory.
+inline absl::Status Crowded(std::string_view how) { return absl::ResourceExhaustedError(how); }
+inline bool IsCrowded(const absl::Status& status) { return absl::IsResourceExhausted(status); }
+
 // This rank is sound, and another did not do its part.
 inline absl::Status LeftWaiting(std::string_view how) { return absl::DeadlineExceededError(how); }
 inline bool IsLeftWaiting(const absl::Status& status) { return absl::IsDeadlineExceeded(status); }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -50,12 +51,19 @@ NvmlWatch::NvmlWatch() : api_(StartNvml().value_or(nullptr)) {
 runner::v1::GpuReadings NvmlWatch::Look(bool for_errors) {
   runner::v1::GpuReadings readings;
   for (const auto& [uuid, gpu] : gpus_) {
-    // Only how many: a container shows their ids wrongly, or not at all.
+    GpuReading& seen = (*readings.mutable_gpus())[uuid];
+    if (nvmlMemory_t memory = {};
+        api_->nvmlDeviceGetMemoryInfo(gpu.device, &memory) == NVML_SUCCESS)
+      seen.set_used_bytes(memory.used);
     std::array<nvmlProcessInfo_t, 256> processes = {};
     unsigned count = processes.size();
     if (api_->nvmlDeviceGetComputeRunningProcesses_v3(gpu.device, &count, processes.data()) ==
         NVML_SUCCESS) {
-      (*readings.mutable_gpus())[uuid].set_contexts(static_cast<int>(count));
+      seen.set_contexts(static_cast<int>(count));
+      for (const nvmlProcessInfo_t& process : std::span(processes).first(count)) {
+        if (std::cmp_not_equal(process.usedGpuMemory, UINT64_MAX))  // NVML's "not available".
+          (*seen.mutable_process_bytes())[static_cast<int>(process.pid)] += process.usedGpuMemory;
+      }
     }
   }
   if (for_errors) NoteErrors(readings);

@@ -74,11 +74,4 @@ void* SharedLibrary::FindSymbol(const char* name, bool needed) {
   return symbol;
 }
 
-std::string MappedPath(std::string_view maps, std::string_view stem) {
-  const size_t found = maps.find(absl::StrCat("/", stem, ".so"));
-  if (found == std::string_view::npos) return "";
-  const size_t start = maps.find('/', maps.rfind('\n', found) + 1);
-  return std::string(maps.substr(start, maps.find('\n', found) - start));
-}
-
 }  // namespace gpugate

@@ -58,10 +58,6 @@ absl::StatusOr<const Api*> LoadOnce(const std::vector<std::string>& names) {
   return &**api;
 }
 
-// The file in `maps`, the text of /proc/self/maps, whose name starts with `stem` + ".so". Empty if
-// there is none.
-std::string MappedPath(std::string_view maps, std::string_view stem);
-
 }  // namespace gpugate
 
 #endif  // GPUGATE_KERNELS_LIBRARIES_SHARED_LIBRARY_H_

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <bit>
 #include <chrono>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -14,6 +15,7 @@
 #include "kernels/cuda/handles.h"
 #include "kernels/cuda/hold_kernel.h"
 #include "kernels/cuda/outcomes.h"
+#include "kernels/runner/host_pace.h"
 
 namespace gpugate {
 namespace {
@@ -21,17 +23,6 @@ namespace {
 absl::Status CallOneSample(const TimedOperation& operation) {
   for (int call = 0; call < operation.calls_per_sample; ++call) RETURN_IF_ERROR(operation.call());
   return absl::OkStatus();
-}
-
-absl::StatusOr<Samples> TimeWithHostClock(const TimedOperation& operation) {
-  Samples seconds;
-  for (int sample = 0; sample < operation.samples; ++sample) {
-    const auto start = std::chrono::steady_clock::now();
-    RETURN_IF_ERROR(CallOneSample(operation));
-    seconds.push_back(
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-  }
-  return seconds;
 }
 
 }  // namespace
@@ -49,6 +40,7 @@ absl::Status Harness::Prepare(Context context) {
   smaller_size_.clear();
   counted_megahertz_ = 0;
   timeline_.clear();
+  host_paces_.clear();
   if (device_is_open()) recovery_.NoteFreeMemory(Device::FreeBytes(), SteadyNow());
   return absl::OkStatus();
 }
@@ -104,21 +96,28 @@ absl::StatusOr<size_t> Harness::FitArrays(size_t count, size_t bytes) {
   return bytes / divisor;
 }
 
-absl::StatusOr<Samples> Harness::Measure(const TimedOperation& operation) {
+void Harness::Rest() {
   if (device_is_open()) recovery_.NoteFreeMemory(Device::FreeBytes(), SteadyNow());
+  absl::SleepFor(recovery_.ends() - SteadyNow());
+}
+
+absl::StatusOr<Samples> Harness::Measure(const TimedOperation& operation) {
   if (operation.is_hot && !counter_) {
     ASSIGN_OR_RETURN(counter_, CycleCounter::Create(*device_));
   }
-  absl::SleepFor(recovery_.ends() - SteadyNow());
+  RETURN_IF_ERROR(Yield(/*to_time=*/true).status());
+  Rest();
   for (int i = 0; i < operation.warm_ups; ++i) RETURN_IF_ERROR(CallOneSample(operation));
   RETURN_IF_ERROR(Drain());
   RETURN_IF_ERROR(Poison(operation.output));
   if (operation.prepare) {
     RETURN_IF_ERROR(operation.prepare());
   }
-  ASSIGN_OR_RETURN(Samples samples, operation.timer == Timer::kHostClock
-                                        ? TimeWithHostClock(operation)
-                                        : TimeWithEvents(operation));
+  // A stream that is held does not feel the host.
+  const bool in_turns =
+      context_.await_turn && context_.host_bound && operation.samples > 1 && !operation.queue_ahead;
+  ASSIGN_OR_RETURN(Samples samples,
+                   in_turns ? TimeInTurns(operation) : Time(operation, operation.samples));
   if (operation.is_hot) {
     recovery_.NoteBurst(absl::Seconds(std::reduce(samples.begin(), samples.end())), SteadyNow());
   }
@@ -127,6 +126,9 @@ absl::StatusOr<Samples> Harness::Measure(const TimedOperation& operation) {
   }
   RETURN_IF_ERROR(Drain());
   before_verifying_(operation.output);
+  // The other stack's burst must not pay for this one's heat.
+  if (context_.await_turn) Rest();
+  RETURN_IF_ERROR(Yield(/*to_time=*/false).status());
   RETURN_IF_ERROR(operation.verify());
 
   for (double& sample : samples) {
@@ -162,11 +164,56 @@ absl::Status Harness::Hold() {
   return CudaStatus(LaunchHold(released_.data(), device_->stream()), "holding the stream");
 }
 
+absl::StatusOr<uint32_t> Harness::Yield(bool to_time) {
+  if (!context_.await_turn) return 0;
+  RETURN_IF_ERROR(Drain());
+  const absl::Time start = SteadyNow();
+  const uint32_t core = context_.await_turn(to_time);
+  // The other ranks have been waiting too.
+  context_.deadline += SteadyNow() - start;
+  if (communicator_ != nullptr) communicator_->set_deadline(context_.deadline);
+  return core;
+}
+
+absl::StatusOr<Samples> Harness::Time(const TimedOperation& operation, int count) {
+  return operation.timer == Timer::kHostClock ? TimeWithHostClock(operation, count)
+                                              : TimeWithEvents(operation, count);
+}
+
+absl::StatusOr<Samples> Harness::TimeInTurns(const TimedOperation& operation) {
+  Samples seconds;
+  while (std::cmp_less(seconds.size(), operation.samples)) {
+    ASSIGN_OR_RETURN(const uint32_t core, Yield(/*to_time=*/true));
+    const ScopedCore on_core(core);
+    // The other stack has had the core's caches and the GPU meanwhile.
+    if (operation.timer == Timer::kHostClock) {
+      RETURN_IF_ERROR(CallOneSample(operation));
+    }
+    ASSIGN_OR_RETURN(const Samples one, Time(operation, 1));
+    seconds.push_back(one.front());
+  }
+  return seconds;
+}
+
+absl::StatusOr<Samples> Harness::TimeWithHostClock(const TimedOperation& operation, int count) {
+  Samples seconds;
+  double pace = MeasureHostPace();
+  for (int sample = 0; sample < count; ++sample) {
+    const auto start = std::chrono::steady_clock::now();
+    RETURN_IF_ERROR(CallOneSample(operation));
+    seconds.push_back(
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    const double pace_before = std::exchange(pace, MeasureHostPace());
+    host_paces_.push_back(std::sqrt(pace_before * pace));
+  }
+  return seconds;
+}
+
 // Queues every sample before waiting for any, so that the GPU never idles on the host.
-absl::StatusOr<Samples> Harness::TimeWithEvents(const TimedOperation& operation) {
+absl::StatusOr<Samples> Harness::TimeWithEvents(const TimedOperation& operation, int count) {
   cudaStream_t stream = device_->stream();
   std::vector<Event> marks;
-  for (int mark = 0; mark <= operation.samples; ++mark) {
+  for (int mark = 0; mark <= count; ++mark) {
     ASSIGN_OR_RETURN(marks.emplace_back(), CreateEvent());
   }
   CycleCounter* const counter = operation.is_hot && counter_ ? &*counter_ : nullptr;
@@ -179,7 +226,7 @@ absl::StatusOr<Samples> Harness::TimeWithEvents(const TimedOperation& operation)
     RETURN_IF_ERROR(counter->Start());
   }
   RETURN_IF_CUDA_ERROR(cudaEventRecord(marks.front().get(), stream));
-  for (int sample = 0; sample < operation.samples; ++sample) {
+  for (int sample = 0; sample < count; ++sample) {
     RETURN_IF_ERROR(CallOneSample(operation));
     RETURN_IF_CUDA_ERROR(cudaEventRecord(marks[sample + 1].get(), stream));
   }
@@ -191,7 +238,7 @@ absl::StatusOr<Samples> Harness::TimeWithEvents(const TimedOperation& operation)
   if (counter != nullptr) counted_megahertz_ = counter->Megahertz();
 
   Samples seconds;
-  for (int sample = 0; sample < operation.samples; ++sample) {
+  for (int sample = 0; sample < count; ++sample) {
     float milliseconds = 0;
     RETURN_IF_CUDA_ERROR(
         cudaEventElapsedTime(&milliseconds, marks[sample].get(), marks[sample + 1].get()));

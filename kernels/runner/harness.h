@@ -98,6 +98,10 @@ class Harness {
     int soak_seconds = 0;
   };
 
+  // Waits for a runner of another stack, and returns the turn's core. See
+  // gpugate.runner.v1.Waiting.
+  using AwaitTurn = std::function<uint32_t(bool to_time)>;
+
   struct Context {
     std::string gpu;   // A UUID; empty for a host benchmark.
     std::string peer;  // The second GPU of a pair.
@@ -105,6 +109,8 @@ class Harness {
     Communicator::Group group;
     absl::Time deadline;  // For the other ranks, by SteadyNow.
     Iterations iterations;
+    AwaitTurn await_turn;     // Empty if the benchmark has the GPU to itself.
+    bool host_bound = false;  // It then takes a turn for each sample, and not one for all.
   };
 
   // Called between the last sample and the verifier.
@@ -147,6 +153,12 @@ class Harness {
   // calls can satisfy the verifier, takes the samples, and verifies.
   absl::StatusOr<Samples> Measure(const TimedOperation& operation);
 
+  // The host's pace beside each of those samples, if they were timed with its clock.
+  const std::vector<double>& host_paces() const { return host_paces_; }
+
+  // Returns once the GPU has recovered from all that has run on it.
+  void Rest();
+
   // Gives a sample each second, or in a long load less often. The comparisons are not timed. In
   // sustain.cc.
   absl::StatusOr<Samples> Sustain(const SustainedLoad& load);
@@ -160,7 +172,12 @@ class Harness {
   absl::Status Poison(const Output& output);
   absl::Status Drain() const;
   absl::Status Hold();
-  absl::StatusOr<Samples> TimeWithEvents(const TimedOperation& operation);
+  absl::StatusOr<uint32_t> Yield(bool to_time);
+  // These give the seconds that each of `count` samples took.
+  absl::StatusOr<Samples> Time(const TimedOperation& operation, int count);
+  absl::StatusOr<Samples> TimeWithEvents(const TimedOperation& operation, int count);
+  absl::StatusOr<Samples> TimeWithHostClock(const TimedOperation& operation, int count);
+  absl::StatusOr<Samples> TimeInTurns(const TimedOperation& operation);
 
   OutputHook before_verifying_;
   size_t most_memory_;
@@ -168,6 +185,7 @@ class Harness {
   std::string smaller_size_;
   int counted_megahertz_ = 0;
   std::vector<v1::Reading> timeline_;
+  std::vector<double> host_paces_;
   Recovery recovery_;
   std::unique_ptr<Device> device_;
   DeviceBuffer<std::byte> scratch_;

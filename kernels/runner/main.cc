@@ -9,6 +9,21 @@
 #include "gpugate/runner/v1/runner.pb.h"
 #include "kernels/runner/session.h"
 
+namespace {
+
+uint32_t AwaitTurn(bool to_time) {
+  gpugate::runner::v1::Response waiting;
+  waiting.mutable_waiting()->set_to_time(to_time);
+  gpugate::runner::v1::Request request;
+  if (!gpugate::SendMessage(gpugate::kRunnerSocket, waiting).ok() ||
+      !gpugate::ReceiveMessage(gpugate::kRunnerSocket, absl::InfiniteFuture(), request).ok()) {
+    std::_Exit(0);
+  }
+  return request.turn().core();
+}
+
+}  // namespace
+
 int main() {
   struct stat socket = {};
   if (fstat(gpugate::kRunnerSocket, &socket) != 0 || !S_ISSOCK(socket.st_mode)) {
@@ -21,7 +36,8 @@ int main() {
   gpugate::Session session;
   gpugate::runner::v1::Request request;
   while (gpugate::ReceiveMessage(gpugate::kRunnerSocket, absl::InfiniteFuture(), request).ok()) {
-    if (!gpugate::SendMessage(gpugate::kRunnerSocket, session.Answer(request)).ok()) break;
+    if (!gpugate::SendMessage(gpugate::kRunnerSocket, session.Answer(request, AwaitTurn)).ok())
+      break;
   }
   // The driver frees everything. The libraries' own clean-up is slow, and NCCL's can hang.
   std::_Exit(0);

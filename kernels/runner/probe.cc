@@ -1,61 +1,18 @@
 #include "kernels/runner/probe.h"
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <string>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "common/base/files.h"
 #include "common/base/text.h"
-#include "kernels/libraries/cublaslt.h"
-#include "kernels/libraries/cudnn.h"
-#include "kernels/libraries/cufft.h"
-#include "kernels/libraries/cusparselt.h"
-#include "kernels/libraries/cutensor.h"
 #include "kernels/libraries/driver.h"
-#include "kernels/libraries/nccl.h"
 #include "kernels/libraries/nvml.h"
-#include "kernels/libraries/nvrtc.h"
-#include "kernels/libraries/shared_library.h"
+#include "kernels/runner/loaded_libraries.h"
 
 namespace gpugate {
 namespace {
-
-// NVIDIA packs a version as major * `major_scale` + minor * 100 + patch.
-std::string Dotted(size_t code, size_t major_scale) {
-  return absl::StrCat(code / major_scale, ".", code % major_scale / 100, ".", code % 100);
-}
-
-std::string CudaRelease(size_t code) { return absl::StrCat(code / 1000, ".", code % 1000 / 10); }
-
-absl::StatusOr<std::string> Unpack(const absl::StatusOr<size_t>& code,
-                                   size_t first_with_wide_minor) {
-  if (!code.ok()) return code.status();
-  return Dotted(*code, *code < first_with_wide_minor ? 1000 : 10'000);
-}
-
-absl::StatusOr<std::string> CublasVersion() {
-  ASSIGN_OR_RETURN(const CublasLtApi* api, LoadCublasLt());
-  return Unpack(api->cublasLtGetVersion(), 100'000);
-}
-
-struct Component {
-  const char* name;
-  const char* stem;
-  absl::StatusOr<std::string> (*version)();  // Loads it.
-};
-
-constexpr std::array<Component, 7> kComponents = {{
-    {"cublas", "libcublasLt", CublasVersion},
-    {"nccl", "libnccl", [] { return Unpack(NcclVersion(), 10'000); }},
-    {"cudnn", "libcudnn", [] { return Unpack(CudnnVersion(), 10'000); }},
-    {"cufft", "libcufft", CufftVersion},
-    {"nvrtc", "libnvrtc", NvrtcVersion},
-    {"cusparselt", "libcusparseLt", CusparseLtVersion},
-    {"cutensor", "libcutensor", [] { return Unpack(CutensorVersion(), 10'000); }},
-}};
 
 // CUDA shows a process only one MIG instance, and so cannot say which ones are allowed.
 void HideInstances(std::string_view allowed, v1::Gpu& gpu) {
@@ -97,36 +54,12 @@ runner::v1::Machine Probe() {
   if (driver.status) machine.set_cuda_status(*driver.status);
   if (driver.newest_cuda > 0) machine.set_newest_cuda(CudaRelease(driver.newest_cuda));
 
-  // The libraries are loaded only if there is a GPU to use them. A library that does not load is
-  // ignored here, and fails its own benchmarks later.
-  if (!machine.gpus().empty()) {
-    for (const Component& component : kComponents) component.version().IgnoreError();
-  }
-  *machine.mutable_stack() = LoadedLibraries();
+  if (!machine.gpus().empty()) LoadEveryLibrary();
+  *machine.mutable_stack() = DescribeLoaded(LoadedFiles());
   if (!nvml.driver_version.empty()) {
     (*machine.mutable_stack()->mutable_versions())["driver"] = nvml.driver_version;
   }
   return machine;
-}
-
-v1::Stack LoadedLibraries() {
-  v1::Stack stack;
-  auto& versions = *stack.mutable_versions();
-  const std::string maps = ReadFile("/proc/self/maps").value_or("");
-  const auto is_mapped = [&](const char* component, const char* stem) {
-    const std::string path = MappedPath(maps, stem);
-    if (!path.empty()) (*stack.mutable_paths())[component] = Printable(path);
-    return !path.empty();
-  };
-  is_mapped("driver", "libcuda");
-  for (const Component& component : kComponents) {
-    if (!is_mapped(component.name, component.stem)) continue;
-    if (const auto version = component.version(); version.ok()) versions[component.name] = *version;
-  }
-  if (versions.contains("cublas")) {
-    versions["cuda"] = CudaRelease(LoadCublasLt().value()->cublasLtGetCudartVersion());
-  }
-  return stack;
 }
 
 }  // namespace gpugate

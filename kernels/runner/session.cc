@@ -12,6 +12,7 @@
 #include "kernels/cuda/outcomes.h"
 #include "kernels/libraries/nccl.h"
 #include "kernels/libraries/nvml.h"
+#include "kernels/runner/loaded_libraries.h"
 #include "kernels/runner/probe.h"
 
 namespace gpugate {
@@ -31,7 +32,10 @@ void Conclude(const absl::Status& status, runner::v1::Result& result) {
   result.set_message(Printable(status.message()));
   result.set_victim(IsLeftWaiting(status) || IsLinkBroke(status));
   result.set_wrong_elements(WrongElementsOf(status));
-  *result.mutable_loaded() = LoadedLibraries();
+  result.set_crowded(IsCrowded(status));
+  const std::vector<std::string> files = LoadedFiles();
+  *result.mutable_loaded() = DescribeLoaded(files);
+  for (const std::string& file : files) result.add_loaded_files(Printable(file));
 }
 
 v1::Rank DescribeRank() {
@@ -82,6 +86,7 @@ v1::CatalogueEntry Describe(const Benchmark& benchmark) {
   v1::CatalogueEntry entry;
   entry.set_description(benchmark.description);
   entry.set_opt_in(benchmark.opt_in);
+  entry.set_paired_tolerance(benchmark.noise.paired_tolerance);
   switch (benchmark.scope) {
     case Scope::kEachGpu:
       entry.set_scope(v1::SCOPE_EACH_GPU);
@@ -121,7 +126,7 @@ Session::Session(Harness::OutputHook tamper, size_t most_memory)
           },
           most_memory) {}
 
-runner::v1::Response Session::Answer(const Request& request) {
+runner::v1::Response Session::Answer(const Request& request, const Harness::AwaitTurn& await_turn) {
   runner::v1::Response response;
   switch (request.message_case()) {
     case Request::kDescribe:
@@ -136,7 +141,9 @@ runner::v1::Response Session::Answer(const Request& request) {
       Conclude(CreateGroup(*response.mutable_result()), *response.mutable_result());
       break;
     case Request::kMeasure:
-      Conclude(Measure(request.measure(), *response.mutable_result()), *response.mutable_result());
+      Conclude(Measure(request.measure(), request.measure().in_turns() ? await_turn : nullptr,
+                       *response.mutable_result()),
+               *response.mutable_result());
       if (request.measure().has_group())
         *response.mutable_result()->mutable_rank() = DescribeRank();
       break;
@@ -151,6 +158,8 @@ runner::v1::Response Session::Answer(const Request& request) {
       if (!watch_) watch_.emplace();
       *response.mutable_readings() = watch_->Look(request.look().for_errors());
       break;
+    case Request::kTurn:
+    case Request::kRunWorkload:
     case Request::MESSAGE_NOT_SET:
       Conclude(absl::InvalidArgumentError("the runner is older than the agent; reinstall gpugate"),
                *response.mutable_result());
@@ -159,9 +168,12 @@ runner::v1::Response Session::Answer(const Request& request) {
   return response;
 }
 
-absl::Status Session::Measure(const runner::v1::Measure& request, runner::v1::Result& result) {
+absl::Status Session::Measure(const runner::v1::Measure& request,
+                              const Harness::AwaitTurn& await_turn, runner::v1::Result& result) {
   ASSIGN_OR_RETURN(const Benchmark benchmark, FindBenchmark(request.benchmark()));
   gpu_ = request.gpu();
+  const bool in_one_turn = await_turn && benchmark.needs_whole_gpu;
+  if (in_one_turn) await_turn(/*to_time=*/true);
   RETURN_IF_ERROR(harness_.Prepare({
       .gpu = request.gpu(),
       .peer = request.peer(),
@@ -174,8 +186,11 @@ absl::Status Session::Measure(const runner::v1::Measure& request, runner::v1::Re
                      .warm_up = request.iterations().warm_up(),
                      .verified = request.iterations().verified(),
                      .soak_seconds = request.iterations().soak_seconds()},
+      .await_turn = in_one_turn ? nullptr : await_turn,
+      .host_bound = benchmark.noise.host_bound,
   }));
   const absl::StatusOr<Samples> samples = benchmark.run(harness_);
+  if (in_one_turn) harness_.Rest();
   result.set_smaller_size(harness_.smaller_size());
   RETURN_IF_ERROR(samples.status());
   result.mutable_samples()->Assign(samples->begin(), samples->end());
@@ -187,6 +202,12 @@ absl::Status Session::Measure(const runner::v1::Measure& request, runner::v1::Re
   if (!harness_.timeline().empty()) AddTimeline(harness_.timeline(), *result.mutable_conditions());
   if (const int megahertz = harness_.counted_megahertz(); megahertz > 0)
     result.mutable_conditions()->set_counted_sm_clock_mhz(megahertz);
+  if (const std::vector<double>& paces = harness_.host_paces();
+      benchmark.noise.host_bound && !paces.empty()) {
+    for (const double pace : paces)
+      result.mutable_conditions()->add_host_paces(static_cast<float>(pace));
+    result.mutable_conditions()->set_pace_exponent(benchmark.noise.pace_exponent);
+  }
   return absl::OkStatus();
 }
 

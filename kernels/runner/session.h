@@ -19,10 +19,13 @@ class Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
-  runner::v1::Response Answer(const runner::v1::Request& request);
+  // `await_turn` is for a benchmark that is measured in turns.
+  runner::v1::Response Answer(const runner::v1::Request& request,
+                              const Harness::AwaitTurn& await_turn = {});
 
  private:
-  absl::Status Measure(const runner::v1::Measure& request, runner::v1::Result& result);
+  absl::Status Measure(const runner::v1::Measure& request, const Harness::AwaitTurn& await_turn,
+                       runner::v1::Result& result);
 
   std::string gpu_;
   std::optional<v1::Conditions> conditions_;

@@ -68,10 +68,10 @@ TEST(AgainstTest, AlternatesTwoStacksSoThatDriftCancels) {
   const ReplayMachine machine(
       "gpus: 'GPU-a' events { benchmark: 'launch' slowdown: 0.2 attempts: [9, 10, 11, 12, 13, 14, "
       "15, 16] }");
-  const Finished check =
-      RunProgram({"gpugate", "check", "--state-dir", folder.path() / "state", "--config",
-                  folder.path() / "stacks.yaml", "--against", "new", "--format", "json"},
-                 machine.environment());
+  const Finished check = RunProgram(
+      {"gpugate", "check", "--state-dir", folder.path() / "state", "--config",
+       folder.path() / "stacks.yaml", "--against", "new", "--trials", "8", "--format", "json"},
+      machine.environment());
   EXPECT_EQ(check.status, 0) << check.err;
   const auto report = FromJson<v1::CheckReport>(check.out);
   std::string order;

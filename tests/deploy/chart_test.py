@@ -254,6 +254,20 @@ class ChartTest(unittest.TestCase):
                     "settings": {"NCCL_BUFFSIZE": 8388608},
                 },
             ],
+            "workloads": [
+                {
+                    "name": "train",
+                    "image": "pytorch:13.0",
+                    "command": [
+                        "sh",
+                        "-c",
+                        'echo "took $STEP in $VIRTUAL_ENV$GPUGATE_TOKEN_FILE."',
+                    ],
+                    "env": {"STEP": 7},
+                    "metrics": [r"step ms took (\d+) in /venv\."],
+                    "volumes": [{"mountPath": "/data", "emptyDir": {}}],
+                }
+            ],
             "schedules": [{"name": "nightly", "cron": "0 3 29 2 *", "trials": 4}],
             "policy": {
                 "waivers": [
@@ -307,6 +321,7 @@ class ChartTest(unittest.TestCase):
         )
         self.cli("nodes", GPUGATE_TOKEN_FILE=str(self.folder / "ci.token"))
         self.cli("run", status=2, GPUGATE_TOKEN_FILE=str(self.folder / "ci.token"))
+        self.check_a_workload_runs_in_its_own_image()
         self.check_monitoring()
         self.check_pages()
         self.check_the_coordinator_acts_and_tells(receiver)
@@ -390,6 +405,17 @@ class ChartTest(unittest.TestCase):
         }
         self.assertEqual((versions["cublas"], versions["nccl"]), ("12.6.4.1", "2.23.4"))
         self.assertEqual(stacks["torch"]["settings"], {"NCCL_BUFFSIZE": "8388608"})
+
+    def check_a_workload_runs_in_its_own_image(self):
+        self.cli("run", "workload/train", "--nodes=gpu-2", "--trials=1", "--wait")
+        run_id = self.json("runs")["runs"][0]["id"]
+        rows = self.cli("results", run_id, "--format=csv").stdout
+        self.assertRegex(rows, r"workload/train/step,.*0\.007")
+        for pod in self.cluster.items(f"{self.api}/pods").values():
+            for container in pod["spec"]["containers"]:
+                if container["name"] == "workload-0":
+                    mounts = {mount["name"] for mount in container["volumeMounts"]}
+                    self.assertFalse(mounts & {"client", "kubernetes", "state", "tmp"})
 
     def check_monitoring(self):
         api = f"/apis/monitoring.coreos.com/v1/namespaces/{self.namespace}"
@@ -559,6 +585,7 @@ class ChartTest(unittest.TestCase):
             "hostnetwork": {"agent": {"hostnetwork": True}},
             "/stacks/0/name": {"stacks": [{"name": "../etc", "image": "a"}]},
             '"a" is taken': {"stacks": [{"name": "a", "image": "a"}] * 2},
+            "/workloads/0": {"workloads": [{"name": "a", "image": "a"}]},
             "/schedules/0": {"schedules": [{"name": "never"}]},
             "tokens.agentSecret": {"tokens": {"existingSecret": "mine"}},
             "/webhooks/0": {"webhooks": [{"name": "nowhere"}]},

@@ -189,10 +189,15 @@ class Kubelet(Controller):
             "KUBERNETES_SERVICE_HOST": self.cluster.address,
             "KUBERNETES_SERVICE_PORT": str(self.cluster.port),
         }
+        fields = {
+            "spec.nodeName": node,
+            "status.podIP": self.addresses[pod["metadata"]["name"]],
+        }
         for variable in container.get("env", []):
-            if "valueFrom" in variable:
-                assert variable["valueFrom"]["fieldRef"]["fieldPath"] == "spec.nodeName"
-            env[variable["name"]] = variable.get("value", node)
+            if source := variable.get("valueFrom"):
+                env[variable["name"]] = fields[source["fieldRef"]["fieldPath"]]
+            else:
+                env[variable["name"]] = variable["value"]
         if service := env.get("GPUGATE_COORDINATOR"):
             # In place of DNS. The certificate must still have the Service's name.
             env["GPUGATE_TLS_SERVER_NAME"] = service.split(":")[0]

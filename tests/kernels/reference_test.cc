@@ -13,7 +13,7 @@
 #include "kernels/libraries/nvrtc.h"
 #include "kernels/portable/program.h"
 #include "kernels/products/factor.h"
-#include "kernels/runner/probe.h"
+#include "kernels/runner/loaded_libraries.h"
 #include "tests/support/programs.h"
 #include "tests/support/testing.h"
 
@@ -130,7 +130,7 @@ TEST(LibrariesTest, HaveEveryFunctionThatIsCalledAndTellTheirVersions) {
   ASSERT_OK(CufftVersion());
   ASSERT_OK(CutensorVersion());
   ASSERT_OK(NvrtcVersion());
-  const v1::Stack loaded = LoadedLibraries();
+  const v1::Stack loaded = DescribeLoaded(LoadedFiles());
   for (const char* library : {"cudnn", "cufft", "cutensor", "nvrtc"}) {
     const std::string& version = loaded.versions().at(library);
     EXPECT_THAT(

@@ -1,6 +1,7 @@
 // Stands in for gpugate-runner where there is no GPU. It plays recorded trials, and can hang, crash
 // or miscompute on demand. It is never installed.
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -18,11 +19,14 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
+#include "common/base/environment.h"
 #include "common/base/files.h"
 #include "common/base/message_socket.h"
 #include "common/base/steady_time.h"
 #include "common/base/text.h"
 #include "common/model/collective_names.h"
+#include "common/model/components.h"
+#include "common/model/node_facts.h"
 #include "common/model/patterns.h"
 #include "google/protobuf/text_format.h"
 #include "gpugate/runner/v1/runner.pb.h"
@@ -91,6 +95,9 @@ class Replay {
   explicit Replay(const fs::path& script_file) : folder_(script_file.parent_path()) {
     CHECK(google::protobuf::TextFormat::ParseFromString(ReadFile(script_file).value(), &script_));
     trials_ = LoadRecording(script_.recording());
+    for (const auto& [name, value] : CurrentEnvironment())
+      surroundings_.push_back(absl::StrCat(name, "=", value));
+    for (const std::string& library : script_.libraries()) Load(library);
   }
 
   runner::v1::Response Answer(const runner::v1::Request& request) const {
@@ -99,8 +106,10 @@ class Replay {
     if (request.has_probe()) *response.mutable_machine() = Probe();
     if (request.has_measure()) {
       const runner::v1::Measure& measure = request.measure();
+      if (measure.in_turns()) TakeTurns(measure);
       *response.mutable_result() =
           measure.has_group() ? MeasureRank(measure) : Measure(measure, {});
+      response.mutable_result()->mutable_loaded_files()->Assign(loaded_.begin(), loaded_.end());
     }
     if (request.has_create_group()) {
       response.mutable_result()->set_status(v1::STATUS_OK);
@@ -115,6 +124,37 @@ class Replay {
   }
 
  private:
+  void Load(const std::string& library) {
+    const std::string folders = CurrentEnvironment()["LD_LIBRARY_PATH"];
+    for (const std::string_view folder : absl::StrSplit(folders, ':', absl::SkipEmpty())) {
+      if (!fs::exists(fs::path(folder) / library)) continue;
+      surroundings_.push_back(loaded_.emplace_back(fs::canonical(fs::path(folder) / library)));
+      return;
+    }
+  }
+
+  static void AwaitTurn(bool to_time) {
+    runner::v1::Response waiting;
+    waiting.mutable_waiting()->set_to_time(to_time);
+    runner::v1::Request turn;
+    CHECK_OK(SendMessage(kRunnerSocket, waiting));
+    CHECK_OK(ReceiveMessage(kRunnerSocket, absl::InfiniteFuture(), turn));
+    CHECK(turn.has_turn());
+  }
+
+  // A real runner would merely measure the other stack's work too.
+  void TakeTurns(const runner::v1::Measure& request) const {
+    const fs::path busy = folder_ / absl::StrCat("timing-", request.gpu());
+    for (int turn = 0; turn < 2; ++turn) {
+      AwaitTurn(/*to_time=*/true);
+      CHECK(fs::create_directory(busy)) << "two stacks are being timed at once";
+      absl::SleepFor(absl::Microseconds(200));
+      fs::remove(busy);
+    }
+    AwaitTurn(/*to_time=*/false);
+    CHECK(!fs::exists(busy)) << "one stack verifies while the other is being timed";
+  }
+
   static v1::Measurement Find(const v1::Trial& trial, const std::string& benchmark) {
     return *std::ranges::find(
         trial.measurements(), RecordedName(benchmark),
@@ -128,6 +168,7 @@ class Replay {
       *entry.mutable_benchmark() = Find(trials_.front(), name).benchmark();
       entry.mutable_benchmark()->set_name(name);
       entry.set_scope(scope);
+      entry.set_paired_tolerance(entry.benchmark().bound() == v1::BOUND_HOST ? 0.05 : 0.01);
       entry.set_opt_in(name.starts_with("soak/"));
     };
     for (const v1::Measurement& measurement : trials_.front().measurements()) {
@@ -169,6 +210,15 @@ class Replay {
     if (!script_.nccl().empty())
       (*machine.mutable_stack()->mutable_versions())["nccl"] = script_.nccl();
     machine.set_cuda_error(script_.cuda_error());
+    for (const std::string& file : loaded_) {
+      const std::string component(ComponentOfFile(file));
+      const std::string version = file.substr(file.rfind(".so.") + 4);
+      machine.mutable_stack()->set_revision(kStackRevision);
+      (*machine.mutable_stack()->mutable_versions())[component] = version;
+      (*machine.mutable_stack()->mutable_paths())[component] = file;
+      if (component == "libcuda" && version != script_.driver())
+        machine.set_cuda_status(script_.compat_status());
+    }
     return machine;
   }
 
@@ -189,8 +239,10 @@ class Replay {
   // A counter that outlives the process: the length of a file.
   int Increment(const std::string& name) const {
     const fs::path file = folder_ / absl::StrReplaceAll(name, {{"/", "_"}});
-    std::ofstream(file, std::ios::app) << '.';
-    return static_cast<int>(fs::file_size(file));
+    // Two runners may count at once.
+    const UniqueFd counter(open(file.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600));
+    CHECK(write(counter.get(), ".", 1) == 1);
+    return static_cast<int>(lseek(counter.get(), 0, SEEK_CUR));
   }
 
   void Meet(const std::string& name, int parties) const {
@@ -213,9 +265,15 @@ class Replay {
     return rendezvous.Meet("ended") ? result : LeftWaiting();
   }
 
-  static bool Applies(const Event& event, const runner::v1::Measure& request, int attempt,
-                      const std::vector<std::string>& partners) {
-    return (event.gpu().empty() || MatchesGlob(event.gpu(), request.gpu())) &&
+  bool Applies(const Event& event, const runner::v1::Measure& request, int attempt,
+               const std::vector<std::string>& partners) const {
+    const auto is_met = [this](const std::string& need) {
+      return std::ranges::any_of(surroundings_,
+                                 [&](const std::string& fact) { return MatchesGlob(need, fact); });
+    };
+    return std::ranges::all_of(event.needs(), is_met) &&
+           (event.action() != Event::RUN_OUT_OF_MEMORY || request.in_turns()) &&
+           (event.gpu().empty() || MatchesGlob(event.gpu(), request.gpu())) &&
            (event.benchmark().empty() ||
             MatchesBenchmark(event.benchmark(), request.benchmark())) &&
            (event.attempts().empty() || std::ranges::count(event.attempts(), attempt) > 0) &&
@@ -231,8 +289,10 @@ class Replay {
       CHECK(visible != nullptr && visible == request.gpu()) << "CUDA would not see this instance";
     }
     const int attempt = Increment(absl::StrCat("attempts-", request.gpu(), "-", name));
+    // Two stacks that take turns meet the same host.
+    const int moment = request.in_turns() ? (attempt + 1) / 2 : attempt;
     v1::Measurement played =
-        Find(trials_[(script_.first_trial() + attempt - 1) % trials_.size()], name);
+        Find(trials_[(script_.first_trial() + moment - 1) % trials_.size()], name);
     if (const auto collective = ParseCollective(name);
         collective && played.benchmark().unit() != "s") {
       for (double& sample : *played.mutable_samples())
@@ -261,6 +321,12 @@ class Replay {
         case Event::SKIP:
           result.set_status(v1::STATUS_SKIPPED);
           result.set_message("the library is absent");
+          break;
+        case Event::RUN_OUT_OF_MEMORY:
+        case Event::FAIL_TO_LOAD:
+          result.set_status(v1::STATUS_ERROR);
+          result.set_crowded(event.action() == Event::RUN_OUT_OF_MEMORY);
+          result.set_message(result.crowded() ? "out of memory" : "the library will not load");
           break;
         case Event::ANSWER_NAN:
           played.set_samples(0, std::nan(""));
@@ -291,6 +357,8 @@ class Replay {
   fs::path folder_;
   replay::Script script_;
   std::vector<v1::Trial> trials_;
+  std::vector<std::string> loaded_;
+  std::vector<std::string> surroundings_;  // Those files, and the environment.
 };
 
 }  // namespace

@@ -207,7 +207,16 @@ nvidia.com/gpu.deploy.dra-validator
   {{- if has .name $taken }}{{ fail (printf "stacks: the name %q is taken" .name) }}{{ end }}
   {{- $taken = append $taken .name }}
   {{- $stacks = append $stacks (set (pick . "name" "settings") "root" (printf "/var/lib/gpugate-stacks/%s" .name)) }}
+{{- end }}
+{{- $workloads := list }}
+{{- $taken = list }}
+{{- range $index, $workload := .Values.workloads }}
+  {{- if has .name $taken }}{{ fail (printf "workloads: the name %q is taken" .name) }}{{ end }}
+  {{- $taken = append $taken .name }}
+  {{- $entry := omit . "image" "envFrom" "resources" "volumes" }}
+  {{- $workloads = append $workloads (set $entry "socket" (printf "/run/gpugate-workload-%d/socket" $index)) }}
 {{- end -}}
-stacks.yaml: {{ dict "stacks" $stacks | toYaml | quote }}
+agent.yaml: {{ dict "stacks" $stacks "workloads" $workloads | toYaml | quote }}
+copy-supervisor.sh: {{ .Files.Get "files/copy-supervisor.sh" | quote }}
 copy-stack.sh: {{ .Files.Get "files/copy-stack.sh" | quote }}
 {{- end }}

@@ -1,12 +1,17 @@
 {{- $name := include "gpugate.name" . }}
 {{- $self := list . "agent" }}
 {{- $stacks := .Values.stacks }}
+{{- $workloads := .Values.workloads | default list }}
+{{- $configured := or $stacks $workloads }}
 {{- $config := include "gpugate.agentConfig" . }}
 {{- with .Values.agent }}
 {{- $asksKubernetes := or .nodeLabels .yieldToPods }}
 {{- $annotations := dict "gpugate/config" (sha256sum $config) "kubectl.kubernetes.io/default-container" "agent" }}
 {{- if .nri }}
   {{- $_ := set $annotations "nvidia.cdi.k8s.io/container.agent" "management.nvidia.com/gpu=all" }}
+  {{- range $index, $workload := $workloads }}
+    {{- $_ := set $annotations (printf "nvidia.cdi.k8s.io/container.workload-%d" $index) "management.nvidia.com/gpu=all" }}
+  {{- end }}
 {{- end }}
 {{- $nodeSelector := deepCopy (.nodeSelector | default dict) }}
 {{- with include "gpugate.gpuNodeLabel" . }}
@@ -32,7 +37,7 @@ spec:
           exactly: {deviceClassName: gpu.nvidia.com, allocationMode: All, adminAccess: true}
 ---
 {{- end }}
-{{- if $stacks }}
+{{- if $configured }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -75,9 +80,9 @@ spec:
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet
       {{- end }}
-      {{- with $stacks }}
+      {{- if $configured }}
       initContainers:
-        {{- range $index, $stack := . }}
+        {{- range $index, $stack := $stacks }}
         - name: stack-{{ $index }}
           image: {{ quote .image }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
@@ -96,6 +101,20 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/gpugate/config, readOnly: true}
             - {name: stacks, mountPath: /var/lib/gpugate-stacks}
+        {{- end }}
+        {{- if $workloads }}
+        - name: supervisor
+          {{- include "gpugate.image" $self | nindent 10 }}
+          command: [/bin/sh, /etc/gpugate/config/copy-supervisor.sh]
+          args: [/var/lib/gpugate-supervisor]
+          env:
+            - {name: NVIDIA_VISIBLE_DEVICES, value: void}
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+          {{- include "gpugate.container" $ | nindent 10 }}
+          volumeMounts:
+            - {name: config, mountPath: /etc/gpugate/config, readOnly: true}
+            - {name: supervisor, mountPath: /var/lib/gpugate-supervisor}
         {{- end }}
       {{- end }}
       containers:
@@ -116,8 +135,8 @@ spec:
             {{- if .yieldToPods }}
             - --free-command=gpugate kubernetes free --service-account /etc/gpugate/kubernetes
             {{- end }}
-            {{- if $stacks }}
-            - --config=/etc/gpugate/config/stacks.yaml
+            {{- if $configured }}
+            - --config=/etc/gpugate/config/agent.yaml
             {{- end }}
             {{- range .extraArgs }}
             - {{ include "gpugate.literal" . }}
@@ -129,6 +148,10 @@ spec:
             - {name: NVIDIA_VISIBLE_DEVICES, value: {{ if or .nri .dra }}void{{ else }}all{{ end }}}
             - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility"}
             - {name: HOME, value: /tmp}
+            {{- if $workloads }}
+            # Other pods cannot look this one's name up.
+            - {name: MASTER_ADDR, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            {{- end }}
             {{- range $key, $value := .env }}
             - {name: {{ quote $key }}, value: {{ include "gpugate.literal" $value }}}
             {{- end }}
@@ -150,10 +173,16 @@ spec:
             {{- if .yieldToPods }}
             - {name: kubernetes, mountPath: /etc/gpugate/kubernetes, readOnly: true}
             {{- end }}
-            {{- if $stacks }}
+            {{- if $configured }}
             - {name: config, mountPath: /etc/gpugate/config, readOnly: true}
             - {name: stacks, mountPath: /var/lib/gpugate-stacks, readOnly: true}
             {{- end }}
+            {{- range $index, $workload := $workloads }}
+            - {name: workload-{{ $index }}, mountPath: /run/gpugate-workload-{{ $index }}}
+            {{- end }}
+        {{- range $index, $workload := $workloads }}
+        {{- include "gpugate.workloadContainer" (list $ $index $workload) | nindent 8 }}
+        {{- end }}
         {{- if .nodeLabels }}
         # A pod is told its own labels, but not its node's.
         - name: labels
@@ -186,9 +215,15 @@ spec:
         {{- if $asksKubernetes }}
         {{- include "gpugate.kubernetesVolume" $ | nindent 8 }}
         {{- end }}
-        {{- if $stacks }}
+        {{- if $configured }}
         - name: config
           configMap: {name: {{ $name }}-agent}
         - {name: stacks, emptyDir: {}}
+        {{- end }}
+        {{- if $workloads }}
+        - {name: supervisor, emptyDir: {}}
+        {{- end }}
+        {{- range $index, $workload := $workloads }}
+        {{- include "gpugate.workloadVolumes" (list $ $index $workload) | nindent 8 }}
         {{- end }}
 {{- end }}

@@ -313,12 +313,12 @@ TEST(LiveInventoryTest, AnswersWhenTheDriverHangs) {
 TEST(ConfigTest, MistakesAreReportedWithTheirLine) {
   Tree tree;
   const auto load = [&](const std::string& yaml) {
-    return LoadStackConfigs(tree.File("/agent.yaml", yaml).path() / "agent.yaml");
+    return LoadAgentConfig(tree.File("/agent.yaml", yaml).path() / "agent.yaml");
   };
   const auto good = load("stacks:\n- name: a\n  library_path: /\n  settings: {NCCL_ALGO: Ring}\n");
   ASSERT_OK(good);
-  EXPECT_THAT(good->front().library_path, ElementsAre("/"));
-  EXPECT_EQ(good->front().settings.at("NCCL_ALGO"), "Ring");
+  EXPECT_THAT(good->stacks.front().library_path, ElementsAre("/"));
+  EXPECT_EQ(good->stacks.front().settings.at("NCCL_ALGO"), "Ring");
   EXPECT_THAT(ErrorOf(load("stacks:\n- name: a\n  rot: /\n")),
               HasSubstr("agent.yaml:3: unknown key \"rot\""));
   EXPECT_THAT(ErrorOf(load("stacks:\n- name: a\n  root: /no/such\n")),

@@ -24,7 +24,8 @@ std::vector<v1::Trial> RunTrials(const std::string& script, int count = 1,
   const auto probed = ProbeMachine(runner, "default").value();
   const v1::Catalogue catalogue = SelectSuite(ReadCatalogue(runner).value(), {"*"}).value();
   runner.timeout = timeout;
-  TrialDriver driver(runner, probed, {.node = "n", .benchmarks = catalogue});
+  TrialDriver driver({.options = runner, .machine = probed},
+                     {.node = "n", .benchmarks = catalogue});
   std::vector<v1::Trial> trials(count);
   for (v1::Trial& trial : trials) trial = driver.RunTrial().value();
   return trials;
@@ -143,9 +144,9 @@ TEST(TrialDriverTest, NewEccErrorFailsItsTrialAlone) {
 }
 
 TrialDriver DriverThatGivesWay(const ReplayMachine& machine) {
-  return {machine.runner(),
-          ProbeMachine(machine.runner(), "default").value(),
-          {.node = "n", .benchmarks = ReadCatalogue(machine.runner()).value(), .gives_way = true}};
+  return {
+      {.options = machine.runner(), .machine = ProbeMachine(machine.runner(), "default").value()},
+      {.node = "n", .benchmarks = ReadCatalogue(machine.runner()).value(), .gives_way = true}};
 }
 
 TEST(TrialDriverTest, JobThatArrivesInTheFirstBenchmarkIsNoticed) {
