@@ -8,6 +8,7 @@ FOLDER holds the libcuda of driver 595, and the host runs driver 580.
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -39,10 +40,11 @@ def check(options, label: str, old: str, new: str) -> dict:
             check=False,
         )
         seconds = time.monotonic() - start
+        if options.keep:
+            Path(folder, "report.json").write_text(finished.stdout)
+            shutil.copytree(folder, Path(options.keep, label))
     if finished.returncode == 2:
         sys.exit(finished.stderr)
-    if options.keep:
-        Path(options.keep, f"{label}.json").write_text(finished.stdout)
     verdict = json.loads(finished.stdout)["verdict"]
     result = {
         "outcome": verdict["outcome"].removeprefix("OUTCOME_").lower(),
@@ -78,7 +80,7 @@ def main() -> int:
     parser.add_argument(
         "--changed", type=int, default=3, help="How often to judge the driver, each way"
     )
-    parser.add_argument("--keep", help="A folder for the reports")
+    parser.add_argument("--keep", help="A folder for the reports, and the state folders with their trials")
     options = parser.parse_args()
 
     changes = range(options.changed if options.driver else 0)
