@@ -75,10 +75,18 @@ def timed(metric: str) -> Iterator[None]:
     print(f"gpugate: {metric} {time.perf_counter() - start:.7f} s")
 
 
+@torch.no_grad()
+def descend(model: nn.Module) -> None:
+    """Takes a step of plain SGD. torch.optim would import the compiler, which takes seconds."""
+    for parameter in model.parameters():
+        if parameter.grad is not None:
+            parameter.add_(parameter.grad, alpha=-0.01)
+    model.zero_grad()
+
+
 def train(model: nn.Module, steps: int, batch: int) -> Tensor:
     """Trains on one batch of random tokens, and returns the logits of the first step."""
     tokens = torch.randint(WORDS, (batch, 1025), device=DEVICE)
-    optimiser = torch.optim.SGD(model.parameters(), lr=0.01)
     for step in range(steps):
         with timed("step_time"):
             logits = model(tokens[:, :-1])
@@ -86,8 +94,7 @@ def train(model: nn.Module, steps: int, batch: int) -> Tensor:
                 logits.flatten(0, 1).float(), tokens[:, 1:].flatten()
             )
             loss.backward()
-            optimiser.step()
-            optimiser.zero_grad()
+            descend(model)
         if step == 0:
             first_logits = logits[0, :64].detach().float().cpu()
     print(f"gpugate: loss {loss.item()}")

@@ -63,6 +63,20 @@ void CompareGpus(const std::string& node, const Side::NodeState& before,
   }
 }
 
+// The inventory has what a link can do, which stays the same when it trains down.
+void CompareLinksUnderLoad(const Sides& sides, Changes& changes) {
+  const std::string transfer = "transfer/h2d/pinned";
+  for (const auto& [place, results] : sides.candidate.places()) {
+    const Series* before = sides.baseline.Find(place, transfer);
+    const Series* after = sides.candidate.Find(place, transfer);
+    if (before == nullptr || after == nullptr || before->conditions.pcie_width == 0 ||
+        after->conditions.pcie_width == 0)
+      continue;
+    changes.Add("PCIe width under load", absl::StrCat("x", before->conditions.pcie_width),
+                absl::StrCat("x", after->conditions.pcie_width), place.node);
+  }
+}
+
 void CompareHosts(const std::string& node, const Sides& sides, Changes& changes) {
   const Series* before = sides.baseline.Find({.node = node}, kHostGauge);
   const Series* after = sides.candidate.Find({.node = node}, kHostGauge);
@@ -222,6 +236,7 @@ void ListOtherChanges(const Evidence& evidence, v1::Verdict& verdict) {
       CompareGpus(node, before->second, after, changes);
       CompareHosts(node, sides, changes);
     }
+    CompareLinksUnderLoad(sides, changes);
   }
   for (const v1::Comparison& comparison : verdict.comparisons()) {
     if (comparison.assessment() >= v1::ASSESSMENT_SUSPECT) {

@@ -65,6 +65,19 @@ void NoteLostGpus(const std::string& stack, const std::string& node, const NodeS
   }
 }
 
+void NoteLostLinks(const std::string& stack, const std::string& node, const NodeState& before,
+                   const NodeState& after, v1::Verdict& verdict) {
+  for (const v1::Gpu& old : before.gpus) {
+    const v1::Gpu* gpu = after.FindGpu(old.uuid());
+    if (gpu == nullptr || gpu->hidden() || !gpu->has_nvlinks() || gpu->nvlinks() >= old.nvlinks())
+      continue;
+    *verdict.add_failures() = MakeRemark(
+        "lost_link", SubjectOf(stack, gpu->model(), {.node = node, .gpus = {gpu->uuid()}}), "",
+        absl::StrCat(gpu->nvlinks(), " of its NVLinks are up, and ", old.nvlinks(),
+                     " were in the baseline"));
+  }
+}
+
 // GPUs that the baseline and the latest trial both have, and that a run between them lacked.
 void NoteGpusThatCameBack(const std::string& stack, const std::string& node, const Sides& sides,
                           v1::Verdict& verdict) {
@@ -126,6 +139,7 @@ void NoteFaults(const Evidence& evidence, v1::Verdict& verdict) {
         continue;
       }
       NoteLostGpus(stack, node, before->second, after, verdict);
+      NoteLostLinks(stack, node, before->second, after, verdict);
       NoteGpusThatCameBack(stack, node, sides, verdict);
       NoteNewDoctorErrors(stack, node, before->second, after, verdict);
     }

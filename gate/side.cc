@@ -21,6 +21,7 @@ void AddTo(ConditionsSeen& seen, const v1::Conditions& now) {
   seen.sm_clock.Add(now.sm_clock_mhz());
   seen.counted_sm_clock.Add(now.counted_sm_clock_mhz());
   seen.memory_clock.Add(now.memory_clock_mhz());
+  seen.pcie_width = std::max(seen.pcie_width, now.pcie_width());
   seen.throttle_reasons.insert(now.throttle_reasons().begin(), now.throttle_reasons().end());
   seen.transports.insert(now.transports().begin(), now.transports().end());
 }

@@ -44,6 +44,7 @@ struct ConditionsSeen {
   MeanClock sm_clock;
   MeanClock counted_sm_clock;
   MeanClock memory_clock;
+  int pcie_width = 0;  // The widest, since an idle link may narrow.
   std::set<std::string> throttle_reasons;
   std::set<std::string> transports;
 };

@@ -1,6 +1,7 @@
 #include "gate/transports.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "absl/strings/match.h"
@@ -21,6 +22,7 @@ struct Kinds {
       const bool direct = transport.ends_with("/GDRDMA");
       peer_to_peer |= transport.starts_with("P2P");
       shared_memory |= transport == "SHM";
+      in_switches |= transport == "NVLS";
       network |= networked;
       gpu_direct |= direct;
       through_host |= networked && !direct;
@@ -30,6 +32,7 @@ struct Kinds {
 
   bool peer_to_peer = false;
   bool shared_memory = false;
+  bool in_switches = false;
   bool network = false;
   bool gpu_direct = false;
   bool through_host = false;
@@ -47,6 +50,7 @@ std::string_view HowSlower(const Kinds& before, const Kinds& after) {
       (!after.peer_to_peer || (after.shared_memory && !before.shared_memory))) {
     return "peer-to-peer is off";
   }
+  if (before.in_switches && !after.in_switches) return "NVLS is off";
   return "";
 }
 
@@ -65,21 +69,50 @@ std::string WhereNew(const Side::PlaceResults& results, const Transports& before
   return " on " + absl::StrJoin(changed, ", ");
 }
 
+std::map<std::string, Transports> ByNode(const Side::PlaceResults& results) {
+  std::map<std::string, Transports> nodes;
+  for (const v1::Rank& rank : results.ranks)
+    nodes[rank.node()].insert(rank.transports().begin(), rank.transports().end());
+  return nodes;
+}
+
+std::string DescribeLoss(std::string_view how, const Transports& before, const Transports& after) {
+  return absl::StrCat(how, ": ", absl::StrJoin(before, ", "), " -> ", absl::StrJoin(after, ", "));
+}
+
+// The other nodes may hide a loss, by still having what one has lost. Empty if there is none.
+std::string LossOnOneNode(const Side::PlaceResults& baseline, const Side::PlaceResults& candidate) {
+  std::map<std::string, Transports> before = ByNode(baseline);
+  for (const auto& [node, after] : ByNode(candidate)) {
+    const Kinds was(before[node]);
+    const Kinds is(after);
+    if (was.gpu_direct && !is.gpu_direct && is.through_host)
+      return DescribeLoss("GPUDirect RDMA is off on " + node, before[node], after);
+    if (was.in_switches && !is.in_switches && !after.empty())
+      return DescribeLoss("NVLS is off on " + node, before[node], after);
+  }
+  return "";
+}
+
 }  // namespace
 
 void NoteSlowerTransports(const std::string& stack, const Sides& sides, v1::Verdict& verdict) {
   for (const auto& [place, results] : sides.candidate.places()) {
+    const auto old = sides.baseline.places().find(place);
+    const std::string hidden =
+        old == sides.baseline.places().end() ? "" : LossOnOneNode(old->second, results);
     for (const auto& [name, series] : results.series) {
       const Transports& after = series.conditions.transports;
       const Series* baseline = after.empty() ? nullptr : sides.baseline.Find(place, name);
       if (baseline == nullptr || baseline->conditions.transports.empty()) continue;
       const Transports& before = baseline->conditions.transports;
       const std::string_view how = HowSlower(Kinds(before), Kinds(after));
-      if (how.empty()) continue;
+      const std::string loss =
+          how.empty() ? hidden
+                      : DescribeLoss(absl::StrCat(how, WhereNew(results, before)), before, after);
+      if (loss.empty()) continue;
       *verdict.add_failures() =
-          MakeRemark("slower_transport", SubjectOf(stack, results.model, place), name,
-                     absl::StrCat(how, WhereNew(results, before), ": ", absl::StrJoin(before, ", "),
-                                  " -> ", absl::StrJoin(after, ", ")));
+          MakeRemark("slower_transport", SubjectOf(stack, results.model, place), name, loss);
       break;
     }
   }

@@ -79,6 +79,7 @@ gpugate_test(cli_test FOLDER cli)
 
 add_library(pretend_cudnn MODULE data/pretend_cudnn.cc)
 set_target_properties(pretend_cudnn PROPERTIES OUTPUT_NAME cudnn SUFFIX .so.9)
+target_link_options(pretend_cudnn PRIVATE LINKER:--build-id)
 
 add_library(volta_only MODULE data/volta_only.cu)
 set_target_properties(volta_only PROPERTIES CUDA_ARCHITECTURES 70-real)

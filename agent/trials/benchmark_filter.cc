@@ -43,7 +43,11 @@ absl::StatusOr<v1::Catalogue> Select(v1::Catalogue catalogue,
     const std::optional<Collective> collective = ParseCollective(pattern);
     if (pattern.starts_with(kWorkloadPrefix.substr(0, kWorkloadPrefix.size() - 1))) {
       return absl::InvalidArgumentError(
-          absl::StrCat("no workload of this node's config matches \"", pattern, "\""));
+          optional.empty()
+              ? absl::StrCat("\"", pattern,
+                             "\" matches no workload among the benchmarks that were chosen; the "
+                             "suite workload-NAME has one")
+              : absl::StrCat("no workload of this node's config matches \"", pattern, "\""));
     }
     if (!collective) {
       return absl::InvalidArgumentError(absl::StrCat("no benchmark matches \"", pattern,

@@ -65,20 +65,22 @@ absl::Status GpuMonitor::CheckAlone(int own_contexts, bool must) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<v1::Measurement>> GpuMonitor::EndTrial() {
+absl::StatusOr<GpuMonitor::Health> GpuMonitor::EndTrial() {
   ASSIGN_OR_RETURN(const GpuReadings readings, Look(/*for_errors=*/true));
-  std::vector<v1::Measurement> results;
+  Health health;
   for (const std::string& gpu : gpus_) {
     const GpuReading seen = SightingOf(gpu, readings);
     for (const auto& [source, news] : std::map(seen.errors().begin(), seen.errors().end())) {
-      results.push_back(HealthResult(gpu, source, v1::STATUS_ERROR, news));
+      health.results.push_back(HealthResult(gpu, source, v1::STATUS_ERROR, news));
     }
     for (const std::string& source : seen.unreadable()) {
-      results.push_back(
+      health.results.push_back(
           HealthResult(gpu, source, v1::STATUS_SKIPPED, "the driver does not show these errors"));
     }
+    for (const std::string& warning : seen.warnings())
+      health.notes.push_back(absl::StrCat(gpu, " had ", warning, ". That does not fail a gate."));
   }
-  return results;
+  return health;
 }
 
 absl::StatusOr<GpuReadings> GpuMonitor::Look(bool for_errors) {

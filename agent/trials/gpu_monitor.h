@@ -26,9 +26,14 @@ class GpuMonitor {
   // It asks the driver at most a few times a second, unless `must` is set.
   absl::Status CheckAlone(int own_contexts, bool must);
 
-  // Returns a failed result for each kind of hardware error that is new, and a skipped result for
-  // each kind that the driver does not show. Each has its GPU's UUID.
-  absl::StatusOr<std::vector<v1::Measurement>> EndTrial();
+  struct Health {
+    // A failed one for each kind of hardware error that is new, and a skipped one for each kind
+    // that the driver does not show. Each has its GPU's UUID.
+    std::vector<v1::Measurement> results;
+    // Of errors that healthy GPUs have too.
+    std::vector<std::string> notes;
+  };
+  absl::StatusOr<Health> EndTrial();
 
   // Who uses the GPUs' memory now. Empty if that cannot be told.
   runner::v1::GpuReadings ReadUsage() {

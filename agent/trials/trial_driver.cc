@@ -10,6 +10,7 @@
 #include "absl/random/random.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "agent/trials/mig.h"
@@ -82,7 +83,11 @@ TrialDriver::TrialDriver(StackUnderTest stack, TrialPlan plan)
   for (const v1::Gpu& gpu : stack_.machine.gpus()) {
     if (gpu.hidden()) continue;
     visible_gpus_.push_back(gpu.uuid());
-    if (!gpu.mig_instances().empty()) mig_uuids_[gpu.uuid()] = DriversUuid(gpu);
+    if (gpu.mig_instances().empty()) {
+      whole_gpus_.push_back(gpu.uuid());
+    } else {
+      mig_uuids_[gpu.uuid()] = DriversUuid(gpu);
+    }
   }
 }
 
@@ -107,7 +112,7 @@ absl::StatusOr<std::vector<v1::Trial>> TrialDriver::RunTogether(
   // How many runners of each stack may have a context on one GPU.
   int runners = 1;
   for (const v1::CatalogueEntry& entry : first.plan_.benchmarks.entries()) {
-    RETURN_IF_ERROR(RunInTurns(entry, drivers));
+    RETURN_IF_ERROR(RunEntry(entry, drivers));
     if (drivers.size() > 1 && std::ranges::any_of(drivers, &TrialDriver::was_crowded)) break;
     if (NeedsSeveralGpus(entry) || !first.mig_uuids_.empty())
       runners = std::max<int>(1, std::ssize(first.visible_gpus_));
@@ -117,23 +122,32 @@ absl::StatusOr<std::vector<v1::Trial>> TrialDriver::RunTogether(
     const int own_contexts = is_workload ? 0 : runners * static_cast<int>(drivers.size());
     RETURN_IF_ERROR(first.monitor_.CheckAlone(own_contexts, /*must=*/is_last || is_workload));
   }
-  ASSIGN_OR_RETURN(const std::vector<v1::Measurement> health, first.monitor_.EndTrial());
+  ASSIGN_OR_RETURN(const GpuMonitor::Health health, first.monitor_.EndTrial());
   std::vector<v1::Trial> trials;
   for (TrialDriver* driver : drivers) trials.push_back(driver->EndTrial(health));
   return trials;
 }
 
-absl::Status TrialDriver::RunInTurns(const v1::CatalogueEntry& entry,
-                                     std::span<TrialDriver* const> drivers) {
-  if (const WorkloadConfig* workload = drivers.front()->WorkloadOf(entry)) {
-    // A user's program cannot take short turns, and needs all of the memory.
-    for (TrialDriver* driver : drivers) driver->StopAllRunners();
-    std::vector<TrialDriver*> order(drivers.begin(), drivers.end());
-    std::ranges::shuffle(order, absl::BitGen());
-    for (TrialDriver* driver : order)
-      RETURN_IF_ERROR(driver->RunWorkloadHere(*workload, drivers.front()->monitor_));
-    return absl::OkStatus();
+absl::Status TrialDriver::RunEntry(const v1::CatalogueEntry& entry,
+                                   std::span<TrialDriver* const> drivers) {
+  const WorkloadConfig* workload = drivers.front()->WorkloadOf(entry);
+  // A user's program cannot take short turns, and needs all of the memory. A context that is made
+  // beside another takes a very different time from one that is made alone.
+  if (workload == nullptr && entry.benchmark().name() != "startup/context")
+    return RunInTurns(entry, drivers, /*paired=*/drivers.size() > 1);
+  std::vector<TrialDriver*> order(drivers.begin(), drivers.end());
+  std::ranges::shuffle(order, absl::BitGen());
+  for (TrialDriver* driver : order) {
+    for (TrialDriver* other : drivers) other->StopAllRunners();
+    RETURN_IF_ERROR(workload != nullptr
+                        ? driver->RunWorkloadHere(*workload, drivers.front()->monitor_)
+                        : RunInTurns(entry, {&driver, 1}, /*paired=*/drivers.size() > 1));
   }
+  return absl::OkStatus();
+}
+
+absl::Status TrialDriver::RunInTurns(const v1::CatalogueEntry& entry,
+                                     std::span<TrialDriver* const> drivers, bool paired) {
   std::vector<std::vector<Step>> steps;  // By driver.
   for (TrialDriver* driver : drivers) steps.push_back(driver->StepsOf(entry));
   const size_t count = std::ranges::max_element(steps, {}, &std::vector<Step>::size)->size();
@@ -145,13 +159,18 @@ absl::Status TrialDriver::RunInTurns(const v1::CatalogueEntry& entry,
     }
     RETURN_IF_ERROR(AskInTurns(batches));
     for (size_t i = 0; i < drivers.size(); ++i)
-      RETURN_IF_ERROR(drivers[i]->Conclude(entry, steps[i][step], batches[i], drivers.size() > 1));
+      RETURN_IF_ERROR(drivers[i]->Conclude(entry, steps[i][step], batches[i], paired));
+  }
+  for (TrialDriver* driver : drivers) {
+    if (entry.scope() == v1::SCOPE_EACH_PAIR && driver->stack_.machine.exclusive())
+      driver->StopAllRunners();
   }
   return absl::OkStatus();
 }
 
-v1::Trial TrialDriver::EndTrial(const std::vector<v1::Measurement>& health) {
-  for (const v1::Measurement& result : health) {
+v1::Trial TrialDriver::EndTrial(const GpuMonitor::Health& health) {
+  for (const std::string& note : health.notes) trial_.add_notes(note);
+  for (const v1::Measurement& result : health.results) {
     for (const std::string& gpu : visible_gpus_) {
       if (ParentOf(gpu) == result.gpus(0)) Record(result, {gpu});
     }
@@ -212,8 +231,9 @@ absl::StatusOr<v1::Trial> TrialDriver::RunInGroup(const v1::GroupStart& group) {
     if (std::ranges::any_of(trial_.measurements(), BreaksTheGroup, &v1::Measurement::status)) break;
   }
   trial_.mutable_loaded_files()->Assign(loaded_files_.begin(), loaded_files_.end());
-  ASSIGN_OR_RETURN(const std::vector<v1::Measurement> health, monitor_.EndTrial());
-  for (const v1::Measurement& result : health) {
+  ASSIGN_OR_RETURN(const GpuMonitor::Health health, monitor_.EndTrial());
+  for (const std::string& note : health.notes) trial_.add_notes(note);
+  for (const v1::Measurement& result : health.results) {
     if (IsFailure(result.status())) EndGroupTrialWith(result);
   }
   return std::move(trial_);
@@ -245,7 +265,7 @@ void TrialDriver::BeginTrial() {
   trial_.mutable_doctor_errors()->Assign(stack_.doctor_errors.begin(), stack_.doctor_errors.end());
   const auto& versions = stack_.machine.stack().versions();
   for (const v1::Gpu& gpu : stack_.machine.gpus()) {
-    if (gpu.hidden()) continue;
+    if (std::ranges::count(whole_gpus_, gpu.uuid()) == 0) continue;
     v1::Rank& rank = *trial_.add_ranks();
     rank.set_node(plan_.node);
     rank.set_gpu(gpu.uuid());
@@ -269,23 +289,25 @@ std::vector<TrialDriver::Step> TrialDriver::StepsOf(const v1::CatalogueEntry& en
     return {};
   }
   const bool in_pairs = entry.scope() == v1::SCOPE_EACH_PAIR;
-  if (NeedsSeveralGpus(entry) && (!mig_uuids_.empty() || (in_pairs && visible_gpus_.size() == 1))) {
+  if (NeedsSeveralGpus(entry) && whole_gpus_.size() < (in_pairs ? 2U : 1U)) {
     record(v1::STATUS_SKIPPED, mig_uuids_.empty() ? "this needs two GPUs" : kMigIsAlone);
     return {};
   }
-  if (entry.scope() == v1::SCOPE_COLLECTIVE) return {Step{visible_gpus_}};
+  if (entry.scope() == v1::SCOPE_COLLECTIVE) return {Step{whole_gpus_}};
 
+  std::vector<Step> steps;
+  if (in_pairs) {
+    for (auto gpu = whole_gpus_.begin(); gpu != whole_gpus_.end(); ++gpu) {
+      for (auto peer = gpu + 1; peer != whole_gpus_.end(); ++peer)
+        steps.push_back({Gpus{*gpu, *peer}});
+    }
+    return steps;
+  }
   // Instances share their GPU's power and clocks.
   const bool at_once = entry.scope() == v1::SCOPE_EACH_GPU && mig_uuids_.empty();
-  std::vector<Step> steps;
-  for (auto gpu = visible_gpus_.begin(); gpu != visible_gpus_.end(); ++gpu) {
-    if (in_pairs) {
-      for (auto peer = gpu + 1; peer != visible_gpus_.end(); ++peer)
-        steps.push_back({Gpus{*gpu, *peer}});
-      continue;
-    }
+  for (const std::string& gpu : visible_gpus_) {
     if (steps.empty() || !at_once) steps.emplace_back();
-    steps.back().push_back({*gpu});
+    steps.back().push_back({gpu});
   }
   return steps;
 }
@@ -294,6 +316,7 @@ absl::StatusOr<Batch> TrialDriver::Prepare(const v1::CatalogueEntry& entry, Step
   const v1::Benchmark& benchmark = entry.benchmark();
   std::erase_if(step, [&](const Gpus& subject) { return !WorthTrying(benchmark, subject); });
   if (entry.scope() == v1::SCOPE_COLLECTIVE && !step.empty()) return PrepareCollective(benchmark);
+  if (entry.scope() == v1::SCOPE_EACH_PAIR && stack_.machine.exclusive()) MakeRoomForPair(step);
   Batch batch = {.options = stack_.options};
   for (const Gpus& subject : step) {
     ASSIGN_OR_RETURN(batch.calls.emplace_back(),
@@ -318,7 +341,7 @@ absl::StatusOr<Batch> TrialDriver::PrepareCollective(const v1::Benchmark& benchm
   }
   v1::GroupStart group;
   group.set_group_id(group_id_);
-  group.set_ranks(static_cast<int>(visible_gpus_.size()));
+  group.set_ranks(static_cast<int>(whole_gpus_.size()));
   return PrepareRanks(benchmark, group, NewSeed());
 }
 
@@ -347,7 +370,7 @@ absl::Status TrialDriver::Conclude(const v1::CatalogueEntry& entry, const Step& 
 }
 
 void TrialDriver::RecordCollective(v1::Measurement measurement) {
-  Record(std::move(measurement), visible_gpus_);
+  Record(std::move(measurement), whole_gpus_);
   v1::Measurement& recorded = *trial_.mutable_measurements()->rbegin();
   NameCulprits(recorded);
   if (BreaksTheGroup(recorded.status())) StopRunners(visible_gpus_);
@@ -356,16 +379,16 @@ void TrialDriver::RecordCollective(v1::Measurement measurement) {
 absl::StatusOr<Result> TrialDriver::CreateGroup() {
   runner::v1::Request create;
   create.mutable_create_group();
-  ASSIGN_OR_RETURN(RunnerProcess * root, RunnerFor(visible_gpus_.front()));
+  ASSIGN_OR_RETURN(RunnerProcess * root, RunnerFor(whole_gpus_.front()));
   ASSIGN_OR_RETURN(const Response response, root->Ask(create, stack_.options));
   return response.result();
 }
 
 absl::StatusOr<Batch> TrialDriver::PrepareRanks(const v1::Benchmark& benchmark,
                                                 const v1::GroupStart& group, uint64_t seed) {
-  std::vector<RunnerProcess::Call> calls(visible_gpus_.size());
+  std::vector<RunnerProcess::Call> calls(whole_gpus_.size());
   for (int i = 0; i < std::ssize(calls); ++i) {
-    ASSIGN_OR_RETURN(calls[i], MeasureCall(benchmark, visible_gpus_[i], seed));
+    ASSIGN_OR_RETURN(calls[i], MeasureCall(benchmark, whole_gpus_[i], seed));
     runner::v1::Group& place = *calls[i].request.mutable_measure()->mutable_group();
     place.set_id(group.group_id());
     place.set_rank(group.first_rank() + i);
@@ -412,11 +435,22 @@ absl::StatusOr<RunnerProcess::Call> TrialDriver::MeasureCall(const v1::Benchmark
 absl::StatusOr<RunnerProcess*> TrialDriver::RunnerFor(const std::string& gpu) {
   if (!runners_.contains(gpu)) {
     RunnerOptions options = stack_.options;
-    if (mig_uuids_.contains(gpu)) options.environment["CUDA_VISIBLE_DEVICES"] = mig_uuids_[gpu];
+    // Before driver 570, CUDA shows a MIG instance in place of any whole GPU that is not named.
+    if (!mig_uuids_.empty() && !gpu.empty()) {
+      options.environment["CUDA_VISIBLE_DEVICES"] =
+          mig_uuids_.contains(gpu) ? mig_uuids_[gpu] : absl::StrJoin(whole_gpus_, ",");
+    }
     ASSIGN_OR_RETURN(auto runner, RunnerProcess::Spawn(options));
     runners_[gpu] = std::move(runner);
   }
   return runners_[gpu].get();
+}
+
+// The runner of a pair's first GPU makes a context on the second too, and keeps it.
+void TrialDriver::MakeRoomForPair(const Step& step) {
+  Gpus others = whole_gpus_;
+  for (const Gpus& pair : step) std::erase(others, pair.front());
+  StopRunners(others);
 }
 
 void TrialDriver::StopAllRunners() {

@@ -76,11 +76,13 @@ class TrialDriver {
   // What is measured at the same time.
   using Step = std::vector<Gpus>;
 
+  static absl::Status RunEntry(const v1::CatalogueEntry& entry,
+                               std::span<TrialDriver* const> drivers);
   static absl::Status RunInTurns(const v1::CatalogueEntry& entry,
-                                 std::span<TrialDriver* const> drivers);
+                                 std::span<TrialDriver* const> drivers, bool paired);
 
   void BeginTrial();
-  v1::Trial EndTrial(const std::vector<v1::Measurement>& health);
+  v1::Trial EndTrial(const GpuMonitor::Health& health);
   // Records the benchmark at once if it cannot run here.
   std::vector<Step> StepsOf(const v1::CatalogueEntry& entry);
   // Takes out of `step` what is not worth trying.
@@ -103,6 +105,7 @@ class TrialDriver {
                              std::vector<Environment> processes, GpuMonitor& monitor);
 
   void StopAllRunners();
+  void MakeRoomForPair(const Step& step);
   void EndGroupTrialWith(v1::Measurement hardware_error);
 
   absl::StatusOr<RunnerProcess::Call> MeasureCall(const v1::Benchmark& benchmark,
@@ -119,6 +122,7 @@ class TrialDriver {
   StackUnderTest stack_;
   TrialPlan plan_;
   Gpus visible_gpus_;
+  Gpus whole_gpus_;  // Those that are no MIG instance, and so can reach each other.
   std::map<std::string, std::string> mig_uuids_;  // From gpugate's names to the driver's UUIDs.
   GpuMonitor monitor_;
   std::map<Gpus, std::set<std::string>> hung_benchmarks_;

@@ -10,8 +10,18 @@
 #include "common/model/names.h"
 #include "common/model/results.h"
 #include "re2/re2.h"
+#include "utf8_validity.h"
 
 namespace gpugate {
+namespace {
+
+absl::Status CheckUtf8(const std::string& word) {
+  if (utf8_range::IsStructurallyValid(word)) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("\"", Printable(word), "\" is not UTF-8; put the command in a script"));
+}
+
+}  // namespace
 
 absl::Status CheckWorkload(const runner::v1::Workload& workload) {
   constexpr size_t kLongestName = 200;  // It is also part of a suite's name.
@@ -19,6 +29,10 @@ absl::Status CheckWorkload(const runner::v1::Workload& workload) {
   RETURN_IF_ERROR(
       CheckLimit(workload.name().size(), kLongestName, "characters in a workload's name"));
   if (workload.command().empty()) return absl::InvalidArgumentError("a workload needs a command");
+  for (const auto* words : {&workload.command(), &workload.output_files()}) {
+    for (const std::string& word : *words) RETURN_IF_ERROR(CheckUtf8(word));
+  }
+  RETURN_IF_ERROR(CheckUtf8(workload.results_file()));
   RETURN_IF_ERROR(CheckLimit(workload.metrics_size(), kMostWorkloadMetrics, "metrics"));
   RETURN_IF_ERROR(CheckLimit(workload.output_files_size(), kMostWorkloadOutputs, "outputs"));
   for (const runner::v1::Workload::Metric& metric : workload.metrics()) {

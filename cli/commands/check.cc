@@ -54,9 +54,6 @@ class Check final : public Command {
   }
 
   absl::StatusOr<ExitStatus> Run() override {
-    if (state_dir_.empty()) {
-      ASSIGN_OR_RETURN(state_dir_, DefaultStateDir());
-    }
     RETURN_IF_ERROR(stack_.Resolve());
     ASSIGN_OR_RETURN(const v1::Policy policy, policy_.Load());
     ASSIGN_OR_RETURN(against_, stack_.Name(against_));
@@ -69,6 +66,9 @@ class Check final : public Command {
     AgentConfig config = stack_.config();
     ASSIGN_OR_RETURN(v1::RunSpec spec, work_.Resolve(config));
     RETURN_IF_ERROR(MixIfAsked(config));
+    if (state_dir_.empty()) {
+      ASSIGN_OR_RETURN(state_dir_, DefaultStateDir());
+    }
     CatchStopSignals();
     runner_.cancelled = StopRequested;
     ASSIGN_OR_RETURN(const auto fleet, EmbeddedCluster::Start({.state_dir = state_dir_,

@@ -39,6 +39,7 @@ class Gate final : public Command {
     request.set_baseline(baseline_);
     request.set_candidate(candidate_);
     request.set_nodes(selector_);
+    request.set_summary(true);
     ASSIGN_OR_RETURN(*request.mutable_policy(), policy_.Load());
 
     v1::GateResponse response;
@@ -48,10 +49,9 @@ class Gate final : public Command {
     } else {
       ASSIGN_OR_RETURN(response, client->Call<v1::GateResponse>(request));
     }
-    const v1::Verdict& verdict = response.verdict();
-    PrintVerdict(verdict, format_);
+    ASSIGN_OR_RETURN(const ExitStatus status, ShowVerdict(*client, response.verdict(), format_));
     if (!response.rechecks().empty()) std::cerr << "\n--wait measures the undecided ones again.\n";
-    return ExitStatusOf(verdict.outcome());
+    return status;
   }
 
  private:

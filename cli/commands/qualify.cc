@@ -69,6 +69,7 @@ class Qualify final : public Command {
     if (full.state() == v1::RUN_STATE_CANCELLED) return CheckDone(full);
     v1::QualifyRequest request;
     request.set_run(full.id());
+    request.set_summary(true);
 
     // A node that could not finish would only be waited for again.
     std::vector<std::string> nodes;
@@ -91,8 +92,7 @@ class Qualify final : public Command {
     request.set_soak_run(soak.id());
 
     ASSIGN_OR_RETURN(const auto response, client.Call<v1::QualifyResponse>(request));
-    PrintVerdict(response.verdict(), format_);
-    return ExitStatusOf(response.verdict().outcome());
+    return ShowVerdict(client, response.verdict(), format_);
   }
 
   std::string selector_;

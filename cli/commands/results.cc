@@ -1,3 +1,5 @@
+#include "common/model/results.h"
+
 #include <iostream>
 #include <set>
 
@@ -25,15 +27,13 @@ class Results final : public Command {
   absl::StatusOr<ExitStatus> Run() override {
     ASSIGN_OR_RETURN(const auto client, coordinator_.Connect());
     ASSIGN_OR_RETURN(const v1::Run run, client->GetRun(id_));
-    ASSIGN_OR_RETURN(std::vector<v1::Trial> trials, client->ListTrials(run.id()));
+    ASSIGN_OR_RETURN(std::vector<v1::Trial> trials, client->ListTrials(run.id(), selector_));
     if (!selector_.empty()) {
+      // An older coordinator sends every node's.
       ASSIGN_OR_RETURN(const std::vector<v1::Node> nodes, client->ListNodes(selector_));
-      std::set<std::string_view> names;
+      std::set<std::string> names;
       for (const v1::Node& node : nodes) names.insert(node.name());
-      std::erase_if(trials, [&](const v1::Trial& trial) {
-        const auto chosen = [&](const v1::Rank& rank) { return names.contains(rank.node()); };
-        return !names.contains(trial.node()) && std::ranges::none_of(trial.ranks(), chosen);
-      });
+      std::erase_if(trials, [&](const v1::Trial& trial) { return !Involves(trial, names); });
     }
     if (!stack_.empty()) {
       if (stack_ != run.spec().stack() && stack_ != run.spec().against())

@@ -7,7 +7,7 @@
 namespace gpugate {
 namespace {
 
-class ShowVerdict final : public Command {
+class StoredVerdict final : public Command {
  public:
   void Declare(Flags& flags) override {
     flags.Add("id", id_, "The verdict's number; by default the latest", 1,
@@ -22,9 +22,9 @@ class ShowVerdict final : public Command {
     v1::GetVerdictRequest request;
     request.set_id(id_);
     request.set_node(node_);
+    request.set_summary(true);
     ASSIGN_OR_RETURN(const auto stored, client->Call<v1::GetVerdictResponse>(request));
-    PrintVerdict(stored.verdict(), format_);
-    return ExitStatusOf(stored.verdict().outcome());
+    return ShowVerdict(*client, stored.verdict(), format_);
   }
 
  private:
@@ -36,6 +36,6 @@ class ShowVerdict final : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> VerdictCommand() { return std::make_unique<ShowVerdict>(); }
+std::unique_ptr<Command> VerdictCommand() { return std::make_unique<StoredVerdict>(); }
 
 }  // namespace gpugate

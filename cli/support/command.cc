@@ -4,7 +4,9 @@
 #include <iostream>
 #include <limits>
 
+#include "absl/status/status_macros.h"
 #include "common/model/results.h"
+#include "common/rpc/client.h"
 #include "formats/reports/json.h"
 #include "formats/reports/results_csv.h"
 #include "formats/reports/results_text.h"
@@ -60,6 +62,15 @@ void PrintVerdict(const v1::Verdict& verdict, const std::string& format) {
   if (format == "markdown") std::cout << VerdictMarkdown(verdict);
   if (format == "junit") std::cout << VerdictJunit(verdict);
   if (format == "html") std::cout << VerdictHtml(verdict);
+}
+
+absl::StatusOr<ExitStatus> ShowVerdict(Client& client, v1::Verdict verdict,
+                                       const std::string& format) {
+  if (format == "json" || format == "junit") {
+    RETURN_IF_ERROR(client.MakeWhole(verdict));
+  }
+  PrintVerdict(verdict, format);
+  return ExitStatusOf(verdict.outcome());
 }
 
 ExitStatus ExitStatusOf(v1::Outcome outcome) {

@@ -65,6 +65,11 @@ void AddTimeoutFlag(Flags& flags, absl::Duration& timeout);
 void PrintResults(std::span<const v1::Trial> trials, const std::string& format);
 void PrintVerdict(const v1::Verdict& verdict, const std::string& format);
 
+class Client;
+// Prints a coordinator's verdict. People get the summary of a large one, and programs all of it.
+absl::StatusOr<ExitStatus> ShowVerdict(Client& client, v1::Verdict verdict,
+                                       const std::string& format);
+
 ExitStatus ExitStatusOf(v1::Outcome outcome);
 // Fail if any result is a failure.
 ExitStatus ExitStatusOf(std::span<const v1::Trial> trials);

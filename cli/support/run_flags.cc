@@ -13,8 +13,9 @@ namespace gpugate {
 
 void RunFlags::Declare(Flags& flags) {
   flags.Add("pattern", patterns_, "Run only these benchmarks of the suite");
-  flags.Add("--suite", suite_,
-            "quick, full, nccl, all, soak, a YAML file, or links to look for slow nodes");
+  flags.Add(
+      "--suite", suite_,
+      "quick, full, nccl, all, soak, workload-NAME, a YAML file, or links to look for slow nodes");
   flags.Add("--stack", stack_, "The stack to measure");
   flags.Add("--trials", trials_, "Passes over the suite", 1, kMostTrials);
   AddSoakFlag(flags, soak_);

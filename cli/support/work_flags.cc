@@ -58,7 +58,6 @@ absl::StatusOr<v1::RunSpec> WorkFlags::Resolve(AgentConfig& config) {
     name_ = workload.workload.name();
     config.workloads = {workload};
     spec.set_suite(absl::StrCat(kWorkloadSuitePrefix, name_));
-    spec.add_suite_patterns(absl::StrCat(kWorkloadPrefix, name_));
     return spec;
   }
   if (!name_.empty() || !metrics_.empty() || !results_.empty() || !outputs_.empty() ||

@@ -113,7 +113,7 @@ v1::CatalogueEntry Describe(const Collective& collective) {
   benchmark.set_better(v1::BETTER_LOWER);
   benchmark.set_bound(large ? v1::BOUND_GPU : v1::BOUND_HOST);
   benchmark.set_tolerance(large ? 0.05 : 0.50);
-  entry.set_paired_tolerance(large ? 0.02 : 0.10);
+  entry.set_paired_tolerance(large ? 0.02 : 0.20);
   benchmark.set_revision(1);
   benchmark.set_component("nccl");
   return entry;

@@ -71,4 +71,10 @@ std::string Fingerprint(const v1::Stack& stack) {
   return fingerprint;
 }
 
+bool Involves(const v1::Trial& trial, const std::set<std::string>& nodes) {
+  return nodes.contains(trial.node()) ||
+         std::ranges::any_of(trial.ranks(),
+                             [&](const v1::Rank& rank) { return nodes.contains(rank.node()); });
+}
+
 }  // namespace gpugate

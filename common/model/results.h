@@ -3,6 +3,7 @@
 #ifndef GPUGATE_COMMON_MODEL_RESULTS_H_
 #define GPUGATE_COMMON_MODEL_RESULTS_H_
 
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -39,6 +40,9 @@ std::string ModelOf(const v1::Measurement& measurement, const v1::Trial& trial);
 
 // Equal for two stacks exactly when their names, versions, builds and settings are.
 std::string Fingerprint(const v1::Stack& stack);
+
+// Whether one of those nodes made the trial, or had a rank in it.
+bool Involves(const v1::Trial& trial, const std::set<std::string>& nodes);
 
 }  // namespace gpugate
 

@@ -2,7 +2,9 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "common/model/names.h"
+#include "common/model/results.h"
 
 namespace gpugate {
 
@@ -13,9 +15,14 @@ absl::StatusOr<std::vector<std::string>> SuitePatterns(std::string_view suite) {
   if (suite == "nccl") return std::vector<std::string>{"nccl"};
   if (suite == kSoakSuite) return std::vector<std::string>{"soak"};
   if (suite == kLinksSuite) return std::vector<std::string>{"nccl/all_reduce/256MiB"};
+  if (std::string_view name = suite; absl::ConsumePrefix(&name, kWorkloadSuitePrefix)) {
+    RETURN_IF_ERROR(CheckName("workload", name));
+    return std::vector{absl::StrCat(kWorkloadPrefix, name)};
+  }
   if (suite != kDefaultSuite) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "there is no suite \"", suite, "\"; the suites are: quick, full, nccl, all, links, soak"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("there is no suite \"", suite,
+                     "\"; the suites are: quick, full, nccl, all, links, soak, workload-NAME"));
   }
   // Each benchmark is listed by name, so that a new one cannot match a pattern and slow the suite.
   return std::vector<std::string>{
@@ -29,8 +36,8 @@ absl::StatusOr<std::vector<std::string>> SuitePatterns(std::string_view suite) {
 
 absl::Status CheckOwnSuiteName(std::string_view name) {
   RETURN_IF_ERROR(CheckName("suite", name));
-  // Version 0.1 let users take this name.
-  if (name == kSoakSuite) return absl::OkStatus();
+  // Version 0.1 let users take these names.
+  if (name == kSoakSuite || name.starts_with(kWorkloadSuitePrefix)) return absl::OkStatus();
   if (SuitePatterns(name).ok() || name == kImportedSuite || name.starts_with(kLinksSuite)) {
     return absl::InvalidArgumentError(
         absl::StrCat("the suite name \"", name, "\" is gpugate's own"));

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "common/model/verdict_parts.h"
 #include "common/rpc/channel.h"
 #include "grpcpp/generic/generic_stub.h"
 #include "grpcpp/impl/proto_utils.h"
@@ -108,10 +109,24 @@ absl::StatusOr<v1::Run> Client::CancelRun(int id) {
   return RunOf(Call<v1::CancelRunResponse>(request));
 }
 
-absl::StatusOr<std::vector<v1::Trial>> Client::ListTrials(int run) {
+absl::StatusOr<std::vector<v1::Trial>> Client::ListTrials(int run, const std::string& nodes) {
   v1::ListTrialsRequest request;
   request.set_run(run);
+  request.set_nodes(nodes);
   return CallPages(request, &v1::ListTrialsResponse::mutable_trials);
+}
+
+absl::Status Client::MakeWhole(v1::Verdict& verdict) {
+  if (!IsSummary(verdict)) return absl::OkStatus();
+  v1::ListVerdictPartsRequest request;
+  request.set_id(verdict.id());
+  verdict.Clear();
+  do {
+    ASSIGN_OR_RETURN(const auto page, Call<v1::ListVerdictPartsResponse>(request));
+    verdict.MergeFrom(page.part());
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return absl::OkStatus();
 }
 
 }  // namespace gpugate

@@ -54,7 +54,9 @@ class Client {
   // Newest first.
   absl::StatusOr<std::vector<v1::Run>> ListRuns(size_t most);
   absl::StatusOr<v1::Run> CancelRun(int id);
-  absl::StatusOr<std::vector<v1::Trial>> ListTrials(int run);
+  absl::StatusOr<std::vector<v1::Trial>> ListTrials(int run, const std::string& nodes = "");
+  // Fetches the whole of a verdict that came as a summary.
+  absl::Status MakeWhole(v1::Verdict& verdict);
 
  private:
   virtual absl::Status Invoke(const google::protobuf::Message& request,

@@ -53,6 +53,8 @@ class Coordinator {
   absl::StatusOr<v1::FindOutliersResponse> FindOutliers(const v1::FindOutliersRequest& request);
   absl::StatusOr<v1::FindChangesResponse> FindChanges(const v1::FindChangesRequest& request);
   absl::StatusOr<v1::GetVerdictResponse> GetVerdict(const v1::GetVerdictRequest& request);
+  absl::StatusOr<v1::ListVerdictPartsResponse> ListVerdictParts(
+      const v1::ListVerdictPartsRequest& request);
   absl::StatusOr<v1::ListVerdictsResponse> ListVerdicts(const v1::ListVerdictsRequest& request);
   absl::StatusOr<v1::GetLiveGateResponse> GetLiveGate(const v1::GetLiveGateRequest& request);
   absl::StatusOr<v1::ListSchedulesResponse> ListSchedules(const v1::ListSchedulesRequest& request);

@@ -124,6 +124,7 @@ class CoordinatorService final : public v1::CoordinatorService::CallbackService,
   GPUGATE_FORWARD(Qualify, kOperator)
   GPUGATE_FORWARD(ImportRuns, kOperator)
   GPUGATE_FORWARD(GetVerdict, kViewer)
+  GPUGATE_FORWARD(ListVerdictParts, kViewer)
   GPUGATE_FORWARD(ListVerdicts, kViewer)
   GPUGATE_FORWARD(DismissFaults, kOperator)
   GPUGATE_FORWARD(Gate, kOperator)

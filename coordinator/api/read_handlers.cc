@@ -1,15 +1,19 @@
 // The part of Coordinator that answers viewers.
 
 #include <limits>
+#include <optional>
+#include <set>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "common/model/results.h"
 #include "coordinator/api/coordinator.h"
 #include "coordinator/fleet/analyses.h"
 #include "coordinator/fleet/history.h"
+#include "coordinator/runs/groups.h"
 #include "formats/reports/verdict_outline.h"
 
 namespace gpugate {
@@ -121,17 +125,31 @@ absl::StatusOr<v1::ListTrialsResponse> Coordinator::ListTrials(
     const v1::ListTrialsRequest& request) {
   const std::pair<std::string, std::string> token = absl::StrSplit(request.page_token(), '/');
   ASSIGN_OR_RETURN(const int number, ParseToken(token.second, 0));
-  int run = request.run();
-  if (run == 0 || request.page_token().empty()) {
-    ASSIGN_OR_RETURN(const v1::Run found, store_->GetRun(run));
-    run = found.id();
+  Store::TrialCursor after = {.node = token.first, .number = number};
+  v1::Run run;
+  run.set_id(request.run());
+  if (run.id() == 0 || request.page_token().empty() || !request.nodes().empty()) {
+    ASSIGN_OR_RETURN(run, store_->GetRun(run.id()));
   }
-  ASSIGN_OR_RETURN(std::vector<v1::Trial> trials,
-                   store_->ListTrials(run, {.node = token.first, .number = number}));
   v1::ListTrialsResponse response;
+  std::set<std::string> chosen;
+  if (!request.nodes().empty()) {
+    ASSIGN_OR_RETURN(const std::vector<v1::Node> nodes, registry_->Select(request.nodes()));
+    for (const v1::Node& node : nodes) chosen.insert(node.name());
+    // A group's trials are kept as its first node's, so none of them can be skipped unread.
+    if (!SpansNodes(run.spec()) && !chosen.contains(after.node)) {
+      const auto next = chosen.upper_bound(after.node);
+      if (next == chosen.end()) return response;
+      after = {.node = *next};
+    }
+  }
+  ASSIGN_OR_RETURN(std::vector<v1::Trial> trials, store_->ListTrials(run.id(), after));
   if (!trials.empty())
     response.set_next_page_token(absl::StrCat(trials.back().node(), "/", trials.back().number()));
-  for (v1::Trial& trial : trials) *response.add_trials() = std::move(trial);
+  for (v1::Trial& trial : trials) {
+    if (request.nodes().empty() || Involves(trial, chosen))
+      *response.add_trials() = std::move(trial);
+  }
   return response;
 }
 
@@ -163,6 +181,17 @@ absl::StatusOr<v1::FindChangesResponse> Coordinator::FindChanges(
 absl::StatusOr<v1::GetVerdictResponse> Coordinator::GetVerdict(
     const v1::GetVerdictRequest& request) {
   return store_->GetVerdict(request);
+}
+
+absl::StatusOr<v1::ListVerdictPartsResponse> Coordinator::ListVerdictParts(
+    const v1::ListVerdictPartsRequest& request) {
+  ASSIGN_OR_RETURN(const int number, ParseToken(request.page_token(), 1));
+  ASSIGN_OR_RETURN(std::optional<v1::Verdict> part, store_->GetVerdictPart(request.id(), number));
+  v1::ListVerdictPartsResponse response;
+  if (!part) return response;
+  *response.mutable_part() = *std::move(part);
+  response.set_next_page_token(absl::StrCat(int64_t{number} + 1));
+  return response;
 }
 
 absl::StatusOr<v1::ListVerdictsResponse> Coordinator::ListVerdicts(

@@ -8,6 +8,7 @@
 #include "common/model/limits.h"
 #include "common/model/names.h"
 #include "common/model/results.h"
+#include "common/model/verdict_parts.h"
 #include "coordinator/api/coordinator.h"
 #include "coordinator/metrics/exporter.h"
 #include "coordinator/rollouts/rollout_manager.h"
@@ -41,6 +42,11 @@ absl::Status CheckNotAFailedScheduledRun(const v1::Run& run,
   return absl::FailedPreconditionError(absl::StrCat(
       "the latest run, ", run.id(), ", was made by ", run.created_by(), " and failed on ",
       failed->node(), "; name the run that you mean, and with --nodes the nodes"));
+}
+
+void SummariseIfAsked(const auto& request, auto& response) {
+  if (request.summary() && IsLarge(response.verdict()))
+    *response.mutable_verdict() = SummariseVerdict(response.verdict());
 }
 
 }  // namespace
@@ -110,13 +116,17 @@ absl::StatusOr<v1::ImportRunsResponse> Coordinator::ImportRuns(const v1::ImportR
 
 absl::StatusOr<v1::GateResponse> Coordinator::Gate(const v1::GateRequest& request,
                                                    const std::string& who) {
-  return gates_.JudgeNow(request, Now(who));
+  ASSIGN_OR_RETURN(v1::GateResponse response, gates_.JudgeNow(request, Now(who)));
+  SummariseIfAsked(request, response);
+  return response;
 }
 
 absl::StatusOr<v1::StartGateResponse> Coordinator::StartGate(const v1::StartGateRequest& request,
                                                              const std::string& who) {
   v1::StartGateResponse response;
   ASSIGN_OR_RETURN(*response.mutable_gate(), gates_.Start(request.gate(), Now(who)));
+  if (response.gate().has_response())
+    SummariseIfAsked(request.gate(), *response.mutable_gate()->mutable_response());
   return response;
 }
 
@@ -127,6 +137,7 @@ absl::StatusOr<v1::QualifyResponse> Coordinator::Qualify(const v1::QualifyReques
                    QualifyNodes(request, *store_, *registry_, Now(who)));
   for (const std::string& node : response.verdict().qualification().accepted())
     exporter_->MarkStale(node);
+  SummariseIfAsked(request, response);
   return response;
 }
 

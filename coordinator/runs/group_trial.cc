@@ -140,7 +140,11 @@ absl::StatusOr<v1::Trial> GroupTrial::Combine() const {
   trial.set_node(nodes_.front());
   trial.clear_measurements();
   trial.clear_ranks();
-  for (const std::string& node : nodes_) trial.mutable_ranks()->MergeFrom(parts_.at(node).ranks());
+  trial.clear_notes();
+  for (const std::string& node : nodes_) {
+    trial.mutable_ranks()->MergeFrom(parts_.at(node).ranks());
+    trial.mutable_notes()->MergeFrom(parts_.at(node).notes());
+  }
 
   // A result counts only if every rank has verified it.
   std::vector<v1::Measurement> breaks;

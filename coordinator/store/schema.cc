@@ -226,6 +226,15 @@ constexpr std::array kMigrations = {R"sql(
   CREATE INDEX unsummarised_sets ON trial_sets (run) WHERE summarised = 0;
   -- What the verdict said of this node. Null stands for the verdict's own outcome.
   ALTER TABLE latest_verdicts ADD COLUMN outcome INTEGER;
+)sql",
+                                    R"sql(
+  -- The whole of each verdict whose own row holds only its summary.
+  CREATE TABLE verdict_parts (
+    verdict INTEGER NOT NULL REFERENCES verdicts ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    part BLOB NOT NULL,
+    PRIMARY KEY (verdict, number)
+  );
 )sql"};
 
 // Version 1 kept the baselines of runs with --env or --ngpus under the plain suite's key.
@@ -283,7 +292,7 @@ absl::Status CheckPages(Database& database, uint64_t most_bytes) {
   std::vector<std::string> tables;
   RETURN_IF_ERROR(
       database.Query("SELECT quote(name) FROM sqlite_master WHERE type = 'table' AND name NOT IN "
-                     "('trials', 'summaries')",
+                     "('trials', 'summaries', 'verdict_parts')",
                      {}, [&](const Database::Row& row) {
                        tables.push_back(row.Text(0));
                        return absl::OkStatus();

@@ -19,9 +19,10 @@ namespace {
 absl::Status CreateDatabase(const std::filesystem::path& file) {
   const std::string draft = file.string() + ".new";
   std::error_code error;
-  // The log of a database that was moved away would be played into this one.
-  for (const std::string& stale : {draft, draft + "-wal", file.string() + "-wal"})
-    std::filesystem::remove(stale, error);
+  for (const std::string& stale : {draft, draft + "-wal"}) std::filesystem::remove(stale, error);
+  // The log of a database that was moved away would be played into this one, and that database may
+  // still need it.
+  std::filesystem::rename(file.string() + "-wal", file.string() + "-wal.orphaned", error);
   {
     ASSIGN_OR_RETURN(Database database, Database::Open(draft));
     RETURN_IF_ERROR(PrepareSchema(database, /*most_checked=*/0));

@@ -215,6 +215,8 @@ class Store {
                                  const VerdictOrigin& origin,
                                  const std::vector<TrialSet>& failed = {});
   absl::StatusOr<v1::GetVerdictResponse> GetVerdict(const v1::GetVerdictRequest& request);
+  // Numbered from 1. Nothing after the last.
+  absl::StatusOr<std::optional<v1::Verdict>> GetVerdictPart(int id, int number);
   // Newest first. An unspecified outcome means any.
   absl::Status ReadVerdicts(
       v1::Outcome outcome, const Period& period, int before_id, int limit,
@@ -286,6 +288,10 @@ class Store {
   explicit Store(Database database);
 
   // All of `change`, or none of it. It may run on another caller's thread.
+  // The row of a large verdict has only its summary.
+  absl::StatusOr<v1::GetVerdictResponse> GetVerdictRow(int id);
+  absl::Status MakeWhole(v1::Verdict& verdict);
+
   absl::Status Write(Change change) ABSL_LOCKS_EXCLUDED(mutex_, pending_mutex_);
   absl::Status Query(std::string_view sql, Database::Parameters parameters, Database::OnRow on_row)
       ABSL_LOCKS_EXCLUDED(mutex_);

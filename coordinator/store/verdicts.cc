@@ -1,6 +1,7 @@
 // The part of Store that keeps verdicts, and what became of the faults that they found.
 
 #include <algorithm>
+#include <optional>
 #include <set>
 
 #include "absl/status/status_macros.h"
@@ -8,6 +9,7 @@
 #include "common/base/phrases.h"
 #include "common/base/text.h"
 #include "common/base/timestamps.h"
+#include "common/model/verdict_parts.h"
 #include "coordinator/store/statements.h"
 
 namespace gpugate {
@@ -33,6 +35,13 @@ absl::Status AuditVerdict(Database& database, int id, const v1::Verdict& verdict
   const Actor named = {.name = actor.name, .time = actor.time};
   for (const std::string& detail : waived) RETURN_IF_ERROR(Audit(database, named, "waive", detail));
   return absl::OkStatus();
+}
+
+absl::Status InsertParts(Database& database, int id, const v1::Verdict& verdict) {
+  int number = 0;
+  return SplitVerdict(verdict, [&](const v1::Verdict& part) {
+    return database.Execute("INSERT INTO verdict_parts VALUES (?, ?, ?)", {id, ++number, &part});
+  });
 }
 
 // From the columns create_time, request, verdict and id.
@@ -74,6 +83,8 @@ absl::StatusOr<int> Store::AddVerdict(const v1::GateRequest& request, const v1::
                                       const std::vector<std::string>& nodes, const Actor& actor,
                                       const VerdictOrigin& origin,
                                       const std::vector<TrialSet>& failed) {
+  std::optional<v1::Verdict> summary;
+  if (IsLarge(verdict)) summary = SummariseVerdict(verdict);
   int id = 0;
   RETURN_IF_ERROR(Write([&](Database& database) -> absl::Status {
     ASSIGN_OR_RETURN(
@@ -82,7 +93,10 @@ absl::StatusOr<int> Store::AddVerdict(const v1::GateRequest& request, const v1::
             "INSERT INTO verdicts (create_time, outcome, by_schedule, routine, request, verdict) "
             "VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
             {absl::ToUnixSeconds(actor.time), verdict.outcome(), actor.is_schedule ? 1 : 0,
-             origin.routine ? 1 : 0, &request, &verdict}));
+             origin.routine ? 1 : 0, &request, summary ? &*summary : &verdict}));
+    if (summary) {
+      RETURN_IF_ERROR(InsertParts(database, id, verdict));
+    }
     for (const auto* runs :
          {&verdict.baseline_runs(), &verdict.candidate_runs(), &verdict.control_runs()}) {
       for (const int run : *runs) {
@@ -114,17 +128,62 @@ absl::StatusOr<v1::GetVerdictResponse> Store::GetVerdict(const v1::GetVerdictReq
                              : QueryInt("SELECT max(verdict) FROM latest_verdicts WHERE node = ?",
                                         {request.node()}));
   }
-  v1::GetVerdictResponse stored;
+  if (id == 0) {
+    return absl::NotFoundError(absl::StrCat("there are no verdicts yet",
+                                            request.node().empty() ? "" : " on ", request.node(),
+                                            "; gpugate gate makes one"));
+  }
+  ASSIGN_OR_RETURN(v1::GetVerdictResponse stored, GetVerdictRow(id));
+  v1::Verdict& verdict = *stored.mutable_verdict();
+  if (!request.summary()) {
+    RETURN_IF_ERROR(MakeWhole(verdict));
+  } else if (IsLarge(verdict)) {
+    verdict = SummariseVerdict(verdict);
+  }
+  return stored;
+}
+
+absl::StatusOr<v1::GetVerdictResponse> Store::GetVerdictRow(int id) {
+  absl::StatusOr<v1::GetVerdictResponse> stored =
+      absl::NotFoundError(absl::StrCat("there is no verdict ", id));
   RETURN_IF_ERROR(Query("SELECT create_time, request, verdict, id FROM verdicts WHERE id = ?", {id},
-                        [&](const Row& row) -> absl::Status {
-                          ASSIGN_OR_RETURN(stored, ReadVerdict(row));
-                          return absl::OkStatus();
-                        }));
-  if (stored.has_verdict()) return stored;
-  if (id != 0) return absl::NotFoundError(absl::StrCat("there is no verdict ", id));
-  return absl::NotFoundError(absl::StrCat("there are no verdicts yet",
-                                          request.node().empty() ? "" : " on ", request.node(),
-                                          "; gpugate gate makes one"));
+                        [&](const Row& row) { return (stored = ReadVerdict(row)).status(); }));
+  return stored;
+}
+
+absl::StatusOr<std::optional<v1::Verdict>> Store::GetVerdictPart(int id, int number) {
+  std::optional<v1::Verdict> found;
+  RETURN_IF_ERROR(Query("SELECT part FROM verdict_parts WHERE verdict = ? AND number = ?",
+                        {id, number},
+                        [&](const Row& row) { return row.Parse(0, found.emplace()); }));
+  if (found) {
+    if (number == 1) found->set_id(id);
+    return found;
+  }
+  ASSIGN_OR_RETURN(const int has_parts,
+                   QueryInt("SELECT 1 FROM verdict_parts WHERE verdict = ? LIMIT 1", {id}));
+  if (has_parts != 0) return found;
+  // It is small, or was stored by a release that kept every verdict in one row.
+  ASSIGN_OR_RETURN(const v1::GetVerdictResponse stored, GetVerdictRow(id));
+  if (IsSummary(stored.verdict()))
+    return absl::DataLossError(absl::StrCat("the database has lost the parts of verdict ", id));
+  RETURN_IF_ERROR(SplitVerdict(stored.verdict(), [&](const v1::Verdict& part) {
+    if (--number == 0) found = part;
+    return absl::OkStatus();
+  }));
+  return found;
+}
+
+absl::Status Store::MakeWhole(v1::Verdict& verdict) {
+  if (!IsSummary(verdict)) return absl::OkStatus();
+  const int id = verdict.id();
+  verdict.Clear();
+  // A part at a time, so that others get their turn at the database.
+  for (int number = 1;; ++number) {
+    ASSIGN_OR_RETURN(const std::optional<v1::Verdict> part, GetVerdictPart(id, number));
+    if (!part) return absl::OkStatus();
+    verdict.MergeFrom(*part);
+  }
 }
 
 absl::StatusOr<std::vector<Store::ScheduledVerdict>> Store::ScheduledVerdicts(
@@ -140,6 +199,7 @@ absl::StatusOr<std::vector<Store::ScheduledVerdict>> Store::ScheduledVerdicts(
               verdicts.back().verdict.set_id(row.Int(3));
               return parsed;
             }));
+  for (ScheduledVerdict& scheduled : verdicts) RETURN_IF_ERROR(MakeWhole(scheduled.verdict));
   return verdicts;
 }
 

@@ -115,6 +115,7 @@ absl::StatusOr<v1::LiveGate> LiveGates::Get(int id) {
   if (!job.response().has_verdict()) return job;
   v1::GetVerdictRequest request;
   request.set_id(job.response().verdict().id());
+  request.set_summary(job.request().summary());
   ASSIGN_OR_RETURN(v1::GetVerdictResponse stored, store_.GetVerdict(request));
   job.mutable_response()->mutable_verdict()->Swap(stored.mutable_verdict());
   return job;

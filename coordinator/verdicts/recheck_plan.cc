@@ -51,6 +51,14 @@ int TrialsOfNextLook(const v1::Comparison& suspect, int looks, const v1::Verdict
                                          : trials;
 }
 
+// A fail ends the gate, so what is likely to be one is measured again before everything else is.
+bool IsLikelyToFail(const v1::Comparison& comparison) {
+  return comparison.assessment() == v1::ASSESSMENT_SUSPECT && comparison.paired() &&
+         comparison.candidate_trials() < kFewestSequentialTrialsToPass &&
+         !IsWorkload(comparison.benchmark()) &&
+         comparison.slowdown_low() > 2 * comparison.benchmark().tolerance();
+}
+
 absl::Status PlanControls(int id, const std::set<std::string>& benchmarks, const Registry& registry,
                           Store& store, v1::GateResponse& response) {
   ASSIGN_OR_RETURN(const v1::Run run, store.GetRun(id));
@@ -96,9 +104,14 @@ absl::Status PlanRechecks(const v1::GateRequest& request, const EvidenceLoader& 
     std::set<std::string> benchmarks;
   };
   std::map<std::string, Wanted> plans;
-  std::set<std::string> drifting;  // Benchmarks.
+  std::set<std::string> drifting;        // Benchmarks.
+  std::set<std::string> likely_to_fail;  // Nodes.
+  for (const v1::Comparison& comparison : response.verdict().comparisons()) {
+    if (IsLikelyToFail(comparison)) likely_to_fail.insert(comparison.subject().node());
+  }
   for (const v1::Comparison& comparison : response.verdict().comparisons()) {
     const v1::Subject& subject = comparison.subject();
+    if (likely_to_fail.contains(subject.node()) && !IsLikelyToFail(comparison)) continue;
     if (comparison.assessment() != v1::ASSESSMENT_SUSPECT || !IsOnline(registry, subject.node()))
       continue;
     const int trials = TrialsOfNextLook(comparison, loader.LooksOf(subject), response.verdict());

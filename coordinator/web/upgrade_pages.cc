@@ -73,6 +73,7 @@ absl::StatusOr<std::string> Pages::VerdictsPage(const HttpServer::Request& reque
 
 absl::StatusOr<std::string> Pages::VerdictPage(int id, Page page) {
   v1::GetVerdictRequest request;
+  request.set_summary(true);
   request.set_id(id);
   ASSIGN_OR_RETURN(const auto stored, coordinator_.Call<v1::GetVerdictResponse>(request));
   const v1::Verdict& verdict = stored.verdict();

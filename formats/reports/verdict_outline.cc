@@ -15,6 +15,7 @@
 #include "absl/strings/str_replace.h"
 #include "common/base/text.h"
 #include "common/base/timestamps.h"
+#include "common/model/verdict_parts.h"
 #include "formats/reports/values.h"
 
 namespace gpugate {
@@ -59,7 +60,7 @@ std::vector<Finding> FindingsThatAre(v1::Assessment assessment, const v1::Verdic
 }
 
 // The comparison whose figures stand for a finding, and where it was seen.
-std::pair<const v1::Comparison*, std::string> Represent(const Finding& finding) {
+std::pair<const v1::Comparison*, std::string> Represent(const Finding& finding, bool in_summary) {
   const int affected = static_cast<int>(finding.places.size());
   const v1::Comparison* model = finding.model;
   // A suspect's model is undecided only because its places are, so those are named.
@@ -68,8 +69,10 @@ std::pair<const v1::Comparison*, std::string> Represent(const Finding& finding) 
   if (is_general && (affected == 0 || affected >= model->places())) return {model, WhereOf(*model)};
   if (is_general) {
     return {model, absl::StrCat(model->subject().model(), " on ", Counted(model->nodes(), "node"),
-                                " on average, and ", affected, " of its ", model->places(),
-                                " for certain")};
+                                " on average",
+                                in_summary ? ""
+                                           : absl::StrCat(", and ", affected, " of its ",
+                                                          model->places(), " for certain"))};
   }
   const v1::Comparison* worst = finding.places.front();
   const std::string where = WhereOf(*worst);
@@ -110,7 +113,7 @@ Table Comparisons(const v1::Verdict& verdict, v1::Assessment assessment) {
   Table table({"BENCHMARK", "SLOWDOWN", "95% INTERVAL", "TOLERANCE", "BEFORE", "AFTER", "WHERE",
                "NOTE", "WAIVER"});
   for (const Finding& finding : FindingsThatAre(assessment, verdict)) {
-    const auto [shown, where] = Represent(finding);
+    const auto [shown, where] = Represent(finding, IsSummary(verdict));
     const v1::Benchmark& benchmark = shown->benchmark();
     table.Add({benchmark.name(), FormatChange(shown->slowdown()),
                FormatChange(shown->slowdown_low()) + " to " + FormatChange(shown->slowdown_high()),
@@ -185,7 +188,10 @@ std::string WhatFailed(const v1::Verdict& verdict) {
   std::set<std::string> kinds;
   for (const v1::Remark& failure : verdict.failures())
     kinds.insert(absl::StrReplaceAll(failure.kind(), {{"_", " "}}));
-  return absl::StrCat(Counted(verdict.failures_size(), "failure"), " (", FormatSome(kinds), ")");
+  const auto omitted = verdict.omitted().find("failures");
+  const int count =
+      verdict.failures_size() + (omitted == verdict.omitted().end() ? 0 : omitted->second);
+  return absl::StrCat(Counted(count, "failure"), " (", FormatSome(kinds), ")");
 }
 
 // "gpu-3 is rejected; gpu-1, gpu-2 are accepted".

@@ -27,6 +27,8 @@ inline constexpr Noise kSteppingRate = {.tolerance = 0.08, .paired_tolerance = 0
 inline constexpr Noise kGpuBoundTime = {.tolerance = 0.10, .paired_tolerance = 0.05};
 inline constexpr Noise kHostBound = {
     .host_bound = true, .tolerance = 0.50, .paired_tolerance = 0.25};
+// One sample in each process, so taking turns evens out less.
+inline constexpr Noise kStartUp = {.host_bound = true, .tolerance = 0.50, .paired_tolerance = 0.35};
 inline constexpr Noise kTransfer = {
     .host_bound = true, .tolerance = 0.50, .paired_tolerance = 0.05};
 // Long stretches of code on one core, which on a shared host runs at one of two speeds.

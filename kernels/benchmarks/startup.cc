@@ -38,9 +38,9 @@ absl::StatusOr<Samples> Cublas(Harness& harness) {
 std::vector<Benchmark> StartupBenchmarks() {
   return {
       FirstCallBenchmark("startup/context", "From loading the driver to the first kernel's result",
-                         "", Context, kHostBound),
+                         "", Context, kStartUp),
       FirstCallBenchmark("startup/cublas", "From loading cuBLASLt to its first product", "cublas",
-                         Cublas, kHostBound)};
+                         Cublas, kStartUp)};
 }
 
 }  // namespace gpugate

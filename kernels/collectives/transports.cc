@@ -12,6 +12,9 @@ std::set<std::string> TransportsIn(std::string_view log) {
   constexpr std::string_view kVia = " via ";
   std::set<std::string> transports;
   for (const std::string_view line : absl::StrSplit(log, '\n')) {
+    // Where the fabric manager is broken, some releases carry on without the switches' reductions.
+    if (absl::StrContains(line, " nvls channels") && !absl::StrContains(line, " 0 nvls channels"))
+      transports.insert("NVLS");
     const size_t via = line.find(kVia);
     if (via == std::string_view::npos) continue;
     const std::string_view route = line.substr(via + kVia.size());

@@ -87,6 +87,33 @@ bool HasDisplay(const NvmlApi& api, nvmlDevice_t device) {
              NVML_ERROR_INSUFFICIENT_SIZE;
 }
 
+bool HasProcess(const NvmlApi& api, nvmlDevice_t device) {
+  unsigned room = 0;
+  return api.nvmlDeviceGetComputeRunningProcesses_v3(device, &room, nullptr) ==
+         NVML_ERROR_INSUFFICIENT_SIZE;
+}
+
+bool IsNumaNode(const NvmlApi& api, nvmlDevice_t device) {
+  unsigned node = 0;
+  return api.nvmlDeviceGetNumaNodeId != nullptr &&
+         api.nvmlDeviceGetNumaNodeId(device, &node) == NVML_SUCCESS;
+}
+
+std::optional<int> ReadCelsius(const NvmlApi& api, nvmlDevice_t device) {
+  if (nvmlTemperature_t reading = {.version = nvmlTemperature_v1,
+                                   .sensorType = NVML_TEMPERATURE_GPU};
+      api.nvmlDeviceGetTemperatureV != nullptr &&
+      api.nvmlDeviceGetTemperatureV(device, &reading) == NVML_SUCCESS) {
+    return reading.temperature;
+  }
+  if (unsigned degrees = 0;
+      api.nvmlDeviceGetTemperature != nullptr &&
+      api.nvmlDeviceGetTemperature(device, NVML_TEMPERATURE_GPU, &degrees) == NVML_SUCCESS) {
+    return degrees;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::vector<nvmlDevice_t> NvmlApi::Gpus() const {
@@ -131,6 +158,9 @@ absl::StatusOr<NvmlReport> AskNvml() {
   for (nvmlDevice_t device : api->Gpus()) {
     v1::Gpu gpu = DescribeGpu(*api, device);
     if (!gpu.uuid().empty()) report.gpus.push_back(std::move(gpu));
+    nvmlComputeMode_t mode = NVML_COMPUTEMODE_DEFAULT;
+    api->nvmlDeviceGetComputeMode(device, &mode);
+    report.exclusive |= mode == NVML_COMPUTEMODE_EXCLUSIVE_PROCESS;
   }
   return report;
 }
@@ -150,7 +180,10 @@ std::map<std::string, GpuLoad> ReadLoads() {
       loads[api->Uuid(device)] = {.used_bytes = memory.used,
                                   .total_bytes = memory.total,
                                   .utilisation_percent = utilisation.gpu,
-                                  .has_display = HasDisplay(*api, device)};
+                                  .has_display = HasDisplay(*api, device),
+                                  .has_process = HasProcess(*api, device),
+                                  .is_mig_instance = device != gpu,
+                                  .keeps_pages = IsNumaNode(*api, gpu)};
     }
   }
   return loads;
@@ -169,10 +202,8 @@ std::optional<v1::Conditions> ReadConditions(const std::string& uuid) {
   v1::Conditions conditions;
   conditions.set_sm_clock_mhz(static_cast<int>(sm_clock));
   conditions.set_memory_clock_mhz(static_cast<int>(memory_clock));
-  if (unsigned degrees = 0;
-      api->nvmlDeviceGetTemperature(device, NVML_TEMPERATURE_GPU, &degrees) == NVML_SUCCESS) {
-    conditions.set_temperature_celsius(static_cast<int>(degrees));
-  }
+  if (const std::optional<int> celsius = ReadCelsius(*api, device))
+    conditions.set_temperature_celsius(*celsius);
   if (unsigned milliwatts = 0; api->nvmlDeviceGetPowerUsage(device, &milliwatts) == NVML_SUCCESS) {
     conditions.set_power_watts(static_cast<int>(milliwatts / 1000));
   }
@@ -180,7 +211,9 @@ std::optional<v1::Conditions> ReadConditions(const std::string& uuid) {
     conditions.set_pcie_width(static_cast<int>(lanes));
   }
   uint64_t reasons = 0;
-  if (api->get_throttle_reasons(device, &reasons) != NVML_SUCCESS) return conditions;
+  auto* const get_reasons =
+      api->get_event_reasons != nullptr ? api->get_event_reasons : api->get_throttle_reasons;
+  if (get_reasons == nullptr || get_reasons(device, &reasons) != NVML_SUCCESS) return conditions;
   for (const auto& [mask, name] : std::initializer_list<std::pair<uint64_t, const char*>>{
            {nvmlClocksEventReasonSwPowerCap, "power cap"},
            {nvmlClocksEventReasonSwThermalSlowdown, "thermal"},

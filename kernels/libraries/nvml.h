@@ -16,6 +16,7 @@ namespace gpugate {
 struct NvmlReport {
   std::string driver_version;
   std::vector<v1::Gpu> gpus;  // Facts that a GPU does not give are left unset.
+  bool exclusive = false;     // Some GPU takes only one process at a time.
 };
 
 absl::StatusOr<NvmlReport> AskNvml();

@@ -33,7 +33,7 @@ struct NvmlApi {
   GPUGATE_IMPORT(nvmlDeviceGetMaxPcieLinkWidth);
   GPUGATE_IMPORT(nvmlDeviceGetCurrPcieLinkWidth);
   GPUGATE_IMPORT(nvmlDeviceGetClockInfo);
-  GPUGATE_IMPORT(nvmlDeviceGetTemperature);
+  GPUGATE_IMPORT(nvmlDeviceGetComputeMode);
   GPUGATE_IMPORT(nvmlDeviceGetPowerUsage);
   GPUGATE_IMPORT(nvmlDeviceGetUtilizationRates);
   GPUGATE_IMPORT(nvmlDeviceGetDisplayActive);
@@ -50,10 +50,15 @@ struct NvmlApi {
   GPUGATE_IMPORT(nvmlEventSetCreate);
   GPUGATE_IMPORT(nvmlDeviceRegisterEvents);
   GPUGATE_IMPORT(nvmlEventSetWait_v2);
-  // Deprecated, but its successor is not in driver 525.
+  GPUGATE_IMPORT_IF_THERE(nvmlDeviceGetNumaNodeId);
+  // Of each of these pairs, driver 525 lacks the first, and CUDA 13 deprecates the second.
+  GPUGATE_IMPORT_IF_THERE(nvmlDeviceGetTemperatureV);
+  GPUGATE_IMPORT_IF_THERE(nvmlDeviceGetTemperature);
   using GetReasons = nvmlReturn_t(nvmlDevice_t, uint64_t*);
+  GetReasons* get_event_reasons =
+      library.Find<GetReasons>("nvmlDeviceGetCurrentClocksEventReasons", /*needed=*/false);
   GetReasons* get_throttle_reasons =
-      library.Find<GetReasons>("nvmlDeviceGetCurrentClocksThrottleReasons");
+      library.Find<GetReasons>("nvmlDeviceGetCurrentClocksThrottleReasons", /*needed=*/false);
 
   // A GPU that has fallen off the bus is left out, and the gate then reports it lost.
   std::vector<nvmlDevice_t> Gpus() const;

@@ -1,12 +1,13 @@
 #include "kernels/libraries/nvml_watch.h"
 
 #include <array>
+#include <cstdlib>
 #include <set>
 #include <span>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+#include "absl/strings/match.h"
+#include "common/base/steady_time.h"
 #include "kernels/libraries/nvml_api.h"
 
 namespace gpugate {
@@ -14,22 +15,22 @@ namespace {
 
 using runner::v1::GpuReading;
 
-void NoteGrowth(const std::string& source, std::map<std::string, uint64_t> now,
-                std::map<std::string, uint64_t>& before, GpuReading& readings) {
-  if (now.empty()) readings.add_unreadable(source);
-  std::vector<std::string> news;
-  for (const auto& [what, count] : now) {
-    if (before.contains(what) && count > before[what]) {
-      news.push_back(absl::StrCat(what, " rose by ", count - before[what]));
-    }
+std::set<unsigned> HiddenInstances(const NvmlApi& api, nvmlDevice_t gpu) {
+  const char* allowed = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (allowed == nullptr || !absl::StrContains(allowed, "MIG-")) return {};
+  std::set<unsigned> hidden;
+  std::set<unsigned> visible;
+  for (nvmlDevice_t instance : api.MigInstances(gpu)) {
+    if (unsigned id = 0; api.nvmlDeviceGetGpuInstanceId(instance, &id) == NVML_SUCCESS)
+      (absl::StrContains(allowed, api.Uuid(instance)) ? visible : hidden).insert(id);
   }
-  if (!news.empty()) (*readings.mutable_errors())[source] = absl::StrJoin(news, "; ");
-  before = std::move(now);
+  for (const unsigned id : visible) hidden.erase(id);
+  return hidden;
 }
 
 }  // namespace
 
-NvmlWatch::NvmlWatch() : api_(StartNvml().value_or(nullptr)) {
+NvmlWatch::NvmlWatch() : api_(StartNvml().value_or(nullptr)), counted_at_(SteadyNow()) {
   if (api_ == nullptr) return;
   if (api_->nvmlEventSetCreate(&events_) != NVML_SUCCESS) events_ = nullptr;
   for (nvmlDevice_t device : api_->Gpus()) {
@@ -43,6 +44,7 @@ NvmlWatch::NvmlWatch() : api_(StartNvml().value_or(nullptr)) {
       api_->nvmlDeviceGetNvLinkState(device, link, &state);
       if (state == NVML_FEATURE_ENABLED) gpu.links.push_back(link);
     }
+    gpu.hidden_instances = HiddenInstances(*api_, device);
     gpu.ecc = ReadEcc(gpu);
     gpu.nvlink = ReadNvlink(gpu);
   }
@@ -71,57 +73,68 @@ runner::v1::GpuReadings NvmlWatch::Look(bool for_errors) {
 }
 
 void NvmlWatch::NoteErrors(runner::v1::GpuReadings& readings) {
-  std::map<nvmlDevice_t, std::set<uint64_t>> xids;
-  nvmlEventData_t event = {};
-  while (events_ != nullptr && api_->nvmlEventSetWait_v2(events_, &event, 0) == NVML_SUCCESS) {
-    // Xid 45 means only that a process was killed, which is how every runner ends.
-    constexpr uint64_t kPreemptiveCleanUp = 45;
-    if (event.eventData != kPreemptiveCleanUp) xids[event.device].insert(event.eventData);
-  }
+  std::vector<nvmlEventData_t> events;
+  for (nvmlEventData_t event = {};
+       events_ != nullptr && api_->nvmlEventSetWait_v2(events_, &event, 0) == NVML_SUCCESS;)
+    events.push_back(event);
+  const absl::Duration elapsed = SteadyNow() - counted_at_;
+  counted_at_ += elapsed;
   for (auto& [uuid, gpu] : gpus_) {
     GpuReading& seen = (*readings.mutable_gpus())[uuid];
-    NoteGrowth("ecc", ReadEcc(gpu), gpu.ecc, seen);
-    if (!gpu.links.empty()) NoteGrowth("nvlink", ReadNvlink(gpu), gpu.nvlink, seen);
+    const ErrorCounters ecc = std::exchange(gpu.ecc, ReadEcc(gpu));
+    NoteGrowth("ecc", ecc, gpu.ecc, elapsed, seen);
+    const ErrorCounters nvlink = std::exchange(gpu.nvlink, ReadNvlink(gpu));
+    if (!gpu.links.empty()) NoteGrowth("nvlink", nvlink, gpu.nvlink, elapsed, seen);
     if (!gpu.hears_xids) seen.add_unreadable("xid");
-    if (xids.contains(gpu.device)) {
-      (*seen.mutable_errors())["xid"] =
-          "the driver reported Xid " + absl::StrJoin(xids[gpu.device], ", ");
+    std::set<uint64_t> xids;
+    for (const nvmlEventData_t& event : events) {
+      if (event.device == gpu.device && !gpu.hidden_instances.contains(event.gpuInstanceId))
+        xids.insert(event.eventData);
     }
+    NoteXids(xids, seen);
   }
   if (api_ == nullptr) readings.set_blind(true);
 }
 
-NvmlWatch::Counts NvmlWatch::ReadEcc(const Watched& gpu) const {
-  Counts counts;
+ErrorCounters NvmlWatch::ReadEcc(const Watched& gpu) const {
+  ErrorCounters counts;
   for (const auto& [type, what] :
        {std::pair(NVML_MEMORY_ERROR_TYPE_CORRECTED, "corrected ECC errors"),
         std::pair(NVML_MEMORY_ERROR_TYPE_UNCORRECTED, "uncorrected ECC errors")}) {
     unsigned long long count = 0;  // NOLINT(google-runtime-int)
     if (api_->nvmlDeviceGetTotalEccErrors(gpu.device, type, NVML_VOLATILE_ECC, &count) ==
         NVML_SUCCESS) {
-      counts[what] = count;
+      counts[what] = {
+          .count = count,
+          .faulty_rate = type == NVML_MEMORY_ERROR_TYPE_CORRECTED ? kFaultyMemoryErrorRate : 0};
     }
   }
   return counts;
 }
 
-NvmlWatch::Counts NvmlWatch::ReadNvlink(const Watched& gpu) const {
-  const std::map<unsigned, std::string> names = {
-      {NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY, "NVLink replays"},
-      {NVML_FI_DEV_NVLINK_ERROR_DL_RECOVERY, "NVLink recoveries"},
-      {NVML_FI_DEV_NVLINK_ERROR_DL_CRC, "NVLink CRC errors"}};
+ErrorCounters NvmlWatch::ReadNvlink(const Watched& gpu) const {
+  // A link replays each packet that arrives damaged. The last three take over from Blackwell on.
+  const std::map<unsigned, std::pair<std::string, double>> kinds = {
+      {NVML_FI_DEV_NVLINK_ERROR_DL_CRC, {"NVLink CRC errors", kFaultyLinkErrorRate}},
+      {NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY, {"NVLink replays", kFaultyLinkErrorRate}},
+      {NVML_FI_DEV_NVLINK_ERROR_DL_RECOVERY, {"NVLink recoveries", 0}},
+      {NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS, {"damaged NVLink packets", kFaultyLinkErrorRate}},
+      {NVML_FI_DEV_NVLINK_COUNT_LOCAL_LINK_INTEGRITY_ERRORS, {"NVLink integrity errors", 0}},
+      {NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS, {"NVLink recoveries", 0}}};
   std::vector<nvmlFieldValue_t> fields;
   for (const unsigned link : gpu.links) {
-    for (const auto& [id, name] : names) fields.push_back({.fieldId = id, .scopeId = link});
+    for (const auto& [id, kind] : kinds) fields.push_back({.fieldId = id, .scopeId = link});
   }
-  Counts counts;
+  ErrorCounters counts;
   if (fields.empty() || api_->nvmlDeviceGetFieldValues(gpu.device, std::ssize(fields),
                                                        fields.data()) != NVML_SUCCESS) {
     return counts;
   }
   for (const nvmlFieldValue_t& field : fields) {
     if (field.nvmlReturn != NVML_SUCCESS) continue;
-    counts[names.at(field.fieldId)] +=
+    const auto& [what, faulty_rate] = kinds.at(field.fieldId);
+    counts[what].faulty_rate = faulty_rate;
+    counts[what].count +=
         field.valueType == NVML_VALUE_TYPE_UNSIGNED_INT ? field.value.uiVal : field.value.ullVal;
   }
   return counts;

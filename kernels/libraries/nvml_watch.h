@@ -3,10 +3,12 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "gpugate/runner/v1/runner.pb.h"
+#include "kernels/libraries/gpu_errors.h"
 
 struct nvmlDevice_st;
 struct nvmlEventSet_st;
@@ -24,24 +26,23 @@ class NvmlWatch {
   runner::v1::GpuReadings Look(bool for_errors);
 
  private:
-  // By what they count, such as "corrected ECC errors".
-  using Counts = std::map<std::string, uint64_t>;
-
   struct Watched {
     nvmlDevice_st* device = nullptr;
     bool hears_xids = false;
     std::vector<unsigned> links;
-    Counts ecc;
-    Counts nvlink;
+    std::set<unsigned> hidden_instances;  // The ids of GPU instances that are somebody else's.
+    ErrorCounters ecc;
+    ErrorCounters nvlink;
   };
 
-  Counts ReadEcc(const Watched& gpu) const;
-  Counts ReadNvlink(const Watched& gpu) const;
+  ErrorCounters ReadEcc(const Watched& gpu) const;
+  ErrorCounters ReadNvlink(const Watched& gpu) const;
   void NoteErrors(runner::v1::GpuReadings& readings);
 
   const NvmlApi* api_;  // Null if NVML does not start.
   nvmlEventSet_st* events_ = nullptr;
   std::map<std::string, Watched> gpus_;
+  absl::Time counted_at_;
 };
 
 }  // namespace gpugate

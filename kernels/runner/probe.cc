@@ -50,6 +50,7 @@ runner::v1::Machine Probe() {
   const NvmlReport nvml = AskNvml().value_or(NvmlReport());
   const DriverReport driver = StartDriver();
   ListGpus(driver, nvml.gpus, machine);
+  machine.set_exclusive(nvml.exclusive);
   if (!driver.no_gpu || !machine.gpus().empty()) machine.set_cuda_error(Printable(driver.error));
   if (driver.status) machine.set_cuda_status(*driver.status);
   if (driver.newest_cuda > 0) machine.set_newest_cuda(CudaRelease(driver.newest_cuda));

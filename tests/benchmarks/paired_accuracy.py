@@ -80,7 +80,10 @@ def main() -> int:
     parser.add_argument(
         "--changed", type=int, default=3, help="How often to judge the driver, each way"
     )
-    parser.add_argument("--keep", help="A folder for the reports, and the state folders with their trials")
+    parser.add_argument(
+        "--keep",
+        help="A folder for the reports, and the state folders with their trials",
+    )
     options = parser.parse_args()
 
     changes = range(options.changed if options.driver else 0)

@@ -195,13 +195,15 @@ TEST(RealRunnerTest, QuickSuiteHasEveryRecordedBenchmarkAsItWasRecorded) {
   };
   std::vector<std::string> recorded = list(ReplayMachine("").environment());
   EXPECT_THAT(recorded, SizeIs(17));
-  // The recordings are of a slower FMA kernel.
+  // The recordings are of a slower FMA kernel, and of launches without the host's pace.
   for (std::string& benchmark : recorded) {
     if (absl::StrContains(benchmark, "fma/fp32")) {
       absl::StrReplaceAll({{"revision: 1", "revision: 2"}}, &benchmark);
+    } else if (absl::StrContains(benchmark, "launch/")) {
+      absl::StrReplaceAll({{"0.5 revision: 1", "0.15 revision: 2"}}, &benchmark);
     }
   }
-  EXPECT_THAT(list({}), AllOf(SizeIs(19), testing::IsSupersetOf(recorded)));
+  EXPECT_THAT(list({}), AllOf(SizeIs(22), testing::IsSupersetOf(recorded)));
 }
 
 TEST(BadInputTest, GetsOneLineAndExitsWithTwo) {
@@ -250,6 +252,17 @@ TEST_F(CheckTest, HardwareErrorFailsAndAnUnreadableCounterIsNotCovered) {
   const Finished faulty = Check();
   EXPECT_EQ(faulty.status, 1);
   EXPECT_THAT(faulty.out, HasSubstr("uncorrected ECC errors rose by 1 (1 of 1 trials)"));
+}
+
+TEST_F(CheckTest, CorrectedErrorsAndANarrowLinkAreSaidAndALinkThatIsDownFails) {
+  machine_.Become("gpus: 'GPU-a' nvlinks: 18 pcie_width: 16");
+  ASSERT_EQ(Check().status, 0);
+  machine_.Become("gpus: 'GPU-a' nvlinks: 18 pcie_width: 8 warnings: 'corrected ECC errors'");
+  EXPECT_THAT(Check().out, AllOf(StartsWith("PASS"), HasSubstr("GPU-a had corrected ECC errors"),
+                                 HasSubstr("PCIe width under load  x16 -> x8")));
+  machine_.Become("gpus: 'GPU-a' nvlinks: 17");
+  EXPECT_THAT(Check().out,
+              AllOf(StartsWith("FAIL"), HasSubstr("17 of its NVLinks are up, and 18 were")));
 }
 
 TEST_F(CheckTest, MigInstanceThatWasMadeAgainMeetsItsOwnBaseline) {

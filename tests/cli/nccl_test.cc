@@ -100,6 +100,29 @@ TEST_F(NcclTest, FallingBackToSocketsFailsTheGateThoughNoTimeMoved) {
   EXPECT_THAT(verdict.failures(0).message(), StartsWith("NCCL has fallen back to sockets on n03"));
 }
 
+TEST_F(NcclTest, WhatOneNodeLosesIsNotHiddenByTheOthers) {
+  StartNodes(2, 1, "transports: ['NET/IB', 'NET/IB/GDRDMA', 'NVLS']");
+  const std::vector<std::string> run = {
+      "run", "nccl/all_reduce/256MiB", "--group", "all", "--trials", "3", "--wait"};
+  ASSERT_EQ(fleet_.Cli(run).status, 0);
+  int candidate = 1;
+  for (const auto& [transports, loss] :
+       {std::pair("['NET/IB', 'NVLS']", "GPUDirect RDMA is off on n01"),
+        {"['NET/IB', 'NET/IB/GDRDMA']", "NVLS is off on n01"}}) {
+    machines_[1].Become(Script(1, 1, absl::StrCat("transports: ", transports)));
+    ASSERT_EQ(fleet_.Cli(run).status, 0);
+    const Finished gate = fleet_.Cli(
+        {"gate", "--baseline", "run=1", "--candidate", absl::StrCat("run=", ++candidate)});
+    EXPECT_EQ(gate.status, 1);
+    EXPECT_THAT(gate.out, HasSubstr(loss));
+  }
+  // The group's trials are stored as its first node's.
+  EXPECT_THAT(
+      FromJson<v1::Results>(fleet_.Cli({"results", "--nodes", "n01", "--format", "json"}).out)
+          .trials(),
+      SizeIs(3));
+}
+
 TEST_F(NcclTest, FindsThreeSlowNodesAmongSixtyFour) {
   StartNodes(64, 1,
              "events { gpu: 'GPU-6-0' slowdown: 0.3 } events { gpu: 'GPU-7-0' slowdown: 1 } "

@@ -39,9 +39,15 @@ class ArchiveTest(unittest.TestCase):
     def run_here(self, *words, status=0, **env):
         return run(*words, status=status, env=self.env | env, cwd=self.folder)
 
-    def test_it_holds_four_programs_that_need_only_glibc(self):
+    def test_it_holds_five_programs_that_need_only_glibc(self):
         programs = sorted((self.root / "bin").iterdir())
-        names = ["gpugate", "gpugate-agent", "gpugate-coordinator", "gpugate-runner"]
+        names = [
+            "gpugate",
+            "gpugate-agent",
+            "gpugate-coordinator",
+            "gpugate-runner",
+            "gpugate-workload",
+        ]
         self.assertEqual([program.name for program in programs], names)
         self.assertEqual(self.owners, {0})
         for program in programs:

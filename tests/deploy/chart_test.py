@@ -407,7 +407,9 @@ class ChartTest(unittest.TestCase):
         self.assertEqual(stacks["torch"]["settings"], {"NCCL_BUFFSIZE": "8388608"})
 
     def check_a_workload_runs_in_its_own_image(self):
-        self.cli("run", "workload/train", "--nodes=gpu-2", "--trials=1", "--wait")
+        self.cli(
+            "run", "--suite=workload-train", "--nodes=gpu-2", "--trials=1", "--wait"
+        )
         run_id = self.json("runs")["runs"][0]["id"]
         rows = self.cli("results", run_id, "--format=csv").stdout
         self.assertRegex(rows, r"workload/train/step,.*0\.007")

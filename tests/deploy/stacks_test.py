@@ -118,6 +118,25 @@ class PairedTest(OnOneMachine):
             statuses, {("default", "STATUS_OK"), ("folder-next", "STATUS_CRASHED")}
         )
 
+    def test_the_inventory_lists_each_newer_driver_as_a_stack(self):
+        root = self.folder / "root"
+        (root / "proc/driver/nvidia").mkdir(parents=True)
+        (root / "proc/driver/nvidia/version").write_text(
+            f"NVRM version: NVIDIA UNIX x86_64 Kernel Module  {MODULE}  Mon\n"
+        )
+        for folder, version in (
+            ("usr/local/cuda-12.9/compat", "575.57.08"),
+            ("usr/local/cuda-13.1/compat", "590.48.01"),
+            ("opt/NVIDIA-Linux-x86_64-595.45.04", "595.45.04"),
+        ):
+            (root / folder).mkdir(parents=True)
+            (root / folder / f"libcuda.so.{version}").write_text(version)
+        stacks = self.json("inventory", "--root", root, status=0)["stacks"]
+        self.assertEqual(
+            {stack["name"] for stack in stacks if stack["kind"] == "driver"},
+            {"driver-590.48.01", "driver-595.45.04"},
+        )
+
     def test_a_gpu_that_refuses_the_driver_and_an_unknown_stack_are_explained(self):
         self.become("compat_status: 804")
         self.assertIn(

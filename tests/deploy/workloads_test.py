@@ -486,6 +486,13 @@ class StacksTest(OnOneMachine):
             [culprit["component"] for culprit in report["culprits"]], ["cudnn"]
         )
 
+    def test_two_builds_of_one_version_differ(self):
+        library = self.folder / "old/libcudnn.so.9"
+        head, note, tail = library.read_bytes().partition(b"\3\0\0\0GNU\0")
+        library.write_bytes(head + note + b"\x12\x34\x56\x78" + tail[4:])
+        passed = self.cli("check", "--against", "./old", *self.command, status=0)
+        self.assertRegex(passed.stdout, r"/cudnn +build \w+ -> build 12345678")
+
     def test_a_trial_that_escaped_its_stack_is_no_evidence(self):
         refused = self.cli(
             "check",
@@ -504,8 +511,8 @@ class StacksTest(OnOneMachine):
     def test_bisect_names_a_setting(self):
         config = self.folder / "stacks.yaml"
         config.write_text(
-            "stacks: [{name: bad, root: %s/old, settings: {CUDA_LAUNCH_BLOCKING: 1, NCCL_ALGO: Ring}}]"
-            % self.folder
+            f"stacks: [{{name: bad, root: {self.folder}/old, "
+            "settings: {CUDA_LAUNCH_BLOCKING: 1, NCCL_ALGO: Ring}}]"
         )
         command = [
             "--",

@@ -5,6 +5,7 @@
 #include "common/model/collective_names.h"
 #include "kernels/collectives/contributions.h"
 #include "kernels/collectives/transports.h"
+#include "kernels/libraries/gpu_errors.h"
 #include "kernels/libraries/occupancy.h"
 #include "tests/support/testing.h"
 
@@ -92,6 +93,55 @@ TEST(TransportsTest, AreReadFromNcclsLog) {
           "h:1:2 [0] NCCL INFO Channel 00 : 0[0] -> 1[1] via SHM/direct/direct\n"
           "h:1:2 [0] NCCL INFO Connected all rings via nothing\n"),
       ElementsAre("NET/IB/GDRDMA", "NET/Socket", "P2P/CUMEM", "SHM"));
+}
+
+TEST(TransportsTest, NvlsCountsOnlyIfItHasChannels) {
+  EXPECT_THAT(
+      TransportsIn(
+          "NCCL INFO 24 coll channels, 24 collnet channels, 10 nvls channels, 32 p2p channels"),
+      ElementsAre("NVLS"));
+  EXPECT_THAT(TransportsIn("NCCL INFO 24 coll channels, 0 nvls channels, 32 p2p channels"),
+              testing::IsEmpty());
+}
+
+TEST(OccupancyTest, WhatAnIdleInstanceOrGraceShowsIsNotAJob) {
+  constexpr uint64_t kMiB = uint64_t{1} << 20U;
+  GpuLoad instance = {
+      .used_bytes = 107 * kMiB, .total_bytes = 40000 * kMiB, .is_mig_instance = true};
+  EXPECT_EQ(WhyBusy(instance), "");
+  instance.has_process = true;
+  EXPECT_THAT(WhyBusy(instance), HasSubstr("107 MiB"));
+  GpuLoad grace = {.used_bytes = 30000 * kMiB, .total_bytes = 96000 * kMiB, .keeps_pages = true};
+  EXPECT_EQ(WhyBusy(grace), "");
+  grace.utilisation_percent = 80;
+  EXPECT_THAT(WhyBusy(grace), HasSubstr("80%"));
+  grace.has_process = true;
+  EXPECT_THAT(WhyBusy(grace), HasSubstr("30000 MiB"));
+}
+
+TEST(GpuErrorsTest, CorrectedOnesAreAFaultOnlyAtAHighRate) {
+  const auto after = [](uint64_t damaged, uint64_t recoveries) {
+    runner::v1::GpuReading reading;
+    NoteGrowth("nvlink", {{"CRC errors", {.count = 50}}, {"recoveries", {.count = 1}}},
+               {{"CRC errors", {.count = 50 + damaged, .faulty_rate = kFaultyLinkErrorRate}},
+                {"recoveries", {.count = 1 + recoveries}}},
+               absl::Seconds(10), reading);
+    return reading;
+  };
+  EXPECT_EQ(after(0, 0).ByteSizeLong(), 0);
+  EXPECT_TRUE(after(999, 0).errors().empty());
+  EXPECT_THAT(after(1, 0).warnings(), ElementsAre("CRC errors, at under 100 a second"));
+  EXPECT_EQ(after(1000, 1).errors().at("nvlink"),
+            "CRC errors rose by 1000 in 10 s; recoveries rose by 1");
+}
+
+TEST(GpuErrorsTest, AnApplicationsXidIsNoFaultOfTheGpu) {
+  runner::v1::GpuReading reading;
+  NoteXids({13, 31, 43, 45, 68, 109}, reading);
+  EXPECT_TRUE(reading.errors().empty());
+  EXPECT_EQ(reading.warnings_size(), 5);
+  NoteXids({31, 48, 79}, reading);
+  EXPECT_EQ(reading.errors().at("xid"), "the driver reported Xid 48, 79");
 }
 
 TEST(OccupancyTest, DesktopAloneIsNotAJob) {

@@ -193,6 +193,7 @@ class Replay {
       gpu.set_uuid(uuid);
       gpu.set_model(script_.model().empty() ? trials_.front().gpus(0).model() : script_.model());
       gpu.set_pcie_link(script_.pcie_link());
+      if (script_.has_nvlinks()) gpu.set_nvlinks(script_.nvlinks());
       if (script_.power_limit_watts() > 0) gpu.set_power_limit_watts(script_.power_limit_watts());
       gpu.set_pci_bus_id(absl::StrCat("0000:0", machine.gpus_size(), ":00.0"));
       gpu.set_hidden(std::ranges::count(script_.hidden_gpus(), uuid) > 0);
@@ -210,6 +211,7 @@ class Replay {
     if (!script_.nccl().empty())
       (*machine.mutable_stack()->mutable_versions())["nccl"] = script_.nccl();
     machine.set_cuda_error(script_.cuda_error());
+    machine.set_exclusive(script_.exclusive());
     for (const std::string& file : loaded_) {
       const std::string component(ComponentOfFile(file));
       const std::string version = file.substr(file.rfind(".so.") + 4);
@@ -229,6 +231,7 @@ class Replay {
       const bool shared = fs::remove(folder_ / ("job-" + uuid)) || fs::exists(folder_ / "job");
       gpu.set_contexts(shared ? 1 + script_.gpus_size() : 0);
       *gpu.mutable_unreadable() = script_.unreadable();
+      *gpu.mutable_warnings() = script_.warnings();
       if (for_errors && fs::remove(folder_ / ("ecc-" + uuid))) {
         (*gpu.mutable_errors())["ecc"] = "uncorrected ECC errors rose by 1";
       }
@@ -254,6 +257,22 @@ class Replay {
   void Hang() const {
     WriteFileDurably(folder_ / "hung.pid", absl::StrCat(getpid())).IgnoreError();
     pause();
+  }
+
+  void MakeContext(const std::string& gpu) const {
+    if (gpu.empty()) return;
+    const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+    if (gpu.starts_with("MIG-")) {
+      CHECK(visible != nullptr && visible == gpu) << "CUDA would not see this instance";
+    } else if (!script_.mig_gpus().empty()) {
+      CHECK(visible != nullptr && absl::StrContains(visible, gpu))
+          << "CUDA would see an instance in its place";
+    }
+    if (!script_.exclusive()) return;
+    // The lock is this process's for as long as it lives, as a context is.
+    const int file =
+        open((folder_ / ("context-" + gpu)).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    CHECK(lockf(file, F_TLOCK, 0) == 0) << "another process has a context on " << gpu;
   }
 
   runner::v1::Result MeasureRank(const runner::v1::Measure& request) const {
@@ -284,10 +303,8 @@ class Replay {
   runner::v1::Result Measure(const runner::v1::Measure& request,
                              const std::vector<std::string>& partners) const {
     const std::string& name = request.benchmark();
-    if (request.gpu().starts_with("MIG-")) {
-      const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-      CHECK(visible != nullptr && visible == request.gpu()) << "CUDA would not see this instance";
-    }
+    MakeContext(request.gpu());
+    MakeContext(request.peer());
     const int attempt = Increment(absl::StrCat("attempts-", request.gpu(), "-", name));
     // Two stacks that take turns meet the same host.
     const int moment = request.in_turns() ? (attempt + 1) / 2 : attempt;
@@ -303,6 +320,7 @@ class Replay {
     result.set_status(v1::STATUS_OK);
     if (name.starts_with("soak/"))
       result.mutable_conditions()->add_timeline()->set_seconds(request.iterations().soak_seconds());
+    if (script_.pcie_width() > 0) result.mutable_conditions()->set_pcie_width(script_.pcie_width());
     if (script_.stamps()) result.set_message(RandomId());
     for (const Event& event : script_.events()) {
       if (!Applies(event, request, attempt, partners)) continue;

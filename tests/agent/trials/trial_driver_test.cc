@@ -173,5 +173,24 @@ TEST(TrialDriverTest, MigInstancesAreMeasuredAloneUnderLastingNames) {
               AllOf(SizeIs(4), Each(AllOf(StartsWith("skipped"), HasSubstr("a MIG instance")))));
 }
 
+TEST(TrialDriverTest, WholeGpusReachEachOtherBesideOneThatIsSplit) {
+  const v1::Trial trial = RunTrials(absl::StrCat(kThreeGpus, "mig_gpus: 'GPU-b' pairs: true"))[0];
+  EXPECT_THAT(Trouble(trial), IsEmpty());
+  EXPECT_THAT(trial.ranks(), SizeIs(2));
+  int of_several = 0;
+  for (const v1::Measurement& measurement : trial.measurements()) {
+    if (measurement.gpus_size() < 2) continue;
+    EXPECT_THAT(measurement.gpus(), ElementsAre("GPU-a", "GPU-c"));
+    ++of_several;
+  }
+  EXPECT_EQ(of_several, 4);
+}
+
+TEST(TrialDriverTest, PairsAreMeasuredWhereAGpuTakesOneProcessAtATime) {
+  const v1::Trial trial = RunTrials(absl::StrCat(kThreeGpus, "exclusive: true pairs: true"))[0];
+  EXPECT_THAT(Trouble(trial), IsEmpty());
+  EXPECT_THAT(trial.measurements(), SizeIs(kMeasurements + 3));
+}
+
 }  // namespace
 }  // namespace gpugate

@@ -1,0 +1,27 @@
+// A verdict grows with its fleet, past what one message or one row can hold.
+
+#ifndef GPUGATE_COMMON_MODEL_VERDICT_PARTS_H_
+#define GPUGATE_COMMON_MODEL_VERDICT_PARTS_H_
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "gpugate/v1/verdict.pb.h"
+
+namespace gpugate {
+
+// Whether it has a summary that is not itself.
+bool IsLarge(const v1::Verdict& verdict);
+
+inline bool IsSummary(const v1::Verdict& verdict) { return !verdict.omitted().empty(); }
+
+// Every model's comparison, and the worst few places of each benchmark. Its size does not depend on
+// the fleet's, but for the lists of runs and of the nodes that were qualified.
+v1::Verdict SummariseVerdict(const v1::Verdict& verdict);
+
+// Hands over parts of a few megabytes that, merged in order, are the verdict.
+absl::Status SplitVerdict(const v1::Verdict& verdict,
+                          absl::FunctionRef<absl::Status(const v1::Verdict&)> use);
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_COMMON_MODEL_VERDICT_PARTS_H_
