@@ -150,13 +150,13 @@ std::vector<Benchmark> DriverCallBenchmarks() {
       Call(
           "driver/pointer/host", "cuPointerGetAttribute on plain host memory",
           [](Harness& harness) { return PointerAttribute(harness, /*on_device=*/false); },
-          DriverCost(0.85F), /*revision=*/2),
+          DriverCost(1), /*revision=*/2),
       Call(
           "driver/pointer/device", "cuPointerGetAttribute on device memory",
           [](Harness& harness) { return PointerAttribute(harness, /*on_device=*/true); },
-          DriverCost(0.85F), /*revision=*/2),
+          DriverCost(1.2F), /*revision=*/2),
       Call("driver/round_trip", "Copy four bytes in and out, and wait on an event", RoundTrip,
-           DriverCost(0.25F), /*revision=*/2),
+           DriverCost(0.45F), /*revision=*/2),
       Call("memory/allocate/device", "Free and allocate 64 MiB on the GPU",
            [](Harness& harness) { return Allocate<DeviceBuffer<float>>(harness, 64 * kMiB); }),
       Call("memory/allocate/pinned", "Free and allocate 8 MiB of pinned memory",

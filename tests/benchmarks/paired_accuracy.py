@@ -92,23 +92,22 @@ def main() -> int:
     same = [check(options, f"same-{i}", "default", "same") for i in range(options.same)]
     outcomes = Counter(result["outcome"] for result in same)
     targets = {
-        f"A stack against itself never fails, and passes 90% of the time: {dict(outcomes)}": outcomes[
-            "fail"
-        ]
-        == 0
-        and outcomes["pass"] >= 0.9 * len(same),
-        "The upgrade fails on the pointer query, and names libcuda": all(
-            any(name.startswith("driver/pointer") for name in result["regressed"])
-            and "libcuda" in result["changes"]
-            for result in up
-        ),
-        "The downgrade fails on launch/async": all(
-            "launch/async" in result["regressed"] for result in down
-        ),
         "Every verdict takes 60 s or less": all(
             result["seconds"] <= 60 for result in up + down + same
-        ),
+        )
     }
+    if same:
+        target = f"A stack against itself never fails, and passes 90% of the time: {dict(outcomes)}"
+        targets[target] = outcomes["fail"] == 0 and outcomes["pass"] >= 0.9 * len(same)
+    if changes:
+        targets["The upgrade fails on the pointer query, and names libcuda"] = all(
+            "driver/pointer/host" in result["regressed"]
+            and "libcuda" in result["changes"]
+            for result in up
+        )
+        targets["The downgrade fails on launch/async"] = all(
+            "launch/async" in result["regressed"] for result in down
+        )
     for target, is_met in targets.items():
         print("met:   " if is_met else "MISSED:", target)
     return int(not all(targets.values()))

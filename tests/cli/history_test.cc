@@ -69,7 +69,7 @@ TEST(AgainstTest, AlternatesTwoStacksSoThatDriftCancels) {
       "gpus: 'GPU-a' events { benchmark: 'launch' slowdown: 0.2 attempts: [9, 10, 11, 12, 13, 14, "
       "15, 16] }");
   const Finished check = RunProgram(
-      {"gpugate", "check", "--state-dir", folder.path() / "state", "--config",
+      {"gpugate", "check", "launch", "--state-dir", folder.path() / "state", "--config",
        folder.path() / "stacks.yaml", "--against", "new", "--trials", "8", "--format", "json"},
       machine.environment());
   EXPECT_EQ(check.status, 0) << check.err;

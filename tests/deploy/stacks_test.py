@@ -74,7 +74,7 @@ class PairedTest(OnOneMachine):
         )
 
     def test_a_pass_takes_five_pairs_and_a_clear_failure_three(self):
-        passed = self.json("check", "--against", self.next, status=0)
+        passed = self.json("check", "launch", "gemm", "--against", self.next, status=0)
         self.assertEqual(len(passed["trials"]), 10)
         self.assertEqual(len({trial["pair"] for trial in passed["trials"]}), 5)
         self.become(slower("launch/async", "*/libcuda.so.595*", by=2))
