@@ -97,14 +97,14 @@ MixResult ReadMix(absl::StatusOr<v1::CheckReport> report, const Harm& harm) {
   return is_open || comparisons.empty() ? std::move(result) : conclude(v1::OUTCOME_PASS, "");
 }
 
-Components Without(Components components, const Components& others) {
-  std::erase_if(components,
-                [&](const std::string& component) { return others.contains(component); });
-  return components;
+Components Without(const Components& whole, const Components& part) {
+  Components remainder;
+  std::ranges::set_difference(whole, part, std::inserter(remainder, remainder.end()));
+  return remainder;
 }
 
 // The settings, and the libraries that some trial loaded.
-Components InUse(Components components, const v1::CheckReport& report) {
+Components InUse(const Components& components, const v1::CheckReport& report) {
   Components used;
   for (const v1::Trial& trial : report.trials()) {
     for (const std::string& file : trial.loaded_files()) used.emplace(ComponentOfFile(file));
@@ -264,15 +264,15 @@ absl::StatusOr<v1::BisectReport> FindCulprits(v1::CheckReport judged, Components
       return Concluded(
           std::move(report), v1::OUTCOME_INCONCLUSIVE,
           "Together they do the harm, but the noise hides whether all of them are needed.");
-    const Components others = rest = Without(rest, search.guilty());
+    const Components innocent = rest = Without(rest, search.guilty());
     if (rest.empty())
       return Concluded(std::move(report), v1::OUTCOME_FAIL,
                        "The two stacks differ in nothing else." + untried);
     ASSIGN_OR_RETURN(std::optional<v1::CheckReport> next, JudgeTheRest(rest, try_mix, report));
     if (!next) rest.clear();
-    if (rest != others)
+    if (rest != innocent)
       absl::StrAppend(&untried, " These do not load without a culprit, and so were not tried: ",
-                      absl::StrJoin(Without(others, rest), ", "), ".");
+                      absl::StrJoin(Without(innocent, rest), ", "), ".");
     if (!next)
       return Concluded(std::move(report), v1::OUTCOME_FAIL,
                        "The good stack fails with it." + untried);

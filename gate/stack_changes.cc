@@ -29,18 +29,27 @@ void AddChanges(const std::vector<FactChange>& facts, bool settings, const std::
   }
 }
 
+void AddThoseOfWorkloads(const Side::NodeState& node, std::set<std::string>& exercised) {
+  for (const auto& [library, version] : node.workload_libraries) {
+    const std::string component = library.substr(library.find('/') + 1);
+    const std::string name = component == "cudart" ? "cuda" : component;
+    // A workload may have loaded a copy of its own.
+    if (version.starts_with(VersionIn(node.stack, name))) exercised.insert(name);
+  }
+}
+
+void AddThoseOf(const v1::Benchmark& benchmark, const Place& place,
+                std::set<std::string>& exercised) {
+  exercised.insert(benchmark.component());
+  if (!place.gpus.empty()) exercised.insert({"driver", "libcuda"});
+  if (benchmark.name().starts_with("jit/")) exercised.insert("ptxjit");
+}
+
 // The components of the benchmarks that have results on both sides.
 std::set<std::string> ExercisedComponents(const Evidence& evidence) {
   std::set<std::string> exercised;
   for (const auto& [stack, sides] : evidence.stacks) {
-    for (const auto& [node, state] : sides.candidate.nodes()) {
-      for (const auto& [library, version] : state.workload_libraries) {
-        const std::string component = library.substr(library.find('/') + 1);
-        const std::string name = component == "cudart" ? "cuda" : component;
-        // A workload may have loaded a copy of its own.
-        if (version.starts_with(VersionIn(state.stack, name))) exercised.insert(name);
-      }
-    }
+    for (const auto& [node, state] : sides.candidate.nodes()) AddThoseOfWorkloads(state, exercised);
     for (const auto& [place, results] : sides.candidate.places()) {
       for (const auto& [name, after] : results.series) {
         const std::string& component = after.benchmark.component();
@@ -51,9 +60,7 @@ std::set<std::string> ExercisedComponents(const Evidence& evidence) {
         if (after.observations.empty() || before == nullptr || before->observations.empty() ||
             !SameRevision(before->benchmark, after.benchmark))
           continue;
-        exercised.insert(component);
-        if (!place.gpus.empty()) exercised.insert({"driver", "libcuda"});
-        if (name.starts_with("jit/")) exercised.insert("ptxjit");
+        AddThoseOf(after.benchmark, place, exercised);
       }
     }
   }

@@ -194,7 +194,8 @@ absl::StatusOr<std::string> ChooseMasterAddress(const std::string& host) {
   sockaddr_in address = {.sin_family = AF_INET};
   socklen_t size = sizeof(address);
   auto* generic = reinterpret_cast<sockaddr*>(&address);
-  if (bind(probe.get(), generic, size) != 0 || getsockname(probe.get(), generic, &size) != 0)
+  if (probe.get() < 0 || bind(probe.get(), generic, size) != 0 ||
+      getsockname(probe.get(), generic, &size) != 0)
     return absl::ErrnoToStatus(errno, "cannot find a free port for MASTER_PORT");
   return absl::StrCat(host, ":", ntohs(address.sin_port));
 }

@@ -67,9 +67,9 @@ MetricSamples::MetricSamples(const runner::v1::Workload& workload) : workload_(w
 }
 
 void MetricSamples::ReadLine(std::string_view line) {
-  static const LazyRE2 kColour = {R"(\x1b\[[0-9;?]*[A-Za-z])"};
+  static constexpr LazyRE2 kColour = {R"(\x1b\[[0-9;?]*[A-Za-z])"};
   // A launcher may put a rank or a time before it.
-  static const LazyRE2 kSample = {
+  static constexpr LazyRE2 kSample = {
       R"(\bgpugate:\s*(\w[\w./-]{0,99})(?:\s*[:=]\s*|\s+)((?i:[-+]?(?:nan|inf(?:inity)?|[\d.,]*\d\.?(?:e[-+]?\d+)?)))\s*([^\d\s.,].{0,39})?$)"};
   std::string text(absl::StripTrailingAsciiWhitespace(line));
   if (absl::StrContains(text, '\x1b')) RE2::GlobalReplace(&text, *kColour, "");
@@ -148,7 +148,7 @@ void MetricSamples::ReportTo(runner::v1::WorkloadResult& result) const {
   if (unread_line_.empty()) return;
   result.add_notes(
       absl::StrCat("The workload ", workload_.name(), " printed \"", unread_line_,
-                   "\", which is not \"gpugate: NAME VALUE UNIT\", so it was not judged."));
+                   R"(", which is not "gpugate: NAME VALUE UNIT", so it was not judged.)"));
 }
 
 void MetricSamples::Report(const std::string& name, const Metric& metric,
@@ -175,10 +175,15 @@ void MetricSamples::Report(const std::string& name, const Metric& metric,
     benchmark.set_bound(v1::BOUND_HOST);
     benchmark.set_tolerance(tolerance);
   };
-  if (metric.status != v1::STATUS_OK) return add_failure(metric.status, metric.message);
+  if (metric.status != v1::STATUS_OK) {
+    add_failure(metric.status, metric.message);
+    return;
+  }
   std::vector<double> samples = metric.samples;
-  if (samples.empty())
-    return add_failure(v1::STATUS_ERROR, "its pattern matched no line of the output");
+  if (samples.empty()) {
+    add_failure(v1::STATUS_ERROR, "its pattern matched no line of the output");
+    return;
+  }
 
   const bool is_speed = metric.better != v1::BETTER_UNCHANGED && metric.unit != "B";
   const double first = samples.front();
@@ -186,10 +191,12 @@ void MetricSamples::Report(const std::string& name, const Metric& metric,
   if (workload_.has_warm_up() && metric.is_of_steps) warm_up = workload_.warm_up();
   warm_up = std::min(warm_up, samples.size() - 1);
   samples.erase(samples.begin(), samples.begin() + static_cast<ptrdiff_t>(warm_up));
-  if (metric.better != v1::BETTER_UNCHANGED && std::ranges::min(samples) <= 0)
-    return add_failure(
+  if (metric.better != v1::BETTER_UNCHANGED && std::ranges::min(samples) <= 0) {
+    add_failure(
         v1::STATUS_ERROR,
         "a sample is zero or negative, which no time, rate or size can be; print more digits");
+    return;
+  }
 
   add("", Thinned(samples));
   if (is_speed && warm_up > 0 && first > 0) add_noisy("/first", first, /*tolerance=*/0.50);

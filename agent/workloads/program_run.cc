@@ -71,7 +71,8 @@ class LinePipe {
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
-  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  if (const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC); nothing >= 0)
+    dup2(nothing, STDIN_FILENO);
   dup2(pipes[0].writer.get(), STDOUT_FILENO);
   dup2(pipes[1].writer.get(), STDERR_FILENO);
   std::vector<char*> words(command.size() + 1);

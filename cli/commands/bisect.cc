@@ -61,7 +61,8 @@ class BisectStacks final : public Command {
       mix.name = good + "-mixed";
       agent.config.stacks.push_back(mix);
       absl::StatusOr<v1::CheckReport> judged = JudgeAgainst(mix.name, std::move(agent), benchmark);
-      return StopRequested() ? absl::CancelledError("interrupted") : judged;
+      if (StopRequested()) return absl::CancelledError("interrupted");
+      return judged;
     };
     ASSIGN_OR_RETURN(v1::BisectReport report, Bisect(whole, mixer.differing(), try_mix));
     for (v1::Culprit& culprit : *report.mutable_culprits()) {

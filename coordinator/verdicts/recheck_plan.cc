@@ -1,6 +1,7 @@
 #include "coordinator/verdicts/recheck_plan.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -51,12 +52,26 @@ int TrialsOfNextLook(const v1::Comparison& suspect, int looks, const v1::Verdict
                                          : trials;
 }
 
-// A fail ends the gate, so what is likely to be one is measured again before everything else is.
 bool IsLikelyToFail(const v1::Comparison& comparison) {
   return comparison.assessment() == v1::ASSESSMENT_SUSPECT && comparison.paired() &&
          comparison.candidate_trials() < kFewestSequentialTrialsToPass &&
          !IsWorkload(comparison.benchmark()) &&
          comparison.slowdown_low() > 2 * comparison.benchmark().tolerance();
+}
+
+// A fail ends the gate, so what is likely to be one is measured again before everything else is.
+std::vector<std::reference_wrapper<const v1::Comparison>> NextSuspects(const v1::Verdict& verdict) {
+  std::set<std::string> likely_to_fail;  // Nodes.
+  for (const v1::Comparison& one : verdict.comparisons()) {
+    if (IsLikelyToFail(one)) likely_to_fail.insert(one.subject().node());
+  }
+  std::vector<std::reference_wrapper<const v1::Comparison>> suspects;
+  for (const v1::Comparison& one : verdict.comparisons()) {
+    if (likely_to_fail.contains(one.subject().node()) ? IsLikelyToFail(one)
+                                                      : one.assessment() == v1::ASSESSMENT_SUSPECT)
+      suspects.emplace_back(one);
+  }
+  return suspects;
 }
 
 absl::Status PlanControls(int id, const std::set<std::string>& benchmarks, const Registry& registry,
@@ -104,16 +119,10 @@ absl::Status PlanRechecks(const v1::GateRequest& request, const EvidenceLoader& 
     std::set<std::string> benchmarks;
   };
   std::map<std::string, Wanted> plans;
-  std::set<std::string> drifting;        // Benchmarks.
-  std::set<std::string> likely_to_fail;  // Nodes.
-  for (const v1::Comparison& comparison : response.verdict().comparisons()) {
-    if (IsLikelyToFail(comparison)) likely_to_fail.insert(comparison.subject().node());
-  }
-  for (const v1::Comparison& comparison : response.verdict().comparisons()) {
+  std::set<std::string> drifting;  // Benchmarks.
+  for (const v1::Comparison& comparison : NextSuspects(response.verdict())) {
     const v1::Subject& subject = comparison.subject();
-    if (likely_to_fail.contains(subject.node()) && !IsLikelyToFail(comparison)) continue;
-    if (comparison.assessment() != v1::ASSESSMENT_SUSPECT || !IsOnline(registry, subject.node()))
-      continue;
+    if (!IsOnline(registry, subject.node())) continue;
     const int trials = TrialsOfNextLook(comparison, loader.LooksOf(subject), response.verdict());
     if (trials <= 0) continue;
     ASSIGN_OR_RETURN(auto task, store.GetTask(loader.RunOf(subject), subject.node()));

@@ -73,6 +73,7 @@ std::string StackChangeBetween(const v1::HistoryPoint& earlier, const v1::Histor
   std::vector<std::string> changes;
   std::vector<FactChange> facts = DiffVersions(earlier.stack(), later.stack());
   std::ranges::move(DiffFacts(FactsAt(earlier), FactsAt(later)), std::back_inserter(facts));
+  changes.reserve(facts.size());
   for (const auto& [name, before, after] : facts)
     changes.push_back(absl::StrCat(name, " ", OrNone(before), " -> ", OrNone(after)));
   return absl::StrJoin(changes, ", ");

@@ -2,10 +2,11 @@
 
 import json
 import shlex
+import tarfile
 import unittest
 
 from fleet import OLD, Fleet, replay
-from support import run, scratch
+from support import REPO, run, scratch
 
 MODULE = "580.178.04"
 STEADY = "recording: 'h100-b/unchanged'"
@@ -33,6 +34,39 @@ def regressed(verdict: dict) -> set[str]:
         for one in verdict["comparisons"]
         if one["assessment"] == "ASSESSMENT_REGRESSED"
     }
+
+
+class RecordedDriversTest(unittest.TestCase):
+    def compare(self, case: str, status: int) -> dict:
+        folder = self.enterContext(scratch())
+        with tarfile.open(REPO / "tests/data/drivers.tar.xz") as recordings:
+            recordings.extractall(folder, filter="data")
+        sides = folder / case / "before", folder / case / "after"
+        return json.loads(
+            run("gpugate", "compare", *sides, "--format=json", status=status).stdout
+        )
+
+    def test_the_upgrade_fails_on_the_pointer_query_and_names_libcuda(self):
+        verdict = self.compare("upgrade", status=1)
+        self.assertEqual(regressed(verdict), {"driver/pointer/host"})
+        self.assertEqual(
+            [change["name"] for change in verdict["stack_changes"]], ["libcuda"]
+        )
+
+    def test_the_downgrade_fails_on_launches(self):
+        self.assertEqual(
+            regressed(self.compare("downgrade", status=1)), {"launch/async"}
+        )
+
+    def test_a_driver_passes_against_itself(self):
+        self.assertEqual(self.compare("same", status=0)["benchmarks"], 22)
+
+    def test_a_faster_host_does_not_hide_the_upgrades_cost(self):
+        verdict = self.compare("unpaired", status=1)
+        self.assertEqual(regressed(verdict), {"driver/pointer/host"})
+        worst = verdict["comparisons"][0]
+        self.assertAlmostEqual(worst["raw_slowdown"], 0.30, places=2)
+        self.assertAlmostEqual(worst["slowdown"], 0.93, places=2)
 
 
 class OnOneMachine(unittest.TestCase):

@@ -244,7 +244,7 @@ class Replay {
     const fs::path file = folder_ / absl::StrReplaceAll(name, {{"/", "_"}});
     // Two runners may count at once.
     const UniqueFd counter(open(file.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600));
-    CHECK(write(counter.get(), ".", 1) == 1);
+    CHECK(counter.get() >= 0 && write(counter.get(), ".", 1) == 1);
     return static_cast<int>(lseek(counter.get(), 0, SEEK_CUR));
   }
 
@@ -272,7 +272,7 @@ class Replay {
     // The lock is this process's for as long as it lives, as a context is.
     const int file =
         open((folder_ / ("context-" + gpu)).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    CHECK(lockf(file, F_TLOCK, 0) == 0) << "another process has a context on " << gpu;
+    CHECK(file >= 0 && lockf(file, F_TLOCK, 0) == 0) << "another process has a context on " << gpu;
   }
 
   runner::v1::Result MeasureRank(const runner::v1::Measure& request) const {
