@@ -4,12 +4,15 @@
 #define GPUGATE_AGENT_TRIALS_MIG_H_
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "gpugate/v1/stack.pb.h"
 
 namespace gpugate {
+
+inline constexpr std::string_view kMigIsAlone = "a MIG instance cannot reach another GPU";
 
 // Returns a Gpu for each MIG instance, or `gpu` itself if it has none. An instance's UUID changes
 // whenever it is created again, as it is at each driver upgrade. So gpugate calls it

@@ -87,11 +87,12 @@ class TrialDriver {
   std::vector<Step> StepsOf(const v1::CatalogueEntry& entry);
   // Takes out of `step` what is not worth trying.
   absl::StatusOr<Batch> Prepare(const v1::CatalogueEntry& entry, Step& step);
-  absl::StatusOr<Batch> PrepareCollective(const v1::Benchmark& benchmark);
+  absl::StatusOr<Batch> PrepareCollective(const v1::Benchmark& benchmark, uint64_t seed);
   absl::Status Conclude(const v1::CatalogueEntry& entry, const Step& step, const Batch& batch,
                         bool in_turns);
   void RecordCollective(v1::Measurement measurement);
 
+  bool HasCollectives() const;
   absl::StatusOr<runner::v1::Result> CreateGroup();
   absl::StatusOr<Batch> PrepareRanks(const v1::Benchmark& benchmark, const v1::GroupStart& group,
                                      uint64_t seed);

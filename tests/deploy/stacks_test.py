@@ -273,6 +273,18 @@ class BisectTest(OnOneMachine):
         )
         self.assertEqual(self.culprits(), ["libcuda", "nccl"])
 
+    def test_goes_round_a_mix_that_does_not_load(self):
+        self.become(
+            slower("gemm/bf16", "NCCL_ALGO=Ring")
+            + " events {action: FAIL_TO_LOAD needs: ['*/libcuda.so.595*', '*/libcublas.so.13.1.0']}"
+        )
+        report = self.bisect()
+        self.assertEqual(
+            [one["component"] for one in report["culprits"]], ["NCCL_ALGO"]
+        )
+        self.assertEqual(report["steps"][0]["components"], ["libcuda"])
+        self.assertIn("will not load", report["steps"][0]["message"])
+
     def test_a_stack_that_is_not_worse_is_said_to_be_so(self):
         self.assertEqual(self.bisect(status=0)["culprits"], [])
 
