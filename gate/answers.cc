@@ -33,6 +33,12 @@ struct Outputs {
     return std::ranges::count(distinct, output.digest(), &v1::Output::digest) > 0;
   }
 
+  bool HaveOneLayout() const {
+    return std::ranges::all_of(distinct, [this](const v1::Output* output) {
+      return DifferenceInLayout(*distinct.front(), *output).empty();
+    });
+  }
+
   std::vector<const v1::Output*> distinct;
   int trials = 0;
 };
@@ -42,26 +48,17 @@ struct AnswerFinding {
   std::string message;
 };
 
-// Holds outputs against the baseline's, whose own differences are the noise.
+// Holds outputs against the baseline's, which have one layout and whose differences are the noise.
 class OutputJudge {
  public:
   OutputJudge(const Outputs& baseline, double allowed_error)
       : baseline_(baseline), allowed_error_(allowed_error) {}
 
-  AnswerFinding Judge(const v1::Output& output) {
+  AnswerFinding Judge(const v1::Output& output) const {
     if (baseline_.Has(output) && baseline_.distinct.size() == 1) return {};
-    alike_ = baseline_.distinct;
-    std::erase_if(alike_, [&](const v1::Output* known) {
-      return !DifferenceInLayout(*known, output).empty();
-    });
     const v1::Output& first = *baseline_.distinct.front();
-    if (std::ranges::any_of(baseline_.distinct, [&](const v1::Output* known) {
-          return !DifferenceInLayout(first, *known).empty();
-        }))
-      return {
-          v1::Answer::FINDING_CHANGED,
-          "the baseline's own trials differ in their words or sizes, so nothing can be said of it"};
-    if (alike_.empty()) return {v1::Answer::FINDING_DIFFERENT, DifferenceInLayout(first, output)};
+    if (std::string other = DifferenceInLayout(first, output); !other.empty())
+      return {v1::Answer::FINDING_DIFFERENT, std::move(other)};
     if (std::string news = NewNonFinite(output); !news.empty())
       return {v1::Answer::FINDING_DIFFERENT, std::move(news)};
     return JudgeErrors(output);
@@ -74,10 +71,10 @@ class OutputJudge {
       const auto has_as_many = [&](const v1::Output* known) {
         return known->tensors(i).non_finite() >= tensor.non_finite();
       };
-      if (std::ranges::none_of(alike_, has_as_many)) {
+      if (std::ranges::none_of(baseline_.distinct, has_as_many)) {
         return absl::StrFormat("%s is NaN or infinite; %d are in all, and %d were in the baseline",
                                NameElement(tensor, tensor.first_non_finite()), tensor.non_finite(),
-                               alike_.front()->tensors(i).non_finite());
+                               baseline_.distinct.front()->tensors(i).non_finite());
       }
     }
     return "";
@@ -87,9 +84,10 @@ class OutputJudge {
   std::pair<double, double> Measure(const v1::Output& output, const auto& distance) const {
     double nearest = INFINITY;
     double noise = 0;
-    for (const v1::Output* one : alike_) {
+    for (const v1::Output* one : baseline_.distinct) {
       nearest = std::min(nearest, distance(*one, output));
-      for (const v1::Output* other : alike_) noise = std::max(noise, distance(*one, *other));
+      for (const v1::Output* other : baseline_.distinct)
+        noise = std::max(noise, distance(*one, *other));
     }
     // A few trials may lie close together by chance.
     const double margin = 4 * std::pow(std::max(1.0, 8.0 / baseline_.trials), 2);
@@ -97,7 +95,7 @@ class OutputJudge {
   }
 
   AnswerFinding JudgeErrors(const v1::Output& output) const {
-    const v1::Output& first = *alike_.front();
+    const v1::Output& first = *baseline_.distinct.front();
     bool is_different = false;
     int worst = 0;
     double worst_error = 0;
@@ -116,7 +114,7 @@ class OutputJudge {
     if (allowed_error_ == 0) {
       // One element may stand out where its tensor's sums lose it in the noise.
       const auto [largest, noise] = Measure(output, LargestDistance);
-      is_different |= largest > noise || alike_.size() == 1;
+      is_different |= largest > noise || baseline_.distinct.size() == 1;
     }
     const std::string element = DescribeDifferingElement(first, output, worst);
     const std::string size =
@@ -131,7 +129,6 @@ class OutputJudge {
 
   const Outputs& baseline_;
   double allowed_error_;
-  std::vector<const v1::Output*> alike_;  // In layout.
 };
 
 std::optional<double> Allowed(const Policy& policy, const std::string& benchmark,
@@ -144,7 +141,7 @@ std::optional<double> Allowed(const Policy& policy, const std::string& benchmark
 }
 
 v1::Answer Compare(const Outputs& before, const Outputs& after, double allowed_error) {
-  OutputJudge judge(before, allowed_error);
+  const OutputJudge judge(before, allowed_error);
   AnswerFinding worst;
   for (const v1::Output* output : after.distinct) {
     if (AnswerFinding found = judge.Judge(*output); found.finding > worst.finding)
@@ -215,6 +212,13 @@ void JudgeStack(const std::string& stack, const Sides& sides, const Policy& poli
       if (before.distinct.empty()) {
         *verdict.add_not_covered() = MakeRemark(
             "no_baseline", subject, name, "the baseline has no such output to compare it with");
+        continue;
+      }
+      if (!before.HaveOneLayout()) {
+        *verdict.add_missing_evidence() =
+            MakeRemark("unsteady_output", subject, name,
+                       "the baseline's own trials differ in its words or sizes, so it cannot be "
+                       "judged; leave ids and dates out of it");
         continue;
       }
       v1::Answer& answer = *verdict.add_answers() = Compare(

@@ -69,12 +69,20 @@ void NoteLostLinks(const std::string& stack, const std::string& node, const Node
                    const NodeState& after, v1::Verdict& verdict) {
   for (const v1::Gpu& old : before.gpus) {
     const v1::Gpu* gpu = after.FindGpu(old.uuid());
-    if (gpu == nullptr || gpu->hidden() || !gpu->has_nvlinks() || gpu->nvlinks() >= old.nvlinks())
-      continue;
-    *verdict.add_failures() = MakeRemark(
-        "lost_link", SubjectOf(stack, gpu->model(), {.node = node, .gpus = {gpu->uuid()}}), "",
-        absl::StrCat(gpu->nvlinks(), " of its NVLinks are up, and ", old.nvlinks(),
-                     " were in the baseline"));
+    if (gpu == nullptr || gpu->hidden() || gpu->nvlinks() >= old.nvlinks()) continue;
+    const v1::Subject subject =
+        SubjectOf(stack, gpu->model(), {.node = node, .gpus = {gpu->uuid()}});
+    if (gpu->has_nvlinks()) {
+      *verdict.add_failures() =
+          MakeRemark("lost_link", subject, "",
+                     absl::StrCat(gpu->nvlinks(), " of its NVLinks are up, and ", old.nvlinks(),
+                                  " were in the baseline"));
+    } else if (!gpu->pci_bus_id().empty()) {  // A file of results may say nothing of its GPUs.
+      *verdict.add_missing_evidence() =
+          MakeRemark("unseen_links", subject, "",
+                     absl::StrCat("the driver shows none of its NVLinks, and ", old.nvlinks(),
+                                  " were up in the baseline"));
+    }
   }
 }
 

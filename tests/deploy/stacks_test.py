@@ -186,6 +186,13 @@ class PairedTest(OnOneMachine):
             self.cli("bisect", "--good", "default", "--bad", "nxet", status=2).stderr,
         )
 
+    def test_a_driver_that_no_longer_shows_the_nvlinks_does_not_pass(self):
+        self.become("nvlinks: 18")
+        self.cli("check", "gemm", status=0)
+        self.become("")
+        (gap,) = self.json("check", "gemm", status=3)["verdict"]["missing_evidence"]
+        self.assertEqual(gap["kind"], "unseen_links")
+
     def test_a_driver_whose_libcuda_stayed_behind_does_not_pass(self):
         self.become("", driver="535.216.01")
         self.cli("check", status=0)

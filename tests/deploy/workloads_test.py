@@ -421,6 +421,13 @@ class OutputsTest(OnOneMachine):
             ],
         )
 
+    def test_an_output_that_never_had_one_form_is_no_pass(self):
+        script = 'echo "id x$$ value $VALUE" > out.txt'
+        self.check(script, "--output=out.txt", VALUE="1.5")
+        report = self.check(script, "--output=out.txt", status=3, VALUE="nan")
+        (gap,) = report["verdict"]["missing_evidence"]
+        self.assertEqual(gap["kind"], "unsteady_output")
+
     def test_a_file_that_is_stale_or_cut_short_is_a_failure_and_is_left_alone(self):
         (self.folder / "old.npy").write_bytes(npy([1, 2], (3,)))
         self.assertIn(
