@@ -25,12 +25,14 @@ dependencies:
   - libboost-devel=1
   - libcurl=8
   - libopenblas=0.3
+  - libpq=18
   - nlohmann_json=3
   - openssl=3
   - pugixml=1
   - re2
   - yaml-cpp=0.8
   - zlib
+  - zstd
   - gtest=1.17
   - gmock=1.17
   # CUDA. The runtime is linked statically; the rest supplies headers only.

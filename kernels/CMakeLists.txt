@@ -11,14 +11,16 @@ endfunction()
 gpugate_cuda_folder(cuda LINKS gpugate_common_model gpugate_kernels_libraries CUDA::cudart_static)
 gpugate_cuda_folder(data LINKS gpugate_kernels_cuda)
 gpugate_cuda_folder(collectives LINKS gpugate_kernels_data)
-# In a batch, gcc takes these three for headers, and objects to members of file-local types.
-gpugate_folder(libraries ALONE cudnn.cc cusparselt.cc cutensor.cc
+# In a batch, gcc takes these two for headers, and objects to members of file-local types.
+gpugate_folder(libraries ALONE cusparselt.cc cutensor.cc
                LINKS gpugate_kernels_collectives ${CMAKE_DL_LIBS})
 target_include_directories(gpugate_kernels_libraries SYSTEM PUBLIC ${NCCL_INCLUDE_DIR}
-                           PRIVATE ${CUDNN_INCLUDE_DIR} ${CUTENSOR_INCLUDE_DIR})
-add_subdirectory(portable)
+                           ${CUDNN_INCLUDE_DIR} PRIVATE ${CUTENSOR_INCLUDE_DIR})
+add_subdirectory(compiled)
 gpugate_cuda_folder(products LINKS gpugate_kernels_runner)
-gpugate_cuda_folder(benchmarks LINKS gpugate_kernels_portable gpugate_kernels_products)
+gpugate_cuda_folder(attention LINKS gpugate_kernels_runner)
+gpugate_cuda_folder(benchmarks
+  LINKS gpugate_kernels_attention gpugate_kernels_compiled gpugate_kernels_products)
 # Benchmarks call the runner's harness, and its session calls them.
 gpugate_folder(runner LINKS gpugate_kernels_benchmarks)
 

@@ -9,5 +9,6 @@ dependencies:
   - kubernetes-client=1.34
   - kubernetes-server=1.34
   - etcd=3
+  - postgresql=18
   - python=3.13
   - pyyaml=6

@@ -326,6 +326,7 @@ v1::Measurement TrialDriver::Interpret(const v1::Benchmark& benchmark, const Res
   measurement.set_message(result.message());
   measurement.set_wrong_elements(result.wrong_elements());
   if (result.status() == v1::STATUS_OK) *measurement.mutable_samples() = result.samples();
+  if (result.has_fingerprint()) *measurement.mutable_fingerprint() = result.fingerprint();
   if (result.has_conditions()) *measurement.mutable_conditions() = result.conditions();
   if (!IsWellFormed(measurement)) {
     measurement.set_status(v1::STATUS_ERROR);

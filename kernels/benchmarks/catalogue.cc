@@ -34,12 +34,16 @@ std::vector<Benchmark> Catalogue() {
            ArrayBenchmarks,
            FmaBenchmarks,
            GemmBenchmarks,
+           GemmVariantBenchmarks,
            StreamBenchmarks,
            TransferBenchmarks,
            LaunchBenchmarks,
            DriverCallBenchmarks,
+           DecodeBenchmarks,
+           AllocatorBenchmarks,
            CompiledBenchmarks,
            ConvolutionBenchmarks,
+           AttentionBenchmarks,  // After cuDNN's first call has been timed.
            MathLibraryBenchmarks,
            OffloadBenchmarks,
            PeerBenchmarks,        // Late: once GPUs see each other, every allocation costs more.

@@ -74,13 +74,17 @@ std::vector<Benchmark> Catalogue();
 Benchmark CollectiveBenchmark(const Collective& collective);
 
 // The families, from benchmarks/.
+std::vector<Benchmark> AllocatorBenchmarks();
 std::vector<Benchmark> ArrayBenchmarks();
+std::vector<Benchmark> AttentionBenchmarks();
 std::vector<Benchmark> CollectiveBenchmarks();
 std::vector<Benchmark> CompiledBenchmarks();
 std::vector<Benchmark> ConvolutionBenchmarks();
+std::vector<Benchmark> DecodeBenchmarks();
 std::vector<Benchmark> DriverCallBenchmarks();
 std::vector<Benchmark> FmaBenchmarks();
 std::vector<Benchmark> GemmBenchmarks();
+std::vector<Benchmark> GemmVariantBenchmarks();
 std::vector<Benchmark> HostBenchmarks();
 std::vector<Benchmark> LaunchBenchmarks();
 std::vector<Benchmark> MathLibraryBenchmarks();

@@ -1,4 +1,4 @@
-// The kernels of kernels/portable: as gpugate was built, and through the stack's own compilers.
+// The kernels of kernels/compiled: as gpugate was built, and through the stack's own compilers.
 
 #include <array>
 #include <cmath>
@@ -6,11 +6,12 @@
 #include <optional>
 
 #include "absl/strings/str_cat.h"
-#include "kernels/benchmarks/attention_reference_kernel.h"
+#include "kernels/attention/attention_problem.h"
+#include "kernels/cuda/outcomes.h"
 #include "kernels/benchmarks/catalogue.h"
 #include "kernels/data/random_data.h"
-#include "kernels/portable/program.h"
-#include "kernels/portable/shapes.h"
+#include "kernels/compiled/program.h"
+#include "kernels/compiled/shapes.h"
 #include "kernels/products/problem.h"
 
 namespace gpugate {
@@ -21,55 +22,51 @@ using Compiler = Program::Compiler;
 // A kernel's inputs, and how to check its output.
 struct Job {
   Program::Launch launch;
-  double operations = 0;
-  int samples = 10;
-  Output output;
-  std::function<absl::Status()> verify;
+  TimedOperation operation;  // Without its call.
 };
 
 // The tensors last as long as the call.
-using Timing = absl::FunctionRef<absl::StatusOr<Samples>(const Job&)>;
+using Timing = absl::FunctionRef<absl::StatusOr<Samples>(Job)>;
 
-absl::StatusOr<Samples> WithGemm(Harness& harness, cudaStream_t /*stream*/, Timing time) {
-  using Shape = GemmShape;
-  const Product product =
-      MatrixProduct(Shape::kSize, Shape::kSize, Shape::kSize, ElementType::kFp16, kFp16Rounding);
-  ASSIGN_OR_RETURN(const Problem problem, Problem::Create(harness, product));
-  return time(
-      {.launch = {.blocks = {Shape::kSize / Shape::kColumns, Shape::kSize / Shape::kRows},
-                  .threads = Shape::kThreads,
-                  .shared_bytes = Shape::kSharedBytes,
-                  .arguments = {problem.a().data(), problem.b().data(), problem.c().data()}},
-       .operations = product.Operations(),
-       .output = problem.output(),
-       .verify = [&] { return problem.Verify(); }});
+Program::Launch OnHopper(dim3 blocks, std::initializer_list<void*> matrices, size_t rows, size_t columns) {
+  Program::Launch launch = {.blocks = blocks, .threads = HopperShape::kThreads, .shared_bytes = HopperShape::kSharedBytes};
+  for (void* matrix : matrices) launch.arguments.emplace_back(Program::BoxedMatrix{matrix, rows, columns, HopperShape::kLoadedRows});
+  std::get<Program::BoxedMatrix>(launch.arguments.back()).rows_in_box = HopperShape::kStoredRows;
+  return launch;
 }
 
-absl::StatusOr<Samples> WithAttention(Harness& harness, cudaStream_t stream, Timing time) {
+template <bool kForHopper>
+absl::StatusOr<Samples> WithGemm(Harness& harness, const Device& device, Timing time) {
+  using Shape = GemmShape;
+  const Product product = MatrixProduct(Shape::kSize, Shape::kSize, Shape::kSize, ElementType::kFp16, kFp16Rounding);
+  ASSIGN_OR_RETURN(Problem problem, Problem::Create(harness, product));
+  void* const a = problem.a().data();
+  void* const b = problem.b().data();
+  void* const c = problem.c().data();
+  const unsigned clusters = device.multiprocessors() / HopperShape::kBlocksInCluster;
+  return time({kForHopper ? OnHopper(clusters * HopperShape::kBlocksInCluster, {a, b, c}, Shape::kSize, Shape::kSize)
+                          : Program::Launch{.blocks = {Shape::kSize / Shape::kColumns, Shape::kSize / Shape::kRows},
+                                            .threads = Shape::kThreads,
+                                            .shared_bytes = Shape::kSharedBytes,
+                                            .arguments = {a, b, c}},
+               problem.WithChecks({.work = product.Operations()})});
+}
+
+// Each head is a sequence of its own.
+template <bool kForHopper>
+absl::StatusOr<Samples> WithAttention(Harness& harness, const Device& /*device*/, Timing time) {
   using Shape = AttentionShape;
-  constexpr ElementType kType = ElementType::kFp16;
-  constexpr size_t kCount = size_t{Shape::kHeads} * Shape::kLength * Shape::kWidth;
-  RandomArray queries = ValuesFor(kType, harness.seed());
-  queries.scale = 8;  // So that a few keys stand out, as in a trained model.
-  queries.period = uint64_t{kDistinctQueries} * Shape::kWidth;
-  const RandomArray keys = ValuesFor(kType, harness.seed() + 1);
-  const RandomArray values = ValuesFor(kType, harness.seed() + 2);
-  ASSIGN_OR_RETURN(const Tensor q, Tensor::Random(kType, kCount, queries, stream));
-  ASSIGN_OR_RETURN(const Tensor k, Tensor::Random(kType, kCount, keys, stream));
-  ASSIGN_OR_RETURN(const Tensor v, Tensor::Random(kType, kCount, values, stream));
-  ASSIGN_OR_RETURN(const Tensor out, Tensor::Allocate(kType, kCount));
-  return time({.launch = {.blocks = {Shape::kLength / Shape::kQueries, Shape::kHeads},
-                          .threads = Shape::kThreads,
-                          .shared_bytes = Shape::kSharedBytes,
-                          .arguments = {q.data(), k.data(), v.data(), out.data()}},
-               .operations = 4.0 * kCount * Shape::kLength,
-               .samples = 3,
-               .output = OutputOf(out),
-               .verify = [&] {
-                 return VerifyWithKernel("element", stream, [&](Mismatches* found) {
-                   return LaunchAttentionCheck(queries, keys, values, out.view(), found, stream);
-                 });
-               }});
+  const std::vector lengths(Shape::kHeads, Shape::kLength);
+  const AttentionBatch batch = {.queries = lengths, .keys = lengths};
+  ASSIGN_OR_RETURN(AttentionProblem problem, AttentionProblem::Create(harness, {.batch = batch, .type = ElementType::kFp16}));
+  const std::vector<void*> tensors = problem.Arguments();
+  const dim3 blocks(Shape::kLength / Shape::kQueries, Shape::kHeads);
+  return time({kForHopper ? OnHopper(blocks, {tensors[0], tensors[1], tensors[2], tensors[3]}, size_t{Shape::kHeads} * Shape::kLength, Shape::kWidth)
+                          : Program::Launch{.blocks = blocks,
+                                            .threads = Shape::kThreads,
+                                            .shared_bytes = Shape::kSharedBytes,
+                                            .arguments = {tensors[0], tensors[1], tensors[2], tensors[3]}},
+               problem.WithChecks({.samples = 3, .work = batch.Operations()})});
 }
 
 absl::Status VerifyScalar(RandomArray bytes, std::span<double> out, cudaStream_t stream) {
@@ -89,44 +86,53 @@ absl::Status VerifyScalar(RandomArray bytes, std::span<double> out, cudaStream_t
   return absl::OkStatus();
 }
 
-absl::StatusOr<Samples> WithScalar(Harness& harness, cudaStream_t stream, Timing time) {
+absl::StatusOr<Samples> WithScalar(Harness& harness, const Device& device, Timing time) {
   using Shape = ScalarShape;
   constexpr size_t kCount = size_t{Shape::kOutputs} * Shape::kBytes;
+  cudaStream_t stream = device.stream();
   const RandomArray bytes = ValuesFor(ElementType::kInt8, harness.seed());
   ASSIGN_OR_RETURN(const Tensor in, Tensor::Random(ElementType::kInt8, kCount, bytes, stream));
   ASSIGN_OR_RETURN(const auto out, DeviceBuffer<double>::Allocate(Shape::kOutputs));
-  return time({.launch = {.blocks = {Shape::kOutputs / Shape::kThreads},
-                          .threads = Shape::kThreads,
-                          .arguments = {in.data(), out.data()}},
-               .operations = 2.0 * kCount * Shape::kSteps,
-               .output = {.bytes = out.bytes(), .element = ElementType::kFp64},
-               .verify = [&] { return VerifyScalar(bytes, out.span(), stream); }});
+  return time({{.blocks = {Shape::kOutputs / Shape::kThreads}, .threads = Shape::kThreads, .arguments = {in.data(), out.data()}},
+               {.work = 2.0 * kCount * Shape::kSteps,
+                .output = {.bytes = out.bytes(), .element = ElementType::kFp64},
+                .verify = [&] { return VerifyScalar(bytes, out.span(), stream); }}});
 }
 
 struct Kernel {
-  const char* name;
+  std::string_view name;
   const char* description;
   int revision;
   Ceiling ceiling;
-  absl::StatusOr<Samples> (*with_job)(Harness&, cudaStream_t, Timing);
+  absl::StatusOr<Samples> (*with_job)(Harness&, const Device&, Timing);
+
+  bool IsForHopper() const { return name.starts_with("hopper_"); }
 };
 
 // In rising order of power, because the clock stays low for a while after attention.
-constexpr std::array<Kernel, 3> kCompiledKernels = {{
+constexpr std::array<Kernel, 5> kCompiledKernels = {{
     {"scalar", "An fp64 loop over single bytes", 1, Ceiling::kFp64, WithScalar},
-    {"gemm", "Tensor-core product of fp16 matrices of order 4096", 2, Ceiling::kTensor16, WithGemm},
-    {"attention", "Fused attention, 32 heads of 16384 by 128", 2, Ceiling::kTensor16,
-     WithAttention},
+    {"gemm", "Tensor-core product of fp16 matrices of order 4096", 2, Ceiling::kTensor16, WithGemm<false>},
+    {"hopper_gemm", "That product with wgmma and the tensor memory accelerator", 1, Ceiling::kTensor16, WithGemm<true>},
+    {"attention", "Fused attention, 8 heads of 16384 by 128", 3, Ceiling::kTensor16, WithAttention<false>},
+    {"hopper_attention", "That attention with wgmma and the tensor memory accelerator", 1, Ceiling::kTensor16, WithAttention<true>},
 }};
 
+absl::StatusOr<const Device*> DeviceFor(Harness& harness, const Kernel& kernel) {
+  RETURN_IF_ERROR(harness.Require(80));
+  ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
+  if (kernel.IsForHopper() && device->architecture() != 90) return Skipped("this is for compute capability 9.0 only");
+  return device;
+}
+
 // Keeps what it compiled last, so that running a kernel after timing its compiler costs nothing.
-absl::StatusOr<const Program*> Compile(Harness& harness, const std::string& name, Compiler compiler,
+absl::StatusOr<const Program*> Compile(Harness& harness, std::string_view name, Compiler compiler,
                                        bool afresh) {
-  static auto& programs = *new std::map<std::pair<std::string, Compiler>, Program>;
+  static auto& programs = *new std::map<std::pair<std::string_view, Compiler>, Program>;
   static uint64_t compilations = 0;
   if (afresh || !programs.contains({name, compiler})) {
     ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
-    ASSIGN_OR_RETURN(const std::string image, Program::Image(name, compiler, device->architecture(),
+    ASSIGN_OR_RETURN(const std::string image, Program::Image(std::string(name), compiler, device->architecture(),
                                                              harness.seed() + ++compilations));
     ASSIGN_OR_RETURN((programs[{name, compiler}]), Program::Load(image));
   }
@@ -134,39 +140,32 @@ absl::StatusOr<const Program*> Compile(Harness& harness, const std::string& name
 }
 
 absl::StatusOr<Samples> TimeKernel(Harness& harness, const Kernel& kernel, Compiler compiler) {
-  RETURN_IF_ERROR(harness.Require(80));
-  ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
+  ASSIGN_OR_RETURN(const Device* device, DeviceFor(harness, kernel));
   ASSIGN_OR_RETURN(const Program* program, Compile(harness, kernel.name, compiler, false));
-  return kernel.with_job(harness, device->stream(), [&](const Job& job) {
-    return harness.Measure({
-        .warm_ups = 1,
-        .samples = job.samples,
-        .is_hot = true,
-        .work = job.operations,
-        .output = job.output,
-        .call = [&] { return program->Enqueue(job.launch, device->stream()); },
-        .verify = job.verify,
-    });
+  return kernel.with_job(harness, *device, [&](Job job) {
+    job.operation.warm_ups = 1;
+    job.operation.is_hot = true;
+    job.operation.call = [&] { return program->Enqueue(job.launch, device->stream()); };
+    return harness.Measure(job.operation);
   });
 }
 
 absl::StatusOr<Samples> TimeCompiler(Harness& harness, const Kernel& kernel, Compiler compiler) {
-  RETURN_IF_ERROR(harness.Require(80));
-  ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
+  ASSIGN_OR_RETURN(const Device* device, DeviceFor(harness, kernel));
   // Starts the compiler untimed, so that the figure is the same in any suite.
   ASSIGN_OR_RETURN(const Program* program, Compile(harness, "scalar", compiler, false));
-  return kernel.with_job(harness, device->stream(), [&](const Job& job) {
+  return kernel.with_job(harness, *device, [&](const Job& job) {
     return harness.Measure({
         .timer = Timer::kHostClock,
         .warm_ups = 0,
         .samples = 1,
-        .output = job.output,
+        .output = job.operation.output,
         .call = [&]() -> absl::Status {
           ASSIGN_OR_RETURN(program, Compile(harness, kernel.name, compiler, true));
           return absl::OkStatus();
         },
         .redo = [&] { return program->Enqueue(job.launch, device->stream()); },
-        .verify = job.verify,
+        .verify = job.operation.verify,
     });
   });
 }
@@ -185,6 +184,8 @@ std::vector<Benchmark> CompiledBenchmarks() {
                            Way{Compiler::kDriver, "jit", " from PTX, by the driver"},
                            Way{Compiler::kNvrtc, "nvrtc", " from source, by NVRTC"}}) {
       const Compiler compiler = way.compiler;
+      // Programs for Hopper ship as machine code, or as source.
+      if (kernel.IsForHopper() && compiler == Compiler::kDriver) continue;
       const std::string component = compiler == Compiler::kNvrtc ? "nvrtc" : "";
       std::string name = absl::StrCat(way.family, "/", kernel.name);
       if (compiler != Compiler::kBuild) {

@@ -2,7 +2,7 @@
 #include "kernels/benchmarks/catalogue.h"
 #include "kernels/cuda/outcomes.h"
 #include "kernels/libraries/cublaslt.h"
-#include "kernels/libraries/cudnn.h"
+#include "kernels/libraries/cudnn_convolution.h"
 #include "kernels/products/problem.h"
 
 namespace gpugate {

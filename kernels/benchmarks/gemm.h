@@ -12,7 +12,11 @@ inline Matmul::Options MatmulFor(const Product& product) {
           .k = product.k,
           .input = product.input,
           .output = product.output,
-          .tf32 = product.input == ElementType::kFp32 && product.rounding >= kTf32Rounding};
+          .tf32 = product.input == ElementType::kFp32 && product.rounding >= kTf32Rounding,
+          .a_stride = product.a.length,
+          .b_stride = product.b.length,
+          .scale = product.scale,
+          .epilogue = product.epilogue};
 }
 
 }  // namespace gpugate

@@ -32,29 +32,25 @@ absl::StatusOr<Samples> Launches(Harness& harness, bool wait_for_each) {
   });
 }
 
-absl::StatusOr<Samples> Graph(Harness& harness) {
+absl::StatusOr<Samples> GraphLaunches(Harness& harness) {
   constexpr size_t kNodes = 100;
   ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
   cudaStream_t stream = device->stream();
   const RandomArray values = {.seed = harness.seed()};
   ASSIGN_OR_RETURN(const auto out, DeviceBuffer<float>::Allocate(kNodes));
-  RETURN_IF_CUDA_ERROR(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
-  for (size_t i = 0; i < kNodes; ++i) {
-    RETURN_IF_CUDA_ERROR(LaunchStore(values[i], out.data() + i, stream));
-  }
-  cudaGraph_t captured = nullptr;
-  RETURN_IF_CUDA_ERROR(cudaStreamEndCapture(stream, &captured));
-  const std::unique_ptr<CUgraph_st, CudaDeleter<cudaGraphDestroy>> graph(captured);
-  cudaGraphExec_t ready = nullptr;
-  RETURN_IF_CUDA_ERROR(cudaGraphInstantiate(&ready, graph.get()));
-  const std::unique_ptr<CUgraphExec_st, CudaDeleter<cudaGraphExecDestroy>> executable(ready);
+  ASSIGN_OR_RETURN(const Graph graph, CaptureGraph(stream, [&]() -> absl::Status {
+    for (size_t i = 0; i < kNodes; ++i) {
+      RETURN_IF_CUDA_ERROR(LaunchStore(values[i], out.data() + i, stream));
+    }
+    return absl::OkStatus();
+  }));
   return harness.Measure({
       .timer = Timer::kHostClock,
       .samples = kDriverCostSamples,
       .calls_per_sample = 4,
       .output = {.bytes = out.bytes()},
       .call = [&]() -> absl::Status {
-        RETURN_IF_CUDA_ERROR(cudaGraphLaunch(executable.get(), stream));
+        RETURN_IF_CUDA_ERROR(cudaGraphLaunch(graph.get(), stream));
         return CudaStatus(cudaStreamSynchronize(stream), "the graph");
       },
       .verify = [&] { return VerifyOnDevice(out.span(), values, stream); },
@@ -82,7 +78,7 @@ std::vector<Benchmark> LaunchBenchmarks() {
        .unit = "s",
        .noise = DriverCost(0.1F),
        .revision = 2,
-       .run = Graph},
+       .run = GraphLaunches},
   };
 }
 

@@ -53,7 +53,7 @@ absl::StatusOr<Samples> Products(Harness& harness, const Product& each, size_t s
   constexpr size_t kProducts = 16;
   RETURN_IF_ERROR(harness.Require(each.input == ElementType::kBf16 ? 80 : 70));
   const Product all = MatrixProduct(each.m, kProducts * each.n, each.k, each.input, each.rounding);
-  ASSIGN_OR_RETURN(const Problem problem, Problem::Create(harness, all));
+  ASSIGN_OR_RETURN(Problem problem, Problem::Create(harness, all));
   ASSIGN_OR_RETURN(const Lanes lanes, Lanes::Create(streams, problem.stream()));
   std::vector<Matmul> matmuls;  // Streams must not share a workspace.
   while (matmuls.size() < streams) {
@@ -70,14 +70,12 @@ absl::StatusOr<Samples> Products(Harness& harness, const Product& each, size_t s
     }
     return absl::OkStatus();
   };
-  return harness.Measure({
+  return harness.Measure(problem.WithChecks({
       .queue_ahead = true,
       .is_hot = true,
       .work = all.Operations(),
-      .output = problem.output(),
       .call = [&] { return lanes.Run(fill); },
-      .verify = [&] { return problem.Verify(); },
-  });
+  }));
 }
 
 // Each takes about as long as the other on a recent GPU.

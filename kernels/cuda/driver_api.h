@@ -23,6 +23,16 @@ struct ContextApi {
   GPUGATE_IMPORT(cuModuleGetFunction);
   GPUGATE_IMPORT(cuFuncSetAttribute);
   GPUGATE_IMPORT(cuLaunchKernel);
+  GPUGATE_IMPORT(cuDeviceGetAttribute);
+  GPUGATE_IMPORT(cuMemGetAllocationGranularity);
+  GPUGATE_IMPORT(cuMemAddressReserve);
+  GPUGATE_IMPORT(cuMemAddressFree);
+  GPUGATE_IMPORT(cuMemCreate);
+  GPUGATE_IMPORT(cuMemRelease);
+  GPUGATE_IMPORT(cuMemMap);
+  GPUGATE_IMPORT(cuMemUnmap);
+  GPUGATE_IMPORT(cuMemSetAccess);
+  GPUGATE_IMPORT_IF_THERE(cuTensorMapEncodeTiled);
 };
 
 inline absl::StatusOr<const ContextApi*> LoadContextApi() {

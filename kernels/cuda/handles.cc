@@ -17,6 +17,18 @@ absl::Status CudaStatus(cudaError_t error, std::string_view call) {
   return is_crowded ? Crowded(message) : absl::InternalError(message);
 }
 
+absl::StatusOr<Graph> CaptureGraph(cudaStream_t stream, absl::FunctionRef<absl::Status()> enqueue) {
+  RETURN_IF_CUDA_ERROR(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+  absl::Status status = enqueue();
+  cudaGraph_t captured = nullptr;
+  status.Update(CudaStatus(cudaStreamEndCapture(stream, &captured), "capturing the graph"));
+  const std::unique_ptr<CUgraph_st, CudaDeleter<cudaGraphDestroy>> graph(captured);
+  RETURN_IF_ERROR(status);
+  cudaGraphExec_t ready = nullptr;
+  RETURN_IF_CUDA_ERROR(cudaGraphInstantiate(&ready, graph.get()));
+  return Graph(ready);
+}
+
 absl::StatusOr<Stream> CreateStream() {
   cudaStream_t stream = nullptr;
   RETURN_IF_CUDA_ERROR(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));

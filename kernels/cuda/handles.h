@@ -14,6 +14,7 @@
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
+#include "absl/functional/function_ref.h"
 
 #define RETURN_IF_CUDA_ERROR(call) RETURN_IF_ERROR(::gpugate::CudaStatus((call), #call))
 
@@ -30,6 +31,10 @@ struct CudaDeleter {
 
 using Stream = std::unique_ptr<CUstream_st, CudaDeleter<cudaStreamDestroy>>;
 using Event = std::unique_ptr<CUevent_st, CudaDeleter<cudaEventDestroy>>;
+using Graph = std::unique_ptr<CUgraphExec_st, CudaDeleter<cudaGraphExecDestroy>>;
+
+// Of what `enqueue` puts on `stream`, none of which runs meanwhile.
+absl::StatusOr<Graph> CaptureGraph(cudaStream_t stream, absl::FunctionRef<absl::Status()> enqueue);
 
 // Never waits for the default stream.
 absl::StatusOr<Stream> CreateStream();
@@ -45,6 +50,12 @@ class Buffer {
     Buffer buffer;
     buffer.data_.reset(static_cast<T*>(memory));
     buffer.size_ = count;
+    return buffer;
+  }
+
+  static absl::StatusOr<Buffer> Zeros(size_t count, cudaStream_t stream) {
+    ASSIGN_OR_RETURN(Buffer buffer, Allocate(count));
+    RETURN_IF_CUDA_ERROR(cudaMemsetAsync(buffer.data(), 0, count * sizeof(T), stream));
     return buffer;
   }
 
@@ -66,6 +77,15 @@ using PinnedBuffer = Buffer<T, cudaMallocHost, cudaFreeHost>;
 // Between any two kinds of memory.
 inline absl::Status EnqueueCopy(void* to, const void* from, size_t bytes, cudaStream_t stream) {
   return CudaStatus(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "the transfer");
+}
+
+template <typename T>
+absl::StatusOr<DeviceBuffer<T>> Upload(const std::vector<T>& source) {
+  ASSIGN_OR_RETURN(auto copy, DeviceBuffer<T>::Allocate(source.size()));
+  RETURN_IF_CUDA_ERROR(cudaMemcpy(copy.data(), source.data(), copy.bytes().size(), cudaMemcpyHostToDevice));
+  // A copy from pageable memory may return before it has landed.
+  RETURN_IF_CUDA_ERROR(cudaStreamSynchronize(nullptr));
+  return copy;
 }
 
 // Waits for `stream`, and returns a copy of device memory.

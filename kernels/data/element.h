@@ -13,6 +13,9 @@ constexpr size_t SizeOf(ElementType type) {
   return type == ElementType::kFp16 || type == ElementType::kBf16 ? 2 : 1;
 }
 
+// What is done to each element of a product, once it has been scaled.
+enum class Epilogue { kNone, kBias, kBiasAndGelu };
+
 // An array in device memory that somebody else owns.
 struct TensorView {
   std::byte* data = nullptr;

@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include <cuda_runtime_api.h>
+#include <cmath>
 
 namespace gpugate {
 
@@ -25,6 +26,9 @@ __host__ __device__ inline float RandomFloat(uint64_t seed, uint64_t index, unsi
   return (static_cast<float>(steps) / static_cast<float>(1U << (bits - 1U))) - 1.0F;
 }
 
+// For inputs that are the same every time, so that outputs can be compared between trials.
+inline constexpr uint64_t kFixedSeed = 0x67707567617465;
+
 // An endless array: that of `seed`, plus `weight` times those of the next `addends` seeds.
 struct RandomArray {
   uint64_t seed = 0;
@@ -33,6 +37,9 @@ struct RandomArray {
   // With 16 of a float's 24 bits in use, sums of up to 256 arrays are exact in any order.
   unsigned bits = 16;
   float scale = 1;
+  float offset = 0;
+  // Above zero, the values are only -1, 0 and 1 before they are scaled, and this share are not zero.
+  float density = 0;
   uint64_t period = 0;       // After so many, the values repeat. Zero means never.
   bool two_of_four = false;  // Half of each four are zero, as sparse tensor cores need.
 
@@ -43,10 +50,11 @@ struct RandomArray {
     if (period != 0) index %= period;
     if (two_of_four && !IsOneOfTwo(index)) return 0;
     float value = Uniform(index);
+    if (density > 0) value = fabsf(value) < density ? copysignf(1, value) : 0;
     for (int addend = 1; addend <= addends; ++addend) {
       value += weight * RandomFloat(seed + addend, index, bits);
     }
-    return value * scale;
+    return (value * scale) + offset;
   }
 
   __host__ __device__ bool IsOneOfTwo(uint64_t index) const {

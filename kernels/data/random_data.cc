@@ -7,6 +7,7 @@
 #include "kernels/cuda/outcomes.h"
 #include "kernels/data/random_kernels.h"
 #include "kernels/data/tensor.h"
+#include "kernels/data/digest_kernel.h"
 
 namespace gpugate {
 namespace {
@@ -76,8 +77,7 @@ absl::Status VerifyOnHost(std::span<const float> actual, RandomArray expected) {
 
 absl::Status VerifyWithKernel(std::string_view what, cudaStream_t stream,
                               absl::FunctionRef<cudaError_t(Mismatches*)> launch) {
-  ASSIGN_OR_RETURN(const auto tally, DeviceBuffer<Mismatches>::Allocate(1));
-  RETURN_IF_CUDA_ERROR(cudaMemsetAsync(tally.data(), 0, sizeof(Mismatches), stream));
+  ASSIGN_OR_RETURN(const auto tally, DeviceBuffer<Mismatches>::Zeros(1, stream));
   RETURN_IF_ERROR(CudaStatus(launch(tally.data()), "verifying"));
   return CheckTally(what, tally, stream);
 }
@@ -89,6 +89,13 @@ absl::Status CheckTally(std::string_view what, const DeviceBuffer<Mismatches>& t
   if (count == 0) return absl::OkStatus();
   return WrongResult(absl::StrFormat("%s %d is %.10g, not %.10g; %d wrong in all", what, index,
                                      actual, expected, count));
+}
+
+absl::StatusOr<uint64_t> DigestOnDevice(std::span<const std::byte> bytes, cudaStream_t stream) {
+  ASSIGN_OR_RETURN(const auto sum, DeviceBuffer<Counter>::Zeros(1, stream));
+  RETURN_IF_CUDA_ERROR(LaunchDigest(bytes, sum.data(), stream));
+  ASSIGN_OR_RETURN(const std::vector<Counter> digest, Download(sum.span(), stream));
+  return digest.front();
 }
 
 absl::Status WrongElement(size_t index, double actual, double expected) {

@@ -45,6 +45,9 @@ absl::Status VerifyWithKernel(std::string_view what, cudaStream_t stream,
 absl::Status CheckTally(std::string_view what, const DeviceBuffer<Mismatches>& tally,
                         cudaStream_t stream);
 
+// Of every bit of some device memory. Stored fingerprints depend on how it is made.
+absl::StatusOr<uint64_t> DigestOnDevice(std::span<const std::byte> bytes, cudaStream_t stream);
+
 absl::Status WrongElement(size_t index, double actual, double expected);
 
 }  // namespace gpugate

@@ -36,15 +36,6 @@ std::pair<cublasComputeType_t, cudaDataType_t> ArithmeticOf(const Matmul::Option
   return {options.tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F};
 }
 
-const void* OneFor(ElementType input) {
-  static constexpr double kDouble = 1;
-  static constexpr int32_t kInteger = 1;
-  static constexpr float kFloat = 1;
-  if (input == ElementType::kFp64) return &kDouble;
-  if (input == ElementType::kInt8) return &kInteger;
-  return &kFloat;
-}
-
 }  // namespace
 
 absl::StatusOr<const CublasLtApi*> LoadCublasLt() {
@@ -59,29 +50,55 @@ Matmul::Matmul(const CublasLtApi& api)
       b_(nullptr, api.cublasLtMatrixLayoutDestroy),
       c_(nullptr, api.cublasLtMatrixLayoutDestroy) {}
 
+absl::Status Matmul::DescribeMatrices(const Options& options) {
+  const auto describe = [&](auto& owner, ElementType type, unsigned rows, unsigned columns,
+                            unsigned stride, int64_t to_next) -> absl::Status {
+    RETURN_IF_ERROR(CreateInto(owner, api_->cublasLtMatrixLayoutCreate, CudaTypeOf(type), rows, columns, stride > 0 ? stride : rows));
+    if (options.batch == 1) return absl::OkStatus();
+    const auto set = [&](cublasLtMatrixLayoutAttribute_t name, auto value) {
+      return Check(api_->cublasLtMatrixLayoutSetAttribute(owner.get(), name, &value, sizeof(value)), "describing the batch");
+    };
+    RETURN_IF_ERROR(set(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, options.batch));
+    return set(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, to_next);
+  };
+  const int64_t n = options.n;
+  RETURN_IF_ERROR(describe(a_, options.input, options.k, options.m, options.a_stride, options.k));
+  RETURN_IF_ERROR(describe(b_, options.input, options.k, options.n, options.b_stride, n * options.k));
+  return describe(c_, options.output, options.m, options.n, 0, n * options.m);
+}
+
+absl::Status Matmul::DescribeOperation(const Options& options) {
+  const auto [compute, scale_type] = ArithmeticOf(options);
+  RETURN_IF_ERROR(CreateInto(operation_, api_->cublasLtMatmulDescCreate, compute, scale_type));
+  const auto set = [&](cublasLtMatmulDescAttributes_t name, auto value) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): some values are pointers.
+    return Check(api_->cublasLtMatmulDescSetAttribute(operation_.get(), name, static_cast<const void*>(&value), sizeof(value)), "describing the product");
+  };
+  RETURN_IF_ERROR(set(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_T));
+  alpha_ = options.scale;
+  if (scale_type == CUDA_R_64F) alpha_ = double{options.scale};
+  if (scale_type == CUDA_R_32I) alpha_ = 1;
+  if (options.input == ElementType::kFp8 && options.scale != 1) {
+    // Each scale is aligned to 16 bytes.
+    ASSIGN_OR_RETURN(scales_, Upload<float>({options.scale / 2, 0, 0, 0, 2}));
+    alpha_ = 1.0F;
+    RETURN_IF_ERROR(set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, scales_.data()));
+    RETURN_IF_ERROR(set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, scales_.data() + 4));
+  }
+  if (options.epilogue == Epilogue::kNone) return absl::OkStatus();
+  RETURN_IF_ERROR(set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, options.bias));
+  return set(CUBLASLT_MATMUL_DESC_EPILOGUE, options.epilogue == Epilogue::kBias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_GELU_BIAS);
+}
+
 absl::StatusOr<Matmul> Matmul::Plan(const Options& options) {
   ASSIGN_OR_RETURN(const CublasLtApi* api, LoadCublasLt());
   Matmul matmul(*api);
-  matmul.one_ = OneFor(options.input);
   Owned<cublasLtMatmulPreference_t> preference(nullptr, api->cublasLtMatmulPreferenceDestroy);
-  const auto [compute, scale] = ArithmeticOf(options);
-  const auto layout = [&](auto& owner, ElementType type, unsigned rows, unsigned columns) {
-    return CreateInto(owner, api->cublasLtMatrixLayoutCreate, CudaTypeOf(type), rows, columns,
-                      rows);
-  };
   RETURN_IF_ERROR(CreateInto(matmul.handle_, api->cublasLtCreate));
-  RETURN_IF_ERROR(CreateInto(matmul.operation_, api->cublasLtMatmulDescCreate, compute, scale));
-  RETURN_IF_ERROR(layout(matmul.a_, options.input, options.k, options.m));
-  RETURN_IF_ERROR(layout(matmul.b_, options.input, options.k, options.n));
-  RETURN_IF_ERROR(layout(matmul.c_, options.output, options.m, options.n));
+  RETURN_IF_ERROR(matmul.DescribeOperation(options));
+  RETURN_IF_ERROR(matmul.DescribeMatrices(options));
   RETURN_IF_ERROR(CreateInto(preference, api->cublasLtMatmulPreferenceCreate));
   ASSIGN_OR_RETURN(matmul.workspace_, DeviceBuffer<std::byte>::Allocate(kWorkspaceBytes));
-
-  const cublasOperation_t transpose = CUBLAS_OP_T;
-  RETURN_IF_ERROR(Check(
-      api->cublasLtMatmulDescSetAttribute(matmul.operation_.get(), CUBLASLT_MATMUL_DESC_TRANSA,
-                                          &transpose, sizeof(transpose)),
-      "describing the product"));
   RETURN_IF_ERROR(Check(api->cublasLtMatmulPreferenceSetAttribute(
                             preference.get(), CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
                             &kWorkspaceBytes, sizeof(kWorkspaceBytes)),
@@ -107,7 +124,8 @@ absl::StatusOr<Matmul> Matmul::Plan(const Options& options) {
 
 absl::Status Matmul::Enqueue(const void* a, const void* b, void* c, cudaStream_t stream) const {
   constexpr uint64_t kZeroInAnyType = 0;
-  return Check(api_->cublasLtMatmul(handle_.get(), operation_.get(), one_, a, a_.get(), b, b_.get(),
+  const void* alpha = std::visit([](const auto& value) -> const void* { return &value; }, alpha_);
+  return Check(api_->cublasLtMatmul(handle_.get(), operation_.get(), alpha, a, a_.get(), b, b_.get(),
                                     &kZeroInAnyType, c, c_.get(), c, c_.get(), &algorithm_,
                                     workspace_.data(), workspace_.size(), stream),
                "multiplying");

@@ -5,6 +5,8 @@
 #include <memory>
 
 #include <cublasLt.h>
+#include <cstdint>
+#include <variant>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -25,6 +27,7 @@ struct CublasLtApi {
   GPUGATE_IMPORT(cublasLtMatmulDescSetAttribute);
   GPUGATE_IMPORT(cublasLtMatrixLayoutCreate);
   GPUGATE_IMPORT(cublasLtMatrixLayoutDestroy);
+  GPUGATE_IMPORT(cublasLtMatrixLayoutSetAttribute);
   GPUGATE_IMPORT(cublasLtMatmulPreferenceCreate);
   GPUGATE_IMPORT(cublasLtMatmulPreferenceDestroy);
   GPUGATE_IMPORT(cublasLtMatmulPreferenceSetAttribute);
@@ -44,6 +47,14 @@ class Matmul {
     ElementType input = ElementType::kFp32;
     ElementType output = ElementType::kFp32;
     bool tf32 = false;
+    // So many products at once. Their matrices A lie side by side, as the heads of attention do.
+    int batch = 1;
+    // From each column of A, and of B, to the next. Zero means k.
+    unsigned a_stride = 0;
+    unsigned b_stride = 0;
+    float scale = 1;  // In fp8 it is applied to each factor, as quantised models do.
+    Epilogue epilogue = Epilogue::kNone;
+    const void* bias = nullptr;
   };
 
   static absl::StatusOr<Matmul> Plan(const Options& options);
@@ -56,13 +67,17 @@ class Matmul {
 
   explicit Matmul(const CublasLtApi& api);
 
+  absl::Status DescribeMatrices(const Options& options);
+  absl::Status DescribeOperation(const Options& options);
+
   const CublasLtApi* api_;
   Owned<cublasLtHandle_t> handle_;
   Owned<cublasLtMatmulDesc_t> operation_;
   Owned<cublasLtMatrixLayout_t> a_;
   Owned<cublasLtMatrixLayout_t> b_;
   Owned<cublasLtMatrixLayout_t> c_;
-  const void* one_ = nullptr;
+  std::variant<float, double, int32_t> alpha_;
+  DeviceBuffer<float> scales_;
   cublasLtMatmulAlgo_t algorithm_ = {};
   DeviceBuffer<std::byte> workspace_;
 };

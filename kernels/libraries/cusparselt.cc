@@ -151,6 +151,8 @@ absl::StatusOr<SparseMatmul> SparseMatmul::Plan(const Options& options) {
   return result;
 }
 
+void SparseMatmul::ForgetInputs() { state_->is_compressed = false; }
+
 absl::Status SparseMatmul::Enqueue(const void* a, const void* b, void* c, cudaStream_t stream) {
   State& state = *state_;
   if (!std::exchange(state.is_compressed, true)) {

@@ -23,6 +23,8 @@ class SparseMatmul {
 
   // The first call compresses `a`, and later ones use that copy.
   absl::Status Enqueue(const void* a, const void* b, void* c, cudaStream_t stream);
+  // The next call then compresses `a` again.
+  void ForgetInputs();
 
  private:
   struct State;

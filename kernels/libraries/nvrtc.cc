@@ -58,7 +58,7 @@ absl::StatusOr<std::string> NvrtcVersion() {
 
 absl::StatusOr<std::string> CompileWithNvrtc(const std::string& source,
                                              const std::map<std::string, std::string>& headers,
-                                             int architecture) {
+                                             const std::string& architecture) {
   ASSIGN_OR_RETURN(const NvrtcApi* api, LoadNvrtc());
   std::vector<const char*> names;
   std::vector<const char*> texts;
@@ -71,11 +71,11 @@ absl::StatusOr<std::string> CompileWithNvrtc(const std::string& source,
       &program, source.c_str(), "kernel.cu", std::ssize(headers), texts.data(), names.data())));
   const absl::Cleanup destroy = [&] { api->nvrtcDestroyProgram(&program); };
 
-  const std::string target = absl::StrCat("--gpu-architecture=sm_", architecture);
+  const std::string target = "--gpu-architecture=" + architecture;
   const std::array options = {target.c_str(), "--std=c++17"};
   const nvrtcResult compiled = api->nvrtcCompileProgram(program, options.size(), options.data());
   if (compiled == NVRTC_ERROR_INVALID_OPTION) {
-    return Skipped(absl::StrCat("this NVRTC cannot compile for sm_", architecture));
+    return Skipped("this NVRTC cannot compile for " + architecture);
   }
   RETURN_IF_ERROR(api->Check(compiled, FirstLineOfLog(*api, program)));
   size_t size = 0;

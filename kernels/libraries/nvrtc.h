@@ -10,11 +10,11 @@ namespace gpugate {
 
 absl::StatusOr<std::string> NvrtcVersion();
 
-// Returns machine code for `architecture`, such as 90. `headers` are by the names that include
+// Returns machine code for `architecture`, such as "sm_90". `headers` are by the names that include
 // them.
 absl::StatusOr<std::string> CompileWithNvrtc(const std::string& source,
                                              const std::map<std::string, std::string>& headers,
-                                             int architecture);
+                                             const std::string& architecture);
 
 }  // namespace gpugate
 

@@ -39,6 +39,7 @@ struct Factor {
   enum class Form {
     kRows,             // Rows of `length`, one after the other.
     kSwappedModes,     // The same, but each row is a square that is stored transposed.
+    kBlockDiagonal,    // The same, but each `side` rows lie to the right of those before.
     kPatches,          // A row is what the filter covers at one position of `images`.
     kBackwardFilter,   // A filter turned about its centre, with its channels exchanged.
     kDepthwiseFilter,  // A filter that takes each channel to itself alone.
@@ -47,7 +48,7 @@ struct Factor {
 
   Form form = Form::kRows;
   unsigned length = 0;
-  unsigned side = 0;  // Of kSwappedModes' square.
+  unsigned side = 0;  // Of kSwappedModes' square, or of kBlockDiagonal's blocks.
   Images images;
   bool transposed = false;
   size_t stored = 0;  // The elements of its tensor.
@@ -62,6 +63,8 @@ struct Factor {
         return values[(size_t{i} * length) + j];
       case Form::kSwappedModes:
         return values[(size_t{i} * length) + (size_t{j % side} * side) + (j / side)];
+      case Form::kBlockDiagonal:
+        return j / length == i / side ? values[(size_t{i} * length) + (j % length)] : 0;
       case Form::kPatches:
         return Patch(i, j);
       case Form::kBackwardFilter: {

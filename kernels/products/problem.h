@@ -8,19 +8,20 @@
 #include "kernels/data/tensor.h"
 #include "kernels/products/product.h"
 #include "kernels/runner/harness.h"
+#include "kernels/products/reference_kernels.h"
 
 namespace gpugate {
 
 // The tensors of a Product on the GPU, with random inputs.
 class Problem {
  public:
-  // Each `variant` has other inputs.
-  static absl::StatusOr<Problem> Create(Harness& harness, const Product& product,
-                                        uint64_t variant = 0);
+  // Its inputs are the same every time, and each `variant` has others.
+  static absl::StatusOr<Problem> Create(Harness& harness, const Product& product, uint64_t variant = 0);
 
   const Tensor& a() const { return a_; }
   const Tensor& b() const { return b_; }
   const Tensor& c() const { return c_; }
+  const Tensor& bias() const { return bias_; }
   cudaStream_t stream() const { return stream_; }
   Output output() const { return OutputOf(c_); }
 
@@ -32,21 +33,32 @@ class Problem {
   // Every element counts in a checksum of its column, and the CPU works out a few in full.
   absl::Status Verify() const;
 
+  // Adds the output and every check to an operation that works out this product, which must not
+  // outlive the problem.
+  TimedOperation WithChecks(TimedOperation operation);
+
  private:
   Problem() = default;
 
+  absl::Status Fill() const;
+  absl::Status MakeExact();
+  absl::StatusOr<DeviceBuffer<SampledElement>> TakeSample() const;
+  absl::StatusOr<double> Error() const;
   double AllowedError() const;
+  absl::Status VerifyEveryElement() const;
   absl::Status VerifyElement(unsigned row, unsigned column) const;
 
   Product product_;
+  uint64_t fresh_seed_ = 0;
   cudaStream_t stream_ = nullptr;
   Tensor a_;
   Tensor b_;
   Tensor c_;
+  Tensor bias_;
 };
 
 // An Operation is a library's way of working out a product. It has Options, a static Plan(options),
-// and Enqueue(a, b, c, stream).
+// and Enqueue(a, b, c, stream). One that keeps something of its inputs also has ForgetInputs().
 
 // A burst must be short. Once the GPU reaches its power limit, the rate depends on the cooling and
 // not on the software.
@@ -57,25 +69,30 @@ struct Burst {
 
 template <typename Operation>
 absl::StatusOr<Samples> MeasureRate(Harness& harness, const Product& product,
-                                    const typename Operation::Options& options, Burst burst = {}) {
-  RETURN_IF_ERROR(harness.GetDevice().status());
+                                    typename Operation::Options options, Burst burst = {}) {
+  ASSIGN_OR_RETURN(Problem problem, Problem::Create(harness, product));
+  if constexpr (requires { options.bias; }) options.bias = problem.bias().data();
   ASSIGN_OR_RETURN(Operation operation, Operation::Plan(options));
-  ASSIGN_OR_RETURN(const Problem problem, Problem::Create(harness, product));
   const double work = burst.bytes.value_or(product.Operations());
   // Short calls are timed several at a time. Otherwise the events between them, and the host's
   // speed, would affect the result.
   const bool is_short = work < 1e11;
-  return harness.Measure({
+  TimedOperation timed = problem.WithChecks({
       .warm_ups = burst.samples / 5,
       .samples = burst.samples,
       .calls_per_sample = is_short ? 4 : 1,
       .queue_ahead = is_short,
       .is_hot = true,
       .work = work,
-      .output = problem.output(),
       .call = [&] { return problem.Enqueue(operation); },
-      .verify = [&] { return problem.Verify(); },
   });
+  if constexpr (requires { operation.ForgetInputs(); }) {
+    timed.make_exact = [&, refill = timed.make_exact] {
+      operation.ForgetInputs();
+      return refill();
+    };
+  }
+  return harness.Measure(timed);
 }
 
 // From loading the library, if it is not loaded yet, to the first result.

@@ -21,7 +21,15 @@ struct Product {
   unsigned terms = k;      // Those of each sum that are not always zero.
   // How far an element may be off, as a share of a typical one.
   double rounding = 0;
+  float scale = 1;
+  Epilogue epilogue = Epilogue::kNone;
+  RandomArray bias;  // One for each row.
 
+  __host__ __device__ double Finish(unsigned row, double sum) const {
+    const double x = (scale * sum) + (epilogue == Epilogue::kNone ? 0 : bias[row]);
+    if (epilogue != Epilogue::kBiasAndGelu) return x;
+    return x / 2 * (1 + tanh(0.7978845608028654 * (x + (0.044715 * x * x * x))));
+  }
   __host__ __device__ size_t IndexOf(size_t i, size_t j) const {
     return row_major ? (i * n) + j : (j * m) + i;
   }

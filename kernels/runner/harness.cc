@@ -16,6 +16,7 @@
 #include "kernels/cuda/hold_kernel.h"
 #include "kernels/cuda/outcomes.h"
 #include "kernels/runner/host_pace.h"
+#include "kernels/data/random_data.h"
 
 namespace gpugate {
 namespace {
@@ -41,6 +42,7 @@ absl::Status Harness::Prepare(Context context) {
   counted_megahertz_ = 0;
   timeline_.clear();
   host_paces_.clear();
+  fingerprint_.reset();
   if (device_is_open()) recovery_.NoteFreeMemory(Device::FreeBytes(), SteadyNow());
   return absl::OkStatus();
 }
@@ -129,13 +131,33 @@ absl::StatusOr<Samples> Harness::Measure(const TimedOperation& operation) {
   // The other stack's burst must not pay for this one's heat.
   if (context_.await_turn) Rest();
   RETURN_IF_ERROR(Yield(/*to_time=*/false).status());
-  RETURN_IF_ERROR(operation.verify());
+  RETURN_IF_ERROR(Verify(operation));
 
   for (double& sample : samples) {
     const double seconds_per_call = sample / operation.calls_per_sample / operation.steps_per_call;
     sample = operation.work ? *operation.work / seconds_per_call : seconds_per_call;
   }
   return samples;
+}
+
+absl::Status Harness::Verify(const TimedOperation& operation) {
+  RETURN_IF_ERROR(operation.verify());
+  if (operation.error) {
+    ASSIGN_OR_RETURN(const double error, operation.error());
+    ASSIGN_OR_RETURN(const uint64_t digest, DigestOnDevice(operation.output.bytes, device_->stream()));
+    fingerprint_.emplace().set_digest(digest);
+    fingerprint_->set_error(static_cast<float>(error));
+  }
+  if (!operation.make_exact) return absl::OkStatus();
+  Output output = operation.output;
+  output.is_exact = true;
+  RETURN_IF_ERROR(operation.make_exact());
+  RETURN_IF_ERROR(Poison(output));
+  RETURN_IF_ERROR(operation.call());
+  RETURN_IF_ERROR(Drain());
+  before_verifying_(output);
+  RETURN_IF_ERROR(operation.verify()).SetPrepend() << "on inputs that need no rounding, ";
+  return absl::OkStatus();
 }
 
 absl::Status Harness::Poison(const Output& output) {

@@ -35,6 +35,7 @@ struct Output {
   std::span<std::byte> bytes;
   ElementType element = ElementType::kFp32;
   bool on_host = false;
+  bool is_exact = false;  // Its verifier must notice any bit that changes an element's value.
 };
 
 inline Output OutputOf(const Tensor& tensor) {
@@ -72,6 +73,12 @@ struct TimedOperation {
   std::function<absl::Status()> redo;
   // Compares the output with an independent reference. Never timed.
   std::function<absl::Status()> verify;
+  // For an operation whose inputs are the same every time, so that its output has a fingerprint.
+  // Called after `verify`, it gives the output's error against fp64, as a fraction of its size.
+  std::function<absl::StatusOr<double>()> error;
+  // For one whose verifier must allow for rounding: puts in new inputs whose result needs none. The
+  // operation is then called once more, and `verify` must insist on that result.
+  std::function<absl::Status()> make_exact;
 };
 
 // A load to keep up for a long time. Its calls are numbered from zero.
@@ -125,6 +132,7 @@ class Harness {
   uint64_t seed() const { return context_.seed; }
   const std::string& peer() const { return context_.peer; }
   const Iterations& iterations() const { return context_.iterations; }
+  absl::Time deadline() const { return context_.deadline; }
   bool device_is_open() const { return device_ != nullptr; }
 
   // Both are made on first use and owned by the harness.
@@ -153,6 +161,9 @@ class Harness {
   // calls can satisfy the verifier, takes the samples, and verifies.
   absl::StatusOr<Samples> Measure(const TimedOperation& operation);
 
+  // Of that operation's output, if it has one.
+  const std::optional<v1::ResultFingerprint>& fingerprint() const { return fingerprint_; }
+
   // The host's pace beside each of those samples, if they were timed with its clock.
   const std::vector<double>& host_paces() const { return host_paces_; }
 
@@ -170,6 +181,7 @@ class Harness {
 
  private:
   absl::Status Poison(const Output& output);
+  absl::Status Verify(const TimedOperation& operation);
   absl::Status Drain() const;
   absl::Status Hold();
   absl::StatusOr<uint32_t> Yield(bool to_time);
@@ -186,6 +198,7 @@ class Harness {
   int counted_megahertz_ = 0;
   std::vector<v1::Reading> timeline_;
   std::vector<double> host_paces_;
+  std::optional<v1::ResultFingerprint> fingerprint_;
   Recovery recovery_;
   std::unique_ptr<Device> device_;
   DeviceBuffer<std::byte> scratch_;

@@ -121,7 +121,7 @@ Session::Session(Harness::OutputHook tamper, size_t most_memory)
     : harness_(
           [this, tamper = std::move(tamper)](const Output& output) {
             // As soon as the timing ends, without disturbing it.
-            conditions_ = gpu_.empty() ? std::nullopt : ReadConditions(gpu_);
+            if (!conditions_ && !gpu_.empty()) conditions_ = ReadConditions(gpu_);
             if (tamper) tamper(output);
           },
           most_memory) {}
@@ -172,6 +172,7 @@ absl::Status Session::Measure(const runner::v1::Measure& request,
                               const Harness::AwaitTurn& await_turn, runner::v1::Result& result) {
   ASSIGN_OR_RETURN(const Benchmark benchmark, FindBenchmark(request.benchmark()));
   gpu_ = request.gpu();
+  conditions_.reset();
   const bool in_one_turn = await_turn && benchmark.needs_whole_gpu;
   if (in_one_turn) await_turn(/*to_time=*/true);
   RETURN_IF_ERROR(harness_.Prepare({
@@ -198,6 +199,7 @@ absl::Status Session::Measure(const runner::v1::Measure& request,
     ASSIGN_OR_RETURN(Device * device, harness_.GetDevice());
     result.set_limit(HeightOf(benchmark.ceiling, device->Facts()));
   }
+  if (const auto& fingerprint = harness_.fingerprint()) *result.mutable_fingerprint() = *fingerprint;
   if (conditions_) *result.mutable_conditions() = *conditions_;
   if (!harness_.timeline().empty()) AddTimeline(harness_.timeline(), *result.mutable_conditions());
   if (const int megahertz = harness_.counted_megahertz(); megahertz > 0)

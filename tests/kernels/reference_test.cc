@@ -11,7 +11,7 @@
 #include "kernels/libraries/cufft.h"
 #include "kernels/libraries/cutensor.h"
 #include "kernels/libraries/nvrtc.h"
-#include "kernels/portable/program.h"
+#include "kernels/compiled/program.h"
 #include "kernels/products/factor.h"
 #include "kernels/runner/loaded_libraries.h"
 #include "tests/support/programs.h"

@@ -1,8 +1,8 @@
 // Tiles of fp16 numbers on their way from global memory, through shared memory, to the tensor
 // cores.
 
-#ifndef GPUGATE_KERNELS_PORTABLE_TILES_H_
-#define GPUGATE_KERNELS_PORTABLE_TILES_H_
+#ifndef GPUGATE_KERNELS_COMPILED_TILES_H_
+#define GPUGATE_KERNELS_COMPILED_TILES_H_
 
 namespace gpugate {
 
@@ -23,6 +23,20 @@ __device__ inline unsigned Pack(float first, float second) {
   unsigned pair = 0;  // NOLINT(misc-const-correctness): asm writes it.
   asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
   return pair;
+}
+
+// Two Sums side by side lie in the lanes just as a left factor does.
+__device__ inline Fragment AsFragment(const Sums* sums) {
+  const float* first = sums[0].values;
+  const float* second = sums[1].values;
+  return {{Pack(first[0], first[1]), Pack(first[2], first[3]), Pack(second[0], second[1]),
+           Pack(second[2], second[3])}};
+}
+
+__device__ inline float PowerOfTwo(float exponent) {
+  float power = 0;  // NOLINT(misc-const-correctness): asm writes it.
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));
+  return power;
 }
 
 __device__ inline unsigned SharedMemory() {
@@ -140,4 +154,4 @@ __device__ inline void MultiplyAdd(const Fragment& left, const Fragment& right, 
 
 }  // namespace gpugate
 
-#endif  // GPUGATE_KERNELS_PORTABLE_TILES_H_
+#endif  // GPUGATE_KERNELS_COMPILED_TILES_H_

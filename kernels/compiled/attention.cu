@@ -1,5 +1,5 @@
-#include "kernels/portable/shapes.h"
-#include "kernels/portable/tiles.h"
+#include "kernels/compiled/shapes.h"
+#include "kernels/compiled/tiles.h"
 
 namespace gpugate {
 namespace {
@@ -9,12 +9,6 @@ using Rows = Tile<Shape::kWidth>;
 constexpr int kScores = Shape::kKeys / 8;
 constexpr int kOutputs = Shape::kWidth / 8;
 constexpr float kScale = 0.12751743F;  // log2(e) / sqrt(kWidth)
-
-__device__ float PowerOfTwo(float exponent) {
-  float power = 0;  // NOLINT(misc-const-correctness): asm writes it.
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));
-  return power;
-}
 
 // 16 queries. Four lanes share a row, and each lane has a part in two rows.
 struct Strip {
@@ -75,14 +69,6 @@ __device__ void Score(Rows queries, Rows keys, Sums (&scores)[2][kScores]) {
       MultiplyAdd(lower, key, &scores[1][i]);
     }
   }
-}
-
-// Two Sums side by side lie in the lanes just as a left factor does.
-__device__ Fragment AsFragment(const Sums* sums) {
-  const float* first = sums[0].values;
-  const float* second = sums[1].values;
-  return {{Pack(first[0], first[1]), Pack(first[2], first[3]), Pack(second[0], second[1]),
-           Pack(second[2], second[3])}};
 }
 
 __device__ void AddValues(const Sums (&weights)[2][kScores], Rows values, Strip (&strips)[2]) {

@@ -1,4 +1,4 @@
-# Each kernel goes into the runner as machine code, as PTX and as source.
+# Each kernel goes into the runner as machine code and as source, and the portable ones as PTX too.
 set(targets -gencode=arch=compute_80,code=compute_80)
 foreach(architecture IN LISTS CMAKE_CUDA_ARCHITECTURES)
   if(architecture MATCHES "^([0-9]+)" AND CMAKE_MATCH_1 GREATER_EQUAL 80)
@@ -13,7 +13,8 @@ if(CMAKE_COMPILE_WARNING_AS_ERROR)
   list(APPEND nvcc -Werror=all-warnings)
 endif()
 
-set(headers ${CMAKE_CURRENT_SOURCE_DIR}/shapes.h ${CMAKE_CURRENT_SOURCE_DIR}/tiles.h)
+set(headers hopper_copies.h hopper_warpgroup.h shapes.h tiles.h)
+list(TRANSFORM headers PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(files ${headers})
 foreach(kernel attention gemm scalar)
   set(source ${CMAKE_CURRENT_SOURCE_DIR}/${kernel}.cu)
@@ -23,6 +24,13 @@ foreach(kernel attention gemm scalar)
     COMMAND ${nvcc} -fatbin ${targets} ${source} -o ${out}.fatbin)
   list(APPEND files ${source} ${out}.ptx ${out}.fatbin)
 endforeach()
+foreach(kernel hopper_attention hopper_gemm)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/${kernel}.cu)
+  set(out ${CMAKE_CURRENT_BINARY_DIR}/${kernel}.fatbin)
+  add_custom_command(OUTPUT ${out} DEPENDS ${source} ${headers} VERBATIM
+    COMMAND ${nvcc} -fatbin -gencode=arch=compute_90a,code=sm_90a ${source} -o ${out})
+  list(APPEND files ${source} ${out})
+endforeach()
 
 gpugate_folder(. LINKS gpugate_kernels_libraries)
-gpugate_embed(gpugate_kernels_portable EmbeddedFile ${files})
+gpugate_embed(gpugate_kernels_compiled EmbeddedFile ${files})

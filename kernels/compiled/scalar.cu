@@ -1,4 +1,4 @@
-#include "kernels/portable/shapes.h"
+#include "kernels/compiled/shapes.h"
 
 namespace gpugate {
 

@@ -1,11 +1,12 @@
-#ifndef GPUGATE_KERNELS_PORTABLE_PROGRAM_H_
-#define GPUGATE_KERNELS_PORTABLE_PROGRAM_H_
+#ifndef GPUGATE_KERNELS_COMPILED_PROGRAM_H_
+#define GPUGATE_KERNELS_COMPILED_PROGRAM_H_
 
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
+#include <variant>
 
 #include "absl/status/statusor.h"
 #include "kernels/cuda/driver_api.h"
@@ -20,11 +21,19 @@ class Program {
  public:
   enum class Compiler { kBuild, kDriver, kNvrtc };
 
+  // Of fp16 numbers, row by row. Hopper's kernels take it as a TensorMap.
+  struct BoxedMatrix {
+    void* data = nullptr;
+    size_t rows = 0;
+    size_t columns = 0;
+    unsigned rows_in_box = 0;
+  };
+
   struct Launch {
     dim3 blocks;
     unsigned threads = 0;
     int shared_bytes = 0;
-    std::vector<void*> arguments;  // Pointers to device memory.
+    std::vector<std::variant<void*, BoxedMatrix>> arguments;  // In device memory.
   };
 
   // What would be loaded for the kernel `name`. No cache has seen one with this `nonce`.
@@ -36,6 +45,8 @@ class Program {
   absl::Status Enqueue(const Launch& launch, cudaStream_t stream) const;
 
  private:
+  absl::Status Encode(const BoxedMatrix& matrix, CUtensorMap& map) const;
+
   const ContextApi* api_ = nullptr;
   std::shared_ptr<CUmod_st> module_;
   CUfunction function_ = nullptr;
@@ -43,4 +54,4 @@ class Program {
 
 }  // namespace gpugate
 
-#endif  // GPUGATE_KERNELS_PORTABLE_PROGRAM_H_
+#endif  // GPUGATE_KERNELS_COMPILED_PROGRAM_H_

@@ -1,8 +1,9 @@
-// The files of this folder are compiled three ways: with gpugate, by the driver from PTX, and by
-// the stack's NVRTC. So they are C++17, include only each other, and use nothing newer than sm_80.
+// The kernels of this folder are compiled with gpugate, and again by the stack's compilers. So they
+// are C++17, and include only each other. Those named after Hopper need sm_90a. The others are
+// portable, and use nothing newer than sm_80.
 
-#ifndef GPUGATE_KERNELS_PORTABLE_SHAPES_H_
-#define GPUGATE_KERNELS_PORTABLE_SHAPES_H_
+#ifndef GPUGATE_KERNELS_COMPILED_SHAPES_H_
+#define GPUGATE_KERNELS_COMPILED_SHAPES_H_
 
 namespace gpugate {
 
@@ -20,13 +21,26 @@ struct GemmShape {
 
 // A block of attention takes its queries, 32 to a warp, through every key.
 struct AttentionShape {
-  static constexpr int kHeads = 32;
+  static constexpr int kHeads = 8;
   static constexpr int kLength = 16384;
   static constexpr int kWidth = 128;
   static constexpr int kQueries = 128;
   static constexpr int kKeys = 64;  // At a time.
   static constexpr int kThreads = kQueries;
   static constexpr int kSharedBytes = (kQueries + (2 * kKeys)) * kWidth * 2;
+};
+
+// In both of Hopper's kernels, one warpgroup of a block loads and two multiply, 64 rows each. Two
+// blocks form a cluster, and each loads half of what both need.
+struct HopperShape {
+  static constexpr int kThreads = 3 * 128;
+  static constexpr int kBlocksInCluster = 2;
+  static constexpr int kRows = 128;
+  static constexpr int kSharedBytes = 227 * 1024;  // All that there is.
+  // What the tensor memory accelerator copies at once.
+  static constexpr int kBoxColumns = 64;
+  static constexpr int kLoadedRows = 128;
+  static constexpr int kStoredRows = 16;
 };
 
 // A thread of the scalar kernel takes each of its bytes through x = x * kFactor + byte, in fp64.
@@ -40,4 +54,4 @@ struct ScalarShape {
 
 }  // namespace gpugate
 
-#endif  // GPUGATE_KERNELS_PORTABLE_SHAPES_H_
+#endif  // GPUGATE_KERNELS_COMPILED_SHAPES_H_

@@ -1,5 +1,5 @@
-#include "kernels/portable/shapes.h"
-#include "kernels/portable/tiles.h"
+#include "kernels/compiled/shapes.h"
+#include "kernels/compiled/tiles.h"
 
 namespace gpugate {
 namespace {
