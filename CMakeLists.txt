@@ -32,6 +32,8 @@ find_package(pugixml CONFIG REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc)
 find_package(re2 CONFIG REQUIRED)
 find_package(SQLite3 REQUIRED)
+find_package(PostgreSQL 14 REQUIRED)
+find_package(zstd CONFIG REQUIRED)
 find_package(Boost 1.88 CONFIG REQUIRED COMPONENTS json)
 find_package(CUDAToolkit REQUIRED)
 # Only the header: the package's own target turns on zstd, and a resolver that needs libanl.

@@ -222,7 +222,7 @@ void JudgeStack(const std::string& stack, const Sides& sides, const Policy& poli
         continue;
       }
       v1::Answer& answer = *verdict.add_answers() = Compare(
-          before, after, Allowed(policy, name, results.model, /*is_output=*/true).value_or(0));
+          before, after, AllowedError(policy, name, results.model));
       answer.set_benchmark(name);
       *answer.mutable_subject() = subject;
       if (answer.finding() == v1::Answer::FINDING_DIFFERENT)
@@ -245,6 +245,10 @@ void JudgeAnswers(const Evidence& evidence, const Policy& policy, v1::Verdict& v
       "changed_output",
       "Not identical, but no further off than the baseline's own trials or the policy allow: " +
           FormatSome(changed) + ".");
+}
+
+double AllowedError(const Policy& policy, const std::string& benchmark, const std::string& model) {
+  return Allowed(policy, benchmark, model, /*is_output=*/true).value_or(0);
 }
 
 std::optional<double> AllowedDifference(const Policy& policy, const std::string& benchmark,

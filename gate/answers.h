@@ -16,6 +16,9 @@ namespace gpugate {
 // fails the gate.
 void JudgeAnswers(const Evidence& evidence, const Policy& policy, v1::Verdict& verdict);
 
+// The error that the policy allows an output, as a fraction of its size. Zero if it does not say.
+double AllowedError(const Policy& policy, const std::string& benchmark, const std::string& model);
+
 // How far the policy lets a metric such as a loss move, if it says.
 std::optional<double> AllowedDifference(const Policy& policy, const std::string& benchmark,
                                         const std::string& model);

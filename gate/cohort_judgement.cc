@@ -164,7 +164,7 @@ CohortJudgement::CohortJudgement(const Cohort& cohort, const Evidence& evidence,
   members_.reserve(cohort.pairs.size());
   for (const Pair& pair : cohort.pairs) {
     const auto baseline =
-        cohort.peers ? std::span<const Observation>() : pair.baseline->observations;
+        cohort.peers ? std::span<const Observation>() : std::span<const Observation>(pair.baseline->observations);
     std::vector<Observation> trials = WithoutDrift(pair.candidate->observations, drift_.shift);
     EstimateMember(members_.emplace_back(
         Member{.pair = pair,
@@ -201,7 +201,7 @@ void CohortJudgement::EstimateMember(Member& member) const {
 }
 
 void CohortJudgement::EstimateSequentially(Member& member) const {
-  const std::vector<Observation>& baseline = member.pair.baseline->observations;
+  const std::span<const Observation> baseline = member.pair.baseline->observations;
   const bool by_difference = IsJudgedByDifference(cohort_->benchmark);
   // A count or a loss is often the same to the last digit.
   const double least_spread = by_difference ? 1e-9 * scale_ : least_spread_;
@@ -244,8 +244,8 @@ void CohortJudgement::LearnFromMembers(Multiplicity multiplicity) {
     const double limit = member.pair.waiver != nullptr
                              ? std::max(limit_, CeilingOf(*member.pair.waiver) / 2)
                              : limit_;
-    const std::vector<Observation>& usual =
-        cohort_->peers ? member.runs.agreed : member.pair.baseline->observations;
+    std::span<const Observation> usual = member.runs.agreed;
+    if (!cohort_->peers) usual = member.pair.baseline->observations;
     member.stray_threshold =
         StrayThreshold(EstimateCost(usual, least_spread_), usual.size(), limit);
     if (cohort_->sequential) {
@@ -280,7 +280,7 @@ void CohortJudgement::Recheck(size_t look, Multiplicity multiplicity) {
   for (Member& member : members_) {
     const Series* fresh = looks[look].Find(*member.pair.place, cohort_->benchmark.name());
     if (fresh == nullptr || fresh->observations.size() < kFewestTrials ||
-        !SameRevision(fresh->benchmark, cohort_->benchmark) ||
+        !SameRevision(*fresh->benchmark, cohort_->benchmark) ||
         member.assessment == v1::ASSESSMENT_REGRESSED) {
       continue;
     }
@@ -545,7 +545,7 @@ v1::Comparison CohortJudgement::Describe(const Members& members, const Estimate&
         cohort_->sides->first_baseline.Find(*pair.place, cohort_->benchmark.name());
     if (original != nullptr && original->pace.known() == pair.candidate->pace.known() &&
         !IsJudgedByDifference(cohort_->benchmark) && !original->observations.empty() &&
-        SameRevision(original->benchmark, cohort_->benchmark))
+        SameRevision(*original->benchmark, cohort_->benchmark))
       total_shifts.push_back(TrimmedMean(member->runs.agreed) -
                              TrimmedMean(original->observations));
   }

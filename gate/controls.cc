@@ -32,7 +32,7 @@ bool KeptItsStack(const Side& before, const Side& after, const std::string& node
 
 bool IsUsable(const Series* series, const v1::Benchmark& benchmark) {
   return series != nullptr && series->failures == 0 &&
-         series->observations.size() >= kFewestTrials && SameRevision(series->benchmark, benchmark);
+         series->observations.size() >= kFewestTrials && SameRevision(*series->benchmark, benchmark);
 }
 
 double LeastSpreadOf(const v1::Benchmark& benchmark) {
@@ -162,9 +162,10 @@ const Side* ControlsBeside(const Cohort& cohort, int run) {
   return later == rechecks.begin() ? nullptr : &std::prev(later)->second;
 }
 
-std::vector<Observation> WithoutDrift(std::vector<Observation> trials, const Estimate& drift) {
-  for (Observation& trial : trials) trial.cost -= drift.value;
-  return trials;
+std::vector<Observation> WithoutDrift(std::span<const Observation> trials, const Estimate& drift) {
+  std::vector<Observation> steady(trials.begin(), trials.end());
+  for (Observation& trial : steady) trial.cost -= drift.value;
+  return steady;
 }
 
 std::optional<Estimate> ShiftAgainstControls(const Cohort& cohort,

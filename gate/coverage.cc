@@ -17,7 +17,7 @@ int VisibleGpus(const Side::NodeState& node) {
   return static_cast<int>(std::ranges::count(node.gpus, false, &v1::Gpu::hidden));
 }
 
-const std::string& NameOf(const Series* series) { return series->benchmark.name(); }
+const std::string& NameOf(const Series* series) { return series->benchmark->name(); }
 
 // Ticks off one stack's baseline against its candidate.
 class CoverageCheck {
@@ -49,7 +49,7 @@ class CoverageCheck {
  private:
   void NoteUnmeasured(const Place& place, const std::string& model, const Series& before) {
     if (before.observations.empty()) return;
-    const std::string& name = before.benchmark.name();
+    const std::string& name = before.benchmark->name();
     const v1::Subject subject = SubjectOf(stack_, model, place);
     const std::vector<std::string>& only = evidence_.only_benchmarks;
     const bool asked_for = only.empty() || MatchesAnyBenchmark(only, WithoutSmallerSize(name));
@@ -65,8 +65,7 @@ class CoverageCheck {
   void CheckBenchmarks(const Place& place, const Side::PlaceResults& results) {
     std::vector<const Series*> owed;  // By name.
     if (const Side::PlaceResults* own = index_.Own(place)) {
-      if (std::ranges::equal(std::views::keys(own->series), std::views::keys(results.series)))
-        return;
+      if (own->series.HasNamesOf(results.series)) return;
       for (const auto& [name, before] : own->series) owed.push_back(&before);
     } else if (!place.gpus.empty()) {
       owed = index_.CommonTo(results.model);
@@ -78,13 +77,13 @@ class CoverageCheck {
         resized.emplace(WithoutSmallerSize(name), name);
     }
     for (const Series* before : owed) {
-      const std::string& name = before->benchmark.name();
+      const std::string& name = before->benchmark->name();
       const auto other = resized.empty() ? resized.end() : resized.find(WithoutSmallerSize(name));
       if (other != resized.end() && !before->observations.empty()) {
         *verdict_.add_missing_evidence() =
             MakeRemark("size_changed", SubjectOf(stack_, results.model, place), name,
                        "the candidate ran it at another size, as it does when memory is short");
-      } else if (!results.series.contains(name)) {
+      } else if (results.Find(name) == nullptr) {
         NoteUnmeasured(place, results.model, *before);
       }
     }
@@ -93,17 +92,17 @@ class CoverageCheck {
   void CheckSkips(const Place& place, const Side::PlaceResults& results) {
     const Side::PlaceResults* own = index_.Own(place);
     for (const auto& [name, series] : results.series) {
-      if (series.status != v1::STATUS_SKIPPED) continue;
-      const bool worked_before = own != nullptr && own->series.contains(name)
-                                     ? !own->series.at(name).observations.empty()
-                                     : !index_.Peers(results.model, series.benchmark).empty();
+      if (series.extras->status != v1::STATUS_SKIPPED) continue;
+      const Series* before = own != nullptr ? own->Find(name) : nullptr;
+      const bool worked_before = before != nullptr ? !before->observations.empty()
+                                     : !index_.Peers(results.model, *series.benchmark).empty();
       const v1::Subject subject = SubjectOf(stack_, results.model, place);
       if (worked_before) {
         *verdict_.add_failures() =
             MakeRemark("lost_benchmark", subject, name,
-                       "it worked in the baseline and is now skipped: " + series.message);
+                       "it worked in the baseline and is now skipped: " + series.extras->message);
       } else {
-        *verdict_.add_not_covered() = MakeRemark("skipped", subject, name, series.message);
+        *verdict_.add_not_covered() = MakeRemark("skipped", subject, name, series.extras->message);
       }
     }
   }

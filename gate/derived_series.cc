@@ -10,8 +10,8 @@ namespace {
 
 const PairHalf* PartnerOf(const PairHalf& half, const Series* series) {
   if (series == nullptr) return nullptr;
-  const auto partner = std::ranges::find(series->halves, half.pair, &PairHalf::pair);
-  return partner == series->halves.end() ? nullptr : &*partner;
+  const auto partner = std::ranges::find(series->extras->halves, half.pair, &PairHalf::pair);
+  return partner == series->extras->halves.end() ? nullptr : &*partner;
 }
 
 // Samples that were taken in turns met the same host, however that changed during the trial.
@@ -31,7 +31,7 @@ std::vector<const Series*> LooksAt(const Pair& pair, const Cohort& cohort) {
   std::vector<const Series*> looks = {pair.candidate};
   for (const Side& look : cohort.sides->rechecks) {
     const Series* fresh = look.Find(*pair.place, cohort.benchmark.name());
-    if (fresh != nullptr && SameRevision(fresh->benchmark, cohort.benchmark))
+    if (fresh != nullptr && SameRevision(*fresh->benchmark, cohort.benchmark))
       looks.push_back(fresh);
   }
   return looks;
@@ -53,7 +53,7 @@ double LineUpPairs(Pair& pair, Cohort& cohort) {
   Series& after = Derive({.benchmark = pair.candidate->benchmark}, cohort);
   double tolerance = 0;
   for (const Series* look : LooksAt(pair, cohort)) {
-    for (const PairHalf& half : look->halves) {
+    for (const PairHalf& half : look->extras->halves) {
       const PairHalf* partner =
           PartnerOf(half, look == pair.candidate ? pair.baseline : later_partners);
       if (partner == nullptr) continue;
@@ -82,8 +82,8 @@ void AssumeOnePace(Pair& pair, Cohort& cohort) {
 }  // namespace
 
 bool WereMadeTogether(const Series& baseline, const Series& candidate) {
-  return candidate.halves.size() == candidate.observations.size() &&
-         std::ranges::count_if(candidate.halves, [&](const PairHalf& half) {
+  return candidate.extras->halves.size() == candidate.observations.size() &&
+         std::ranges::count_if(candidate.extras->halves, [&](const PairHalf& half) {
            return PartnerOf(half, &baseline) != nullptr;
          }) >= kFewestTrials;
 }

@@ -86,7 +86,7 @@ void CompareHosts(const std::string& node, const Sides& sides, Changes& changes)
   const double old = TrimmedMean(before->observations);
   const double now = TrimmedMean(after->observations);
   const auto shown = [&](double cost) {
-    return FormatValue(ValueOf(cost, after->benchmark), after->benchmark.unit());
+    return FormatValue(ValueOf(cost, *after->benchmark), after->benchmark->unit());
   };
   if (now - old > std::log1p(kBusierHost))
     changes.Add(absl::StrCat("a busier host (", kHostGauge, ")"), shown(old), shown(now), node);
@@ -112,8 +112,8 @@ void CompareConditions(const v1::Comparison& slower, const Sides& sides, Changes
                   place.node);
     }
   }
-  const std::set<std::string>& known = before->conditions.throttle_reasons;
-  const std::set<std::string>& seen = after->conditions.throttle_reasons;
+  const std::set<std::string>& known = before->extras->throttle_reasons;
+  const std::set<std::string>& seen = after->extras->throttle_reasons;
   const bool driver_was_read = before->conditions.sm_clock.megahertz() > 0 || !known.empty();
   if (!driver_was_read || std::ranges::includes(known, seen)) return;
   changes.Add("throttling" + during, absl::StrJoin(known, ", "), absl::StrJoin(seen, ", "),
@@ -186,18 +186,18 @@ void ListFaceValues(const Evidence& evidence, const Policy& policy, v1::Verdict&
     const Place place = {subject.node(), {subject.gpus().begin(), subject.gpus().end()}};
     const Series* before = sides.baseline.Find(place, gap.benchmark());
     if (before == nullptr || before->observations.empty() ||
-        IsJudgedByDifference(before->benchmark))
+        IsJudgedByDifference(*before->benchmark))
       continue;
     const Series& after = *sides.candidate.Find(place, gap.benchmark());
     const double old = TrimmedMean(before->observations) + before->pace.cost();
     const double now = TrimmedMean(after.observations) + after.pace.cost();
     v1::Comparison one;
-    *one.mutable_benchmark() = before->benchmark;
+    *one.mutable_benchmark() = *before->benchmark;
     one.mutable_benchmark()->set_tolerance(
-        ToleranceFor(policy, before->benchmark, subject.model()));
+        ToleranceFor(policy, *before->benchmark, subject.model()));
     *one.mutable_subject() = subject;
-    one.set_baseline(ValueOf(old, before->benchmark));
-    one.set_candidate(ValueOf(now, before->benchmark));
+    one.set_baseline(ValueOf(old, *before->benchmark));
+    one.set_candidate(ValueOf(now, *before->benchmark));
     one.set_slowdown(std::expm1(now - old));
     v1::Comparison& kept = worst.try_emplace(gap.benchmark(), one).first->second;
     if (excess(one) > excess(kept)) kept = one;

@@ -37,10 +37,10 @@ void NoteFailedResults(const std::string& stack, const Side& side, std::string_v
       const std::string count =
           absl::StrFormat("%d of %d trials", series.failures, series.attempts);
       v1::Remark& failure = *verdict.add_failures() =
-          MakeRemark(FailureKind(series.status), SubjectOf(stack, results.model, place), name,
-                     absl::StrFormat("%s (%s)", series.message.empty() ? "failed" : series.message,
+          MakeRemark(FailureKind(series.extras->status), SubjectOf(stack, results.model, place), name,
+                     absl::StrFormat("%s (%s)", series.extras->message.empty() ? "failed" : series.extras->message,
                                      when.empty() ? count : when));
-      failure.mutable_runs()->Assign(series.failed_runs.begin(), series.failed_runs.end());
+      failure.mutable_runs()->Assign(series.extras->failed_runs.begin(), series.extras->failed_runs.end());
     }
   }
 }
@@ -74,7 +74,7 @@ void NoteLostLinks(const std::string& stack, const std::string& node, const Node
         SubjectOf(stack, gpu->model(), {.node = node, .gpus = {gpu->uuid()}});
     if (gpu->has_nvlinks()) {
       *verdict.add_failures() =
-          MakeRemark("lost_link", subject, "",
+          MakeRemark("lost_link", subject, "health/nvlink",
                      absl::StrCat(gpu->nvlinks(), " of its NVLinks are up, and ", old.nvlinks(),
                                   " were in the baseline"));
     } else if (!gpu->pci_bus_id().empty()) {  // A file of results may say nothing of its GPUs.

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
 #include <map>
 #include <set>
 #include <vector>
+#include <memory>
+#include <utility>
 
 #include "common/model/results.h"
 #include "gate/answers.h"
@@ -20,32 +21,62 @@
 #include "gate/pairing.h"
 #include "gate/stack_changes.h"
 #include "gate/waivers.h"
+#include "common/base/parallel.h"
+#include "gate/error_rates.h"
+#include "gate/fingerprints.h"
 
 namespace gpugate {
 namespace {
 
-std::deque<CohortJudgement> JudgeCohorts(const std::vector<Cohort>& cohorts,
-                                         const Evidence& evidence) {
+bool IsMeasuredAgain(const Cohort& cohort) {
+  return std::ranges::any_of(cohort.sides->rechecks, [&](const Side& look) {
+    return std::ranges::any_of(look.places(), [&](const auto& place) {
+      return place.second.Find(cohort.benchmark.name()) != nullptr;
+    });
+  });
+}
+
+void JudgeCohorts(const std::vector<Cohort>& cohorts, const Evidence& evidence, v1::Verdict& verdict) {
+  constexpr size_t kPairsForAThread = 20'000;
   Multiplicity first_look = {.cohorts = cohorts.size()};
   size_t looks = 0;
   for (const Cohort& cohort : cohorts) {
     first_look.pairs += cohort.pairs.size();
     looks = std::max(looks, cohort.sides->rechecks.size());
   }
-  std::deque<CohortJudgement> judgements;
-  for (const Cohort& cohort : cohorts) judgements.emplace_back(cohort, evidence, first_look);
+  // A fleet's judgements would not fit in memory together, so only those that may change are kept.
+  std::vector<std::unique_ptr<CohortJudgement>> open(cohorts.size());
+  std::vector<size_t> suspects(cohorts.size());
+  std::vector<v1::Verdict> reports(cohorts.size());
+  ParallelFor(cohorts.size(), 1 + (first_look.pairs / kPairsForAThread), [&](size_t i) {
+    auto judgement = std::make_unique<CohortJudgement>(cohorts[i], evidence, first_look);
+    suspects[i] = judgement->suspects();
+    if (IsMeasuredAgain(cohorts[i])) {
+      open[i] = std::move(judgement);
+    } else {
+      judgement->ReportTo(reports[i]);
+    }
+  });
 
   for (size_t look = 0; look < looks; ++look) {
     // Fresh trials played no part in choosing the suspects, so only the suspects count.
     Multiplicity again;
-    for (const CohortJudgement& judgement : judgements) {
-      again.pairs += judgement.suspects() * kMostRechecks;
-      again.cohorts += judgement.suspects() > 0 ? kMostRechecks : 0;
+    for (const size_t count : suspects) {
+      again.pairs += count * kMostRechecks;
+      again.cohorts += count > 0 ? kMostRechecks : 0;
     }
-    if (again.pairs == 0) break;
-    for (CohortJudgement& judgement : judgements) judgement.Recheck(look, again);
+    for (size_t i = 0; again.pairs > 0 && i < open.size(); ++i) {
+      if (open[i] == nullptr) continue;
+      open[i]->Recheck(look, again);
+      suspects[i] = open[i]->suspects();
+    }
   }
-  return judgements;
+  for (size_t i = 0; i < reports.size(); ++i) {
+    if (open[i] != nullptr) open[i]->ReportTo(reports[i]);
+    for (v1::Comparison& comparison : *reports[i].mutable_comparisons()) *verdict.add_comparisons() = std::move(comparison);
+    reports[i].clear_comparisons();
+    verdict.MergeFrom(std::exchange(reports[i], {}));
+  }
 }
 
 void DemandEvidence(const Evidence& evidence, const Policy& policy, v1::Verdict& verdict) {
@@ -113,6 +144,8 @@ v1::Verdict Judge(const Evidence& evidence, const Policy& policy) {
   CheckNodeStatus(evidence, policy.now, verdict);
   CheckDrivers(evidence, verdict);
   JudgeAnswers(evidence, policy, verdict);
+  JudgeFingerprints(evidence, policy, verdict);
+  CompareErrorRates(evidence, verdict);
 
   std::vector<Cohort> cohorts = FormCohorts(evidence, verdict);
   for (Cohort& cohort : cohorts) {
@@ -126,10 +159,9 @@ v1::Verdict Judge(const Evidence& evidence, const Policy& policy) {
       cohort.allowed_difference = AllowedDifference(policy, cohort.benchmark.name(), cohort.model);
     AttachWaivers(policy, cohort);
   }
-  for (const CohortJudgement& judgement : JudgeCohorts(cohorts, evidence))
-    judgement.ReportTo(verdict);
-  std::stable_sort(verdict.mutable_comparisons()->begin(), verdict.mutable_comparisons()->end(),
-                   IsWorse);
+  JudgeCohorts(cohorts, evidence, verdict);
+  std::stable_sort(verdict.mutable_comparisons()->pointer_begin(), verdict.mutable_comparisons()->pointer_end(),
+                   [](const v1::Comparison* a, const v1::Comparison* b) { return IsWorse(*a, *b); });
 
   CountExtent(evidence, cohorts, verdict);
   DemandEvidence(evidence, policy, verdict);

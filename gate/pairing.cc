@@ -20,7 +20,7 @@ constexpr double kUsualHostSpread = 0.10;
 bool HasEnoughTrials(const Series& series) { return series.observations.size() >= kFewestTrials; }
 
 Population PopulationOf(const std::vector<const Series*>& peers) {
-  const bool host_bound = peers.front()->benchmark.bound() == v1::BOUND_HOST;
+  const bool host_bound = peers.front()->benchmark->bound() == v1::BOUND_HOST;
   std::vector<Estimate> costs;
   costs.reserve(peers.size());
   for (const Series* peer : peers)
@@ -72,10 +72,10 @@ class CohortBuilder {
   // Returns whether the series joined a cohort or stands in the way of a pass.
   bool MatchSeries(Pair pair, const v1::Subject& subject, const std::string& model) {
     const Series& candidate = *pair.candidate;
-    const std::string& name = candidate.benchmark.name();
+    const std::string& name = candidate.benchmark->name();
     if (pair.baseline != nullptr && pair.baseline->observations.empty()) pair.baseline = nullptr;
-    if (pair.baseline != nullptr && !SameRevision(pair.baseline->benchmark, candidate.benchmark)) {
-      const bool raised = candidate.benchmark.revision() > pair.baseline->benchmark.revision();
+    if (pair.baseline != nullptr && !SameRevision(*pair.baseline->benchmark, *candidate.benchmark)) {
+      const bool raised = candidate.benchmark->revision() > pair.baseline->benchmark->revision();
       *(raised ? verdict_.add_not_covered() : verdict_.add_missing_evidence()) =
           MakeRemark("revision_changed", subject, name,
                      raised ? "the benchmark itself has changed"
@@ -105,7 +105,7 @@ class CohortBuilder {
 
   // Null if there is nothing to compare with.
   Cohort* CohortFor(const Pair& pair, const std::string& model) {
-    const v1::Benchmark& benchmark = pair.candidate->benchmark;
+    const v1::Benchmark& benchmark = *pair.candidate->benchmark;
     const bool against_model = pair.baseline == nullptr;
     const bool paired = !against_model && WereMadeTogether(*pair.baseline, *pair.candidate);
     const Key key = {model, benchmark.name(), benchmark.revision(), against_model, paired};
@@ -122,10 +122,10 @@ class CohortBuilder {
         return peer->pace.known() != pair.candidate->pace.known();
       });
       if (peers.empty()) return nullptr;
-      cohort.benchmark = peers.front()->benchmark;
+      cohort.benchmark = *peers.front()->benchmark;
       cohort.peers = PopulationOf(peers);
     } else {
-      cohort.benchmark = pair.baseline->benchmark;
+      cohort.benchmark = *pair.baseline->benchmark;
     }
     return &cohorts_.emplace(key, std::move(cohort)).first->second;
   }
@@ -188,7 +188,7 @@ std::vector<const Series*> BaselineIndex::Peers(const std::string& model,
   if (found == known.series.end()) return {};
   std::vector<const Series*> peers = found->second;
   std::erase_if(peers,
-                [&](const Series* peer) { return !SameRevision(peer->benchmark, benchmark); });
+                [&](const Series* peer) { return !SameRevision(*peer->benchmark, benchmark); });
   return peers;
 }
 

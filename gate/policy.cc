@@ -53,7 +53,7 @@ bool IsMeantForOthers(const Evidence& evidence, const v1::Target& target) {
   const auto any = [&](const v1::Target& wanted, const auto& holds) {
     return VisitMatches(evidence, wanted,
                         [&](const auto&, const auto&, const auto&, const Series& series) {
-                          return holds(series.benchmark.name());
+                          return holds(series.benchmark->name());
                         });
   };
   v1::Target its_model;
@@ -68,7 +68,7 @@ void ApplyFloor(const Evidence& evidence, const Policy& policy, const v1::Floor&
                 v1::Verdict& verdict) {
   const auto check = [&](const std::string& stack, const Place& place, const std::string& model,
                          const Series& series) {
-    const v1::Benchmark& benchmark = series.benchmark;
+    const v1::Benchmark& benchmark = *series.benchmark;
     if (benchmark.unit() != floor.unit() || series.observations.empty() ||
         IsJudgedByDifference(benchmark) ||
         floor.at_most() != (benchmark.better() == v1::BETTER_LOWER))

@@ -14,6 +14,7 @@
 #include "gate/outliers.h"
 #include "gate/peer_norm.h"
 #include "gate/remarks.h"
+#include "gate/fingerprints.h"
 
 namespace gpugate {
 namespace {
@@ -39,7 +40,7 @@ void NoteThrottling(const Evidence& trials, v1::Verdict& verdict) {
   for (const auto& [stack, sides] : trials.stacks) {
     for (const auto& [place, results] : sides.candidate.places()) {
       for (const auto& [name, series] : results.series) {
-        std::set<std::string> reasons = series.conditions.throttle_reasons;
+        std::set<std::string> reasons = series.extras->throttle_reasons;
         reasons.erase("power cap");
         if (reasons.empty()) continue;
         *verdict.add_failures() =
@@ -176,6 +177,7 @@ v1::Verdict JudgeQualification(const QualificationEvidence& evidence) {
   DemandFinished(evidence.suite_run, nodes, verdict);
   DemandFinished(evidence.soak_run, nodes, verdict);
   NoteFaults(evidence.trials, verdict);
+  JudgeFingerprints(evidence.trials, {}, verdict);
   NoteThrottling(evidence.trials, verdict);
   NoteLinks(evidence.links_run, nodes, verdict);
 

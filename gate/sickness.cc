@@ -48,13 +48,13 @@ std::map<std::string, std::string> FindSickGpus(const Side& accepted, const Side
   for (const auto& [place, results] : now.places()) {
     for (const auto& [name, series] : results.series) {
       const Series* before = accepted.Find(place, name);
-      if (series.benchmark.bound() == v1::BOUND_HOST || IsJudgedByDifference(series.benchmark) ||
+      if (series.benchmark->bound() == v1::BOUND_HOST || IsJudgedByDifference(*series.benchmark) ||
           !CanBeCompared(&series) || !CanBeCompared(before) ||
-          !SameRevision(before->benchmark, series.benchmark)) {
+          !SameRevision(*before->benchmark, *series.benchmark)) {
         continue;
       }
       const double limit = std::log1p(
-          std::max(kLeastSickness, 2 * ToleranceFor(policy, before->benchmark, results.model)));
+          std::max(kLeastSickness, 2 * ToleranceFor(policy, *before->benchmark, results.model)));
       const Estimate shift =
           EstimateShift(before->observations, series.observations, kLeastGpuSpread);
       if (shift.value <= std::max(limit, worst[place.node]) || shift.Low(kRisk) <= limit) continue;

@@ -1,9 +1,7 @@
 #ifndef GPUGATE_GATE_SIDE_H_
 #define GPUGATE_GATE_SIDE_H_
 
-#include <cmath>
 #include <compare>
-#include <cstdint>
 #include <map>
 #include <memory>
 #include <set>
@@ -11,7 +9,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
-#include "gate/statistics.h"
+#include "gate/series.h"
 #include "gpugate/v1/trial.pb.h"
 
 namespace gpugate {
@@ -24,82 +22,17 @@ struct Place {
   auto operator<=>(const Place&) const = default;
 };
 
-// The mean of a clock's readings. Zero stands for no reading.
-class MeanClock {
- public:
-  void Add(int megahertz) {
-    if (megahertz <= 0) return;
-    sum_ += megahertz;
-    ++readings_;
-  }
-  double megahertz() const { return readings_ > 0 ? sum_ / readings_ : 0; }
-
- private:
-  double sum_ = 0;
-  int readings_ = 0;
-};
-
-// The state of the GPU over a series.
-struct ConditionsSeen {
-  MeanClock sm_clock;
-  MeanClock counted_sm_clock;
-  MeanClock memory_clock;
-  int pcie_width = 0;  // The widest, since an idle link may narrow.
-  std::set<std::string> throttle_reasons;
-  std::set<std::string> transports;
-};
-
-// One trial's half of a pair.
-struct PairHalf {
-  uint64_t pair = 0;
-  int run = 0;
-  double tolerance = 0;       // Zero unless its samples were taken in turns with the other half's.
-  std::vector<double> costs;  // Of each sample.
-};
-
-// How fast the host was over a series.
-class HostPace {
- public:
-  void Add(double seconds, double cost_taken_out);
-
-  bool known() const { return trials_ > 0; }
-  double seconds() const { return known() ? std::exp(log_sum_ / trials_) : 0; }
-  // What to add to the series' mean cost to get the one that was measured.
-  double cost() const { return known() ? cost_sum_ / trials_ : 0; }
-
- private:
-  float log_sum_ = 0;
-  float cost_sum_ = 0;
-  int trials_ = 0;
-};
-
-// Every attempt at one benchmark in one place.
-struct Series {
-  v1::Benchmark benchmark;
-  // Their costs are those of a host at one standard pace, where the pace was measured.
-  std::vector<Observation> observations;
-  HostPace pace;
-  std::vector<PairHalf> halves;
-  ConditionsSeen conditions;
-  int attempts = 0;
-  int failures = 0;
-  std::vector<int> failed_runs;
-  // Of the first failure; failing that, of a skip.
-  v1::Status status = v1::STATUS_OK;
-  std::string message;
-};
-
 // The trials on one side of a comparison, boiled down to what the gate reads.
 class Side {
  public:
   struct PlaceResults {
     std::string model;
-    std::map<std::string, Series> series;  // By benchmark.
+    SeriesByName series;
     // Of each trial, by benchmark. Equal ones are shared.
     std::map<std::string, std::vector<std::shared_ptr<const v1::Output>>> outputs;
     std::vector<v1::Rank> ranks;  // Of a collective over several GPUs, in its latest trial.
 
-    const Series* Find(const std::string& benchmark) const;
+    const Series* Find(const std::string& benchmark) const { return series.Find(benchmark); }
   };
 
   // As its latest trial found it.
@@ -110,7 +43,8 @@ class Side {
     absl::Time time;
     // For each run, the GPUs of the trial that had the fewest.
     std::map<int, std::vector<v1::Gpu>> fewest_gpus;
-    // These two are over all of its trials.
+    // These three are over all of its trials.
+    std::vector<std::pair<v1::CorrectedErrors, double>> corrected_errors;  // With their rates.
     std::set<std::string> notes;
     google::protobuf::Map<std::string, std::string> workload_libraries;
 
@@ -120,6 +54,8 @@ class Side {
   // Add a node's trials oldest first, and from one stack only. Their measurements must be
   // well formed. A new revision of a benchmark displaces the earlier ones, but not their failures.
   void Add(const v1::Trial& trial);
+  // The same, for a trial that is not half of a pair.
+  void Add(const TrialSummary& summary);
   void Forget(const std::string& node);
   // GPUs that the node lacked in `run` are no longer held against it once they are back.
   void ExcuseAbsences(const std::string& node, int run) { nodes_[node].fewest_gpus.erase(run); }
@@ -131,20 +67,19 @@ class Side {
   const Series* Find(const Place& place, const std::string& benchmark) const;
 
  private:
+  void AddNodeState(const v1::Trial& trial);
   void AddOutput(const v1::Output& output, const std::string& node);
+  const v1::Benchmark* Keep(const v1::Benchmark& benchmark);
+  void ShareExtras(Series& series);
   PlaceResults& PlaceOf(const v1::Measurement& measurement, const v1::Trial& trial);
 
   std::map<Place, PlaceResults> places_;
   std::map<std::string, NodeState> nodes_;
+  // What the series' benchmarks belong to, and the latest of each name among the side's own.
+  std::set<std::shared_ptr<const void>> owners_;
+  std::map<std::string, const v1::Benchmark*> benchmarks_;
+  CopyOnWrite<SeriesExtras> last_extras_;
 };
-
-// Whether results of the two may be compared.
-bool SameRevision(const v1::Benchmark& a, const v1::Benchmark& b);
-
-// Between a value in the benchmark's unit and its cost. One that is judged by difference is its own
-// cost.
-double CostOf(double value, const v1::Benchmark& benchmark);
-double ValueOf(double cost, const v1::Benchmark& benchmark);
 
 }  // namespace gpugate
 

@@ -52,15 +52,15 @@ std::set<std::string> ExercisedComponents(const Evidence& evidence) {
     for (const auto& [node, state] : sides.candidate.nodes()) AddThoseOfWorkloads(state, exercised);
     for (const auto& [place, results] : sides.candidate.places()) {
       for (const auto& [name, after] : results.series) {
-        const std::string& component = after.benchmark.component();
+        const std::string& component = after.benchmark->component();
         if (exercised.contains(component) && exercised.contains("driver") &&
             !name.starts_with("jit/"))
           continue;
         const Series* before = sides.baseline.Find(place, name);
         if (after.observations.empty() || before == nullptr || before->observations.empty() ||
-            !SameRevision(before->benchmark, after.benchmark))
+            !SameRevision(*before->benchmark, *after.benchmark))
           continue;
-        AddThoseOf(after.benchmark, place, exercised);
+        AddThoseOf(*after.benchmark, place, exercised);
       }
     }
   }

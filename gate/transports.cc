@@ -102,10 +102,10 @@ void NoteSlowerTransports(const std::string& stack, const Sides& sides, v1::Verd
     const std::string hidden =
         old == sides.baseline.places().end() ? "" : LossOnOneNode(old->second, results);
     for (const auto& [name, series] : results.series) {
-      const Transports& after = series.conditions.transports;
+      const Transports& after = series.extras->transports;
       const Series* baseline = after.empty() ? nullptr : sides.baseline.Find(place, name);
-      if (baseline == nullptr || baseline->conditions.transports.empty()) continue;
-      const Transports& before = baseline->conditions.transports;
+      if (baseline == nullptr || baseline->extras->transports.empty()) continue;
+      const Transports& before = baseline->extras->transports;
       const std::string_view how = HowSlower(Kinds(before), Kinds(after));
       const std::string loss =
           how.empty() ? hidden

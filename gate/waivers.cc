@@ -7,6 +7,7 @@
 #include "common/base/phrases.h"
 #include "common/base/timestamps.h"
 #include "common/model/selectors.h"
+#include "gate/error_rates.h"
 
 namespace gpugate {
 namespace {
@@ -66,6 +67,8 @@ bool Waive(const Evidence& evidence, const Policy& policy, const v1::Remark& rem
            double shortfall, v1::Verdict& verdict) {
   const v1::Subject& subject = remark.subject();
   const v1::Waiver* waiver = WidestWaiver(policy, [&](const v1::Waiver& each) {
+    // A waiver for a node's slowdowns is none for its hardware.
+    if (IsHardwareWear(remark) && !each.target().benchmark().starts_with("health/")) return false;
     return shortfall <= CeilingOf(each) && Matches(each.target(), remark.benchmark(), subject) &&
            CoversStack(each, evidence.stacks.at(subject.stack()), subject.node());
   });
@@ -76,10 +79,11 @@ bool Waive(const Evidence& evidence, const Policy& policy, const v1::Remark& rem
     return caveat.kind() == "waiver" && caveat.benchmark() == remark.benchmark();
   };
   if (std::ranges::none_of(verdict.caveats(), is_said)) {
+    const char* what = remark.kind() == "floor" ? " misses its floor: " : " is now skipped: ";
+    if (IsHardwareWear(remark)) what = " fails: ";
     *verdict.add_caveats() = MakeRemark(
         "waiver", {}, remark.benchmark(),
-        absl::StrCat("A waiver excuses that ", remark.benchmark(),
-                     remark.kind() == "floor" ? " misses its floor: " : " is now skipped: ",
+        absl::StrCat("A waiver excuses that ", remark.benchmark(), what,
                      ExcuseOf(*waiver), "."));
   }
   return true;
@@ -88,7 +92,7 @@ bool Waive(const Evidence& evidence, const Policy& policy, const v1::Remark& rem
 void FinishWaivers(const Evidence& evidence, const Policy& policy, v1::Verdict& verdict) {
   RemarkList waived;
   MoveIf(*verdict.mutable_failures(), waived, [&](const v1::Remark& failure) {
-    return failure.kind() == "lost_benchmark" &&
+    return (failure.kind() == "lost_benchmark" || IsHardwareWear(failure)) &&
            Waive(evidence, policy, failure, INFINITY, verdict);
   });
   for (const v1::Waiver& waiver : policy.rules.waivers()) {

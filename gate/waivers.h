@@ -1,4 +1,4 @@
-// A waiver excuses a slowdown, a missed floor or a skipped benchmark. It never excuses a wrong
+// A waiver excuses a slowdown, a missed floor, a skipped benchmark or worn hardware. It never excuses a wrong
 // result, a crash, a hang or a lost GPU.
 
 #ifndef GPUGATE_GATE_WAIVERS_H_

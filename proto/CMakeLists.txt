@@ -1,6 +1,7 @@
 # Messages and services are separate libraries, so that the runner never links gRPC.
 
 add_library(gpugate_proto STATIC
+  gpugate/packed/v1/packed.proto
   gpugate/runner/v1/runner.proto
   gpugate/v1/agent_service.proto
   gpugate/v1/analysis.proto

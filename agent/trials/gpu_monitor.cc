@@ -78,9 +78,22 @@ absl::StatusOr<GpuMonitor::Health> GpuMonitor::EndTrial() {
           HealthResult(gpu, source, v1::STATUS_SKIPPED, "the driver does not show these errors"));
     }
     for (const std::string& warning : seen.warnings())
-      health.notes.push_back(absl::StrCat(gpu, " had ", warning, ". That does not fail a gate."));
+      health.additions.add_notes(absl::StrCat(gpu, " had ", warning, ". That does not fail a gate."));
+    for (const v1::CorrectedErrors& errors : seen.corrected()) {
+      (*health.additions.add_corrected_errors() = errors).set_gpu(gpu);
+      health.additions.set_watched_seconds(readings.seconds());
+    }
+    if (seen.has_nvlinks()) health.nvlinks[gpu] = seen.nvlinks();
   }
   return health;
+}
+
+void GpuMonitor::Health::AddTo(v1::Trial& trial) const {
+  trial.MergeFrom(additions);
+  // A link may still have been training when the run began.
+  for (v1::Gpu& gpu : *trial.mutable_gpus()) {
+    if (nvlinks.contains(gpu.uuid())) gpu.set_nvlinks(nvlinks.at(gpu.uuid()));
+  }
 }
 
 absl::StatusOr<GpuReadings> GpuMonitor::Look(bool for_errors) {

@@ -30,8 +30,12 @@ class GpuMonitor {
     // A failed one for each kind of hardware error that is new, and a skipped one for each kind
     // that the driver does not show. Each has its GPU's UUID.
     std::vector<v1::Measurement> results;
-    // Of errors that healthy GPUs have too.
-    std::vector<std::string> notes;
+    // What a trial gains: the corrected errors, and notes on those that healthy GPUs have too.
+    v1::Trial additions;
+    std::map<std::string, int> nvlinks;  // That are up now, by UUID.
+
+    // All but the results.
+    void AddTo(v1::Trial& trial) const;
   };
   absl::StatusOr<Health> EndTrial();
 

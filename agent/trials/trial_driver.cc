@@ -30,6 +30,8 @@ uint64_t NewSeed() {
   return absl::Uniform<uint64_t>(random);
 }
 
+bool NeedsAGpu(const v1::CatalogueEntry& entry) { return entry.scope() != v1::SCOPE_HOST; }
+
 bool NeedsSeveralGpus(const v1::CatalogueEntry& entry) {
   return entry.scope() == v1::SCOPE_COLLECTIVE || entry.scope() == v1::SCOPE_EACH_PAIR;
 }
@@ -78,9 +80,7 @@ absl::StatusOr<std::vector<v1::Trial>> TrialDriver::RunTogether(
     std::span<TrialDriver* const> drivers) {
   const absl::Cleanup stop_runners = [&] {
     // Their slow exits overlap.
-    for (const TrialDriver* driver : drivers) {
-      for (const auto& [gpu, runner] : driver->runners_) runner->Kill();
-    }
+    for (TrialDriver* driver : drivers) driver->KillGpuRunners();
     for (TrialDriver* driver : drivers) driver->StopAllRunners();
   };
   for (TrialDriver* driver : drivers) driver->BeginTrial();
@@ -89,13 +89,19 @@ absl::StatusOr<std::vector<v1::Trial>> TrialDriver::RunTogether(
   RETURN_IF_ERROR(first.monitor_.BeginTrial());
   // How many runners of each stack may have a context on one GPU.
   int runners = 1;
-  for (const v1::CatalogueEntry& entry : first.plan_.benchmarks.entries()) {
+  const auto& entries = first.plan_.benchmarks.entries();
+  auto on_gpus = std::ranges::count_if(entries, NeedsAGpu);
+  for (const v1::CatalogueEntry& entry : entries) {
+    // A runner takes as long to end as the host's benchmarks take to run.
+    for (size_t i = 0; on_gpus == 0 && i < drivers.size(); ++i) drivers[i]->KillGpuRunners();
+    on_gpus -= NeedsAGpu(entry) ? 1 : 0;
     RETURN_IF_ERROR(RunEntry(entry, drivers));
     if (drivers.size() > 1 && std::ranges::any_of(drivers, &TrialDriver::was_crowded)) break;
     if (NeedsSeveralGpus(entry) || !first.mig_uuids_.empty())
       runners = std::max<int>(1, std::ssize(first.visible_gpus_));
     if (!first.plan_.gives_way) continue;
-    const bool is_last = &entry == &*first.plan_.benchmarks.entries().rbegin();
+    // Once the runners are ending, a job could hide behind the contexts that they no longer have.
+    const bool is_last = (on_gpus == 0 && NeedsAGpu(entry)) || &entry == &*entries.rbegin();
     const bool is_workload = IsWorkload(entry.benchmark());
     const int own_contexts = is_workload ? 0 : runners * static_cast<int>(drivers.size());
     RETURN_IF_ERROR(first.monitor_.CheckAlone(own_contexts, /*must=*/is_last || is_workload));
@@ -147,7 +153,7 @@ absl::Status TrialDriver::RunInTurns(const v1::CatalogueEntry& entry,
 }
 
 v1::Trial TrialDriver::EndTrial(const GpuMonitor::Health& health) {
-  for (const std::string& note : health.notes) trial_.add_notes(note);
+  health.AddTo(trial_);
   for (const v1::Measurement& result : health.results) {
     for (const std::string& gpu : visible_gpus_) {
       if (ParentOf(gpu) == result.gpus(0)) Record(result, {gpu});
@@ -291,6 +297,12 @@ void TrialDriver::MakeRoomForPair(const Step& step) {
   Gpus others = whole_gpus_;
   for (const Gpus& pair : step) std::erase(others, pair.front());
   StopRunners(others);
+}
+
+void TrialDriver::KillGpuRunners() {
+  for (const auto& [gpu, runner] : runners_) {
+    if (!gpu.empty()) runner->Kill();
+  }
 }
 
 void TrialDriver::StopAllRunners() {

@@ -105,6 +105,7 @@ class TrialDriver {
   absl::Status RunWorkloadOn(const WorkloadConfig& config, const Gpus& gpus,
                              std::vector<Environment> processes, GpuMonitor& monitor);
 
+  void KillGpuRunners();  // Without waiting for them to end.
   void StopAllRunners();
   void MakeRoomForPair(const Step& step);
   void EndGroupTrialWith(v1::Measurement hardware_error);

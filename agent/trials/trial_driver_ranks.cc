@@ -91,7 +91,7 @@ absl::StatusOr<v1::Trial> TrialDriver::RunInGroup(const v1::GroupStart& group) {
   }
   trial_.mutable_loaded_files()->Assign(loaded_files_.begin(), loaded_files_.end());
   ASSIGN_OR_RETURN(const GpuMonitor::Health health, monitor_.EndTrial());
-  for (const std::string& note : health.notes) trial_.add_notes(note);
+  health.AddTo(trial_);
   for (const v1::Measurement& result : health.results) {
     if (IsFailure(result.status())) EndGroupTrialWith(result);
   }

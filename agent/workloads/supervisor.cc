@@ -7,6 +7,9 @@
 #include <cerrno>
 #include <cstdlib>
 #include <map>
+#include <algorithm>
+#include <cmath>
+#include <ranges>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -19,6 +22,7 @@
 #include "common/base/child_process.h"
 #include "common/base/printable_message.h"
 #include "common/base/secrets.h"
+#include "common/model/components.h"
 
 namespace gpugate {
 namespace {
@@ -107,6 +111,22 @@ runner::v1::Result DescribeFailure(const ProgramEnd& end, absl::Duration timeout
   return result;
 }
 
+// Starting CUDA and a framework takes seconds, which vary by a tenth between one minute and the next.
+// If the program times its own work, that is judged closely, and its wall time may move by a second.
+void AllowForStartUp(const std::set<std::string>& loaded, WorkloadResult& result) {
+  constexpr double kJitterSeconds = 1;
+  const auto is_own_speed = [](const v1::Measurement& measurement) {
+    const std::string& unit = measurement.benchmark().unit();
+    return measurement.status() == v1::STATUS_OK && (unit == "s" || unit.ends_with("/s"));
+  };
+  if (std::ranges::count(loaded, "libcuda", ComponentOfFile) == 0 ||
+      std::ranges::none_of(result.measurements() | std::views::drop(1), is_own_speed))
+    return;
+  v1::Measurement& wall_time = *result.mutable_measurements(0);
+  const double jitter = std::round(100 * std::min(kJitterSeconds / wall_time.samples(0), 0.5)) / 100;
+  wall_time.mutable_benchmark()->set_tolerance(std::max(wall_time.benchmark().tolerance(), jitter));
+}
+
 absl::StatusOr<Response> Run(const runner::v1::RunWorkload& request, int agent_socket) {
   const Workload& workload = request.workload();
   RETURN_IF_ERROR(CheckWorkload(workload));
@@ -140,6 +160,7 @@ absl::StatusOr<Response> Run(const runner::v1::RunWorkload& request, int agent_s
     samples.ReadResultsFile(file);
   }
   samples.ReportTo(result);
+  AllowForStartUp(loaded, result);
   for (const std::string& file : workload.output_files())
     AddOutput(workload, file, written, result);
   for (v1::Measurement& measurement : *result.mutable_measurements()) {

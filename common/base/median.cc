@@ -1,12 +1,13 @@
 #include "common/base/median.h"
 
 #include <algorithm>
-#include <vector>
+
+#include "absl/container/inlined_vector.h"
 
 namespace gpugate {
 
 double Median(std::span<const double> values) {
-  std::vector<double> sorted(values.begin(), values.end());
+  absl::InlinedVector<double, 32> sorted(values.begin(), values.end());
   std::ranges::sort(sorted);
   return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
 }

@@ -141,9 +141,12 @@ absl::StatusOr<v1::Trial> GroupTrial::Combine() const {
   trial.clear_measurements();
   trial.clear_ranks();
   trial.clear_notes();
+  trial.clear_corrected_errors();
   for (const std::string& node : nodes_) {
     trial.mutable_ranks()->MergeFrom(parts_.at(node).ranks());
     trial.mutable_notes()->MergeFrom(parts_.at(node).notes());
+    trial.mutable_corrected_errors()->MergeFrom(parts_.at(node).corrected_errors());
+    trial.set_watched_seconds(std::max(trial.watched_seconds(), parts_.at(node).watched_seconds()));
   }
 
   // A result counts only if every rank has verified it.

@@ -221,8 +221,14 @@ Table Expectations(const v1::Qualification& qualification) {
 // Those that are different stand among the failures.
 Table Answers(const v1::Verdict& verdict) {
   std::map<std::tuple<std::string, std::string, std::string>, std::set<std::string>> places;
+  std::map<std::string, std::set<std::string>> identical;
   for (const v1::Answer& answer : verdict.answers()) {
     if (answer.finding() == v1::Answer::FINDING_DIFFERENT) continue;
+    // The libraries have too many results to list those that are as they were.
+    if (answer.places() > 0 && answer.finding() == v1::Answer::FINDING_IDENTICAL) {
+      identical[FormatPlace(answer.subject())].insert(answer.benchmark());
+      continue;
+    }
     places[{answer.benchmark(), EnumWord(v1::Answer::Finding_Name(answer.finding()), "FINDING_"),
             answer.message()}]
         .insert(FormatPlace(answer.subject()));
@@ -230,6 +236,8 @@ Table Answers(const v1::Verdict& verdict) {
   Table table({});
   for (const auto& [key, where] : places)
     table.Add({std::get<0>(key), std::get<1>(key), FormatSome(where), std::get<2>(key)});
+  for (const auto& [model, benchmarks] : identical)
+    table.Add({Counted(benchmarks.size(), "benchmark"), "identical", model, ""});
   return table;
 }
 

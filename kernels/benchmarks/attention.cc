@@ -7,6 +7,7 @@
 #include "kernels/benchmarks/catalogue.h"
 #include "kernels/cuda/outcomes.h"
 #include "kernels/libraries/cudnn_attention.h"
+#include "absl/strings/str_cat.h"
 
 namespace gpugate {
 namespace {
@@ -90,6 +91,9 @@ absl::StatusOr<Samples> Attend(Harness& harness, const AttentionCase& which) {
       .call = [&] { return graph->Execute(arguments, device->stream()); },
   }));
   graph->ReleaseWorkspace();
+  if (IsWrongResult(samples.status()) && which.name.ends_with("/tail") && CudnnVersion().value_or(0) < 92600) {
+    return WrongResult(absl::StrCat(samples.status().message(), "; this is a known fault of cuDNN before 9.26, so upgrade it"));
+  }
   return samples;
 }
 

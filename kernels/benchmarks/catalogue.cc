@@ -31,6 +31,7 @@ std::vector<Benchmark> Catalogue() {
            StartupBenchmarks,  // First: they need a process that has started nothing.
            MemoryBenchmarks,
            PatternBenchmarks,
+           CompilerBenchmarks,  // While the driver wipes the memory that the pattern took.
            ArrayBenchmarks,
            FmaBenchmarks,
            GemmBenchmarks,

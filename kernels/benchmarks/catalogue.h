@@ -79,6 +79,7 @@ std::vector<Benchmark> ArrayBenchmarks();
 std::vector<Benchmark> AttentionBenchmarks();
 std::vector<Benchmark> CollectiveBenchmarks();
 std::vector<Benchmark> CompiledBenchmarks();
+std::vector<Benchmark> CompilerBenchmarks();
 std::vector<Benchmark> ConvolutionBenchmarks();
 std::vector<Benchmark> DecodeBenchmarks();
 std::vector<Benchmark> DriverCallBenchmarks();

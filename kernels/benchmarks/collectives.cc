@@ -8,6 +8,8 @@
 #include "kernels/benchmarks/catalogue.h"
 #include "kernels/collectives/contribution_kernels.h"
 #include "kernels/cuda/outcomes.h"
+#include "common/base/steady_time.h"
+#include "kernels/collectives/call_counts.h"
 
 namespace gpugate {
 namespace {
@@ -38,13 +40,23 @@ absl::Status CheckSupported(const Collective& collective, const Device& device, 
   return absl::OkStatus();
 }
 
+// Ranks may differ in their GPUs and their NCCL, and one that skipped alone would leave the others
+// waiting.
+absl::Status AgreeOnSupport(Harness& harness, const Collective& collective, const Device& device, Communicator& communicator) {
+  absl::Status own = CheckSupported(collective, device, communicator.size());
+  if (collective.element < Element::kBfloat16 && collective.op != Operator::kAverage) return own;
+  ASSIGN_OR_RETURN(std::byte* const scratch, harness.GetScratch(kAlignment));
+  ASSIGN_OR_RETURN(const float any_skips, communicator.Largest(own.ok() ? 0 : 1, scratch, device.stream()));
+  return own.ok() && any_skips > 0 ? Skipped("another rank's GPU or NCCL lacks what it needs") : own;
+}
+
 // One rank's side of a collective.
 class Rank {
  public:
   static absl::StatusOr<Rank> Prepare(Harness& harness, const Collective& collective) {
     ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
     ASSIGN_OR_RETURN(Communicator * communicator, harness.GetCommunicator());
-    RETURN_IF_ERROR(CheckSupported(collective, *device, communicator->size()));
+    RETURN_IF_ERROR(AgreeOnSupport(harness, collective, *device, *communicator));
     const size_t bytes = collective.BytesMoved(communicator->size());
     const size_t room = (bytes + kAlignment - 1) / kAlignment * kAlignment;
     ASSIGN_OR_RETURN(std::byte* const memory, harness.GetScratch((2 * room) + kAlignment));
@@ -68,6 +80,17 @@ class Rank {
 
   absl::Status Call() const {
     return communicator_->Enqueue(collective_, input_, output_, stream_);
+  }
+
+  // How long a call takes on the slowest rank, with any connecting that it has to do first.
+  absl::StatusOr<absl::Duration> TimeOneCall() const {
+    RETURN_IF_ERROR(communicator_->Await(stream_));
+    const absl::Time start = SteadyNow();
+    RETURN_IF_ERROR(Call());
+    RETURN_IF_ERROR(communicator_->Await(stream_));
+    const auto own = static_cast<float>(absl::ToDoubleSeconds(SteadyNow() - start));
+    ASSIGN_OR_RETURN(const float seconds, communicator_->Largest(own, reinterpret_cast<std::byte*>(found_) + (kAlignment / 2), stream_));
+    return absl::Seconds(seconds);
   }
 
   // With data that no earlier call has had.
@@ -134,13 +157,19 @@ class Rank {
 absl::StatusOr<Samples> Measure(Harness& harness, const Collective& collective) {
   const auto chosen = [](int asked, int otherwise) { return asked > 0 ? asked : otherwise; };
   const bool large = collective.bytes >= 16 * kMiB;
-  const int timed = chosen(harness.iterations().timed, large ? 40 : 200);
+  ASSIGN_OR_RETURN(Rank rank, Rank::Prepare(harness, collective));
   // A race may corrupt only some calls, mostly near 1 MiB, so many small calls are verified.
-  const int verified = chosen(harness.iterations().verified, large ? 4 : 64);
+  CallCounts usual = {.timed = large ? 40 : 200, .verified = large ? 4 : 64};
+  if (large) {
+    // Every rank must come to the same numbers, so this is not their own time-out but the default.
+    constexpr absl::Duration kPatience = absl::Minutes(2);
+    ASSIGN_OR_RETURN(const absl::Duration each, rank.TimeOneCall());
+    usual = CallsThatFit(usual, each, kPatience);
+  }
+  const int timed = chosen(harness.iterations().timed, usual.timed);
+  const int verified = chosen(harness.iterations().verified, usual.verified);
   const int samples = std::clamp(timed / 4, 1, 10);
   const int calls = (timed + samples - 1) / samples;
-
-  ASSIGN_OR_RETURN(Rank rank, Rank::Prepare(harness, collective));
   TimedOperation operation = {
       .warm_ups = (chosen(harness.iterations().warm_up, calls) + calls - 1) / calls,
       .samples = samples,

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "kernels/attention/attention_problem.h"
@@ -69,19 +70,22 @@ absl::StatusOr<Samples> WithAttention(Harness& harness, const Device& /*device*/
                problem.WithChecks({.samples = 3, .work = batch.Operations()})});
 }
 
+constexpr size_t kDistinctScalars = 8191;  // A prime.
+
 absl::Status VerifyScalar(RandomArray bytes, std::span<double> out, cudaStream_t stream) {
   using Shape = ScalarShape;
   std::array<double, 256> ends = {};
   for (int step = 0; step < Shape::kSteps; ++step) {
     for (int i = 0; i < std::ssize(ends); ++i) ends[i] = std::fma(ends[i], Shape::kFactor, i - 128);
   }
+  std::vector<double> expected(kDistinctScalars);
+  for (size_t byte = 0; byte < kDistinctScalars * Shape::kBytes; ++byte) {
+    double& sum = expected[byte / Shape::kBytes];
+    sum = std::fma(sum, 3.0, ends[static_cast<int>(bytes[byte]) + 128]);
+  }
   ASSIGN_OR_RETURN(const std::vector<double> actual, Download(out, stream));
   for (size_t i = 0; i < actual.size(); ++i) {
-    double expected = 0;
-    for (size_t byte = i * Shape::kBytes; byte < (i + 1) * Shape::kBytes; ++byte) {
-      expected = std::fma(expected, 3.0, ends[static_cast<int>(bytes[byte]) + 128]);
-    }
-    if (actual[i] != expected) return WrongElement(i, actual[i], expected);
+    if (actual[i] != expected[i % kDistinctScalars]) return WrongElement(i, actual[i], expected[i % kDistinctScalars]);
   }
   return absl::OkStatus();
 }
@@ -90,12 +94,13 @@ absl::StatusOr<Samples> WithScalar(Harness& harness, const Device& device, Timin
   using Shape = ScalarShape;
   constexpr size_t kCount = size_t{Shape::kOutputs} * Shape::kBytes;
   cudaStream_t stream = device.stream();
-  const RandomArray bytes = ValuesFor(ElementType::kInt8, harness.seed());
+  RandomArray bytes = ValuesFor(ElementType::kInt8, harness.seed());
+  bytes.period = kDistinctScalars * Shape::kBytes;
   ASSIGN_OR_RETURN(const Tensor in, Tensor::Random(ElementType::kInt8, kCount, bytes, stream));
   ASSIGN_OR_RETURN(const auto out, DeviceBuffer<double>::Allocate(Shape::kOutputs));
   return time({{.blocks = {Shape::kOutputs / Shape::kThreads}, .threads = Shape::kThreads, .arguments = {in.data(), out.data()}},
                {.work = 2.0 * kCount * Shape::kSteps,
-                .output = {.bytes = out.bytes(), .element = ElementType::kFp64},
+                .output = {.bytes = out.bytes(), .element = ElementType::kFp64, .is_exact = true},
                 .verify = [&] { return VerifyScalar(bytes, out.span(), stream); }}});
 }
 
@@ -132,8 +137,9 @@ absl::StatusOr<const Program*> Compile(Harness& harness, std::string_view name, 
   static uint64_t compilations = 0;
   if (afresh || !programs.contains({name, compiler})) {
     ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
-    ASSIGN_OR_RETURN(const std::string image, Program::Image(std::string(name), compiler, device->architecture(),
-                                                             harness.seed() + ++compilations));
+    // Unless it is being timed, the compiler may answer from its cache.
+    const uint64_t nonce = afresh ? harness.seed() + ++compilations : 0;
+    ASSIGN_OR_RETURN(const std::string image, Program::Image(std::string(name), compiler, device->architecture(), nonce));
     ASSIGN_OR_RETURN((programs[{name, compiler}]), Program::Load(image));
   }
   return &programs[{name, compiler}];
@@ -152,13 +158,16 @@ absl::StatusOr<Samples> TimeKernel(Harness& harness, const Kernel& kernel, Compi
 
 absl::StatusOr<Samples> TimeCompiler(Harness& harness, const Kernel& kernel, Compiler compiler) {
   ASSIGN_OR_RETURN(const Device* device, DeviceFor(harness, kernel));
+  static auto& started = *new std::set<Compiler>;
   // Starts the compiler untimed, so that the figure is the same in any suite.
-  ASSIGN_OR_RETURN(const Program* program, Compile(harness, "scalar", compiler, false));
+  ASSIGN_OR_RETURN(const Program* program, Compile(harness, "scalar", compiler, /*afresh=*/!started.contains(compiler)));
+  started.insert(compiler);
   return kernel.with_job(harness, *device, [&](const Job& job) {
     return harness.Measure({
         .timer = Timer::kHostClock,
         .warm_ups = 0,
         .samples = 1,
+        .leaves_gpu_idle = true,
         .output = job.operation.output,
         .call = [&]() -> absl::Status {
           ASSIGN_OR_RETURN(program, Compile(harness, kernel.name, compiler, true));
@@ -170,45 +179,50 @@ absl::StatusOr<Samples> TimeCompiler(Harness& harness, const Kernel& kernel, Com
   });
 }
 
+struct Way {
+  Compiler compiler;
+  std::string_view family;
+  std::string_view description;
+  std::string_view component;
+};
+constexpr std::array<Way, 3> kWays = {{{Compiler::kBuild, "kernel", "", ""},
+                                       {Compiler::kDriver, "jit", " from PTX, by the driver", ""},
+                                       {Compiler::kNvrtc, "nvrtc", " from source, by NVRTC", "nvrtc"}}};
+
 }  // namespace
 
-std::vector<Benchmark> CompiledBenchmarks() {
-  struct Way {
-    Compiler compiler;
-    std::string family;
-    std::string description;
-  };
+std::vector<Benchmark> CompilerBenchmarks() {
   std::vector<Benchmark> benchmarks;
   for (const Kernel& kernel : kCompiledKernels) {
-    for (const Way& way : {Way{Compiler::kBuild, "kernel", ""},
-                           Way{Compiler::kDriver, "jit", " from PTX, by the driver"},
-                           Way{Compiler::kNvrtc, "nvrtc", " from source, by NVRTC"}}) {
-      const Compiler compiler = way.compiler;
+    for (const Way& way : kWays) {
+      if (way.compiler == Compiler::kBuild || kernel.IsForHopper()) continue;
+      benchmarks.push_back({.name = absl::StrCat(way.family, "/", kernel.name, "/compile"),
+                            .description = absl::StrCat("Compile kernel/", kernel.name, way.description),
+                            .unit = "s",
+                            .noise = kCoreBound,
+                            .component = std::string(way.component),
+                            .revision = kernel.revision,
+                            .run = [=](Harness& harness) { return TimeCompiler(harness, kernel, way.compiler); }});
+    }
+  }
+  return benchmarks;
+}
+
+std::vector<Benchmark> CompiledBenchmarks() {
+  std::vector<Benchmark> benchmarks;
+  for (const Kernel& kernel : kCompiledKernels) {
+    for (const Way& way : kWays) {
       // Programs for Hopper ship as machine code, or as source.
-      if (kernel.IsForHopper() && compiler == Compiler::kDriver) continue;
-      const std::string component = compiler == Compiler::kNvrtc ? "nvrtc" : "";
-      std::string name = absl::StrCat(way.family, "/", kernel.name);
-      if (compiler != Compiler::kBuild) {
-        benchmarks.push_back(
-            {.name = name + "/compile",
-             .description = absl::StrCat("Compile kernel/", kernel.name, way.description),
-             .unit = "s",
-             .noise = kCoreBound,
-             .component = component,
-             .revision = kernel.revision,
-             .run = [=](Harness& harness) { return TimeCompiler(harness, kernel, compiler); }});
-        name += "/run";
-      }
-      benchmarks.push_back(
-          {.name = name,
-           .description =
-               kernel.description + (way.description.empty() ? "" : "," + way.description),
-           .unit = "FLOP/s",
-           .noise = kGpuBoundRate,
-           .component = component,
-           .revision = kernel.revision,
-           .ceiling = kernel.ceiling,
-           .run = [=](Harness& harness) { return TimeKernel(harness, kernel, compiler); }});
+      if (kernel.IsForHopper() && way.compiler == Compiler::kDriver) continue;
+      const bool is_built = way.compiler == Compiler::kBuild;
+      benchmarks.push_back({.name = absl::StrCat(way.family, "/", kernel.name, is_built ? "" : "/run"),
+                            .description = absl::StrCat(kernel.description, is_built ? "" : ",", way.description),
+                            .unit = "FLOP/s",
+                            .noise = kGpuBoundRate,
+                            .component = std::string(way.component),
+                            .revision = kernel.revision,
+                            .ceiling = kernel.ceiling,
+                            .run = [=](Harness& harness) { return TimeKernel(harness, kernel, way.compiler); }});
     }
   }
   return benchmarks;

@@ -78,8 +78,9 @@ absl::StatusOr<Samples> Gemm(Harness& harness) {
 absl::StatusOr<Samples> Copy(Harness& harness) {
   constexpr size_t kBytes = size_t{64} << 20U;
   const RandomArray values = ValuesForHost(harness.seed());
-  std::vector<float> in(kBytes / sizeof(float));
-  std::vector<float> out(in.size());
+  ASSIGN_OR_RETURN(std::byte* const memory, harness.GetPageableScratch(2 * kBytes));
+  const std::span in(reinterpret_cast<float*>(memory), kBytes / sizeof(float));
+  const std::span out(reinterpret_cast<float*>(memory + kBytes), in.size());
   FillOnHost(in, values);
   return harness.Measure({
       .timer = Timer::kHostClock,

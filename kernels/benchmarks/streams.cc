@@ -86,9 +86,10 @@ absl::StatusOr<Samples> CopyBesideProduct(Harness& harness) {
   ASSIGN_OR_RETURN(const Matmul matmul, Matmul::Plan(MatmulFor(product)));
   cudaStream_t trunk = problem.stream();
   const RandomArray values = ValuesForHost(harness.seed());
-  ASSIGN_OR_RETURN(const auto in, PinnedBuffer<float>::Allocate(kBytes / sizeof(float)));
+  ASSIGN_OR_RETURN(std::byte* const pinned, harness.GetPinnedScratch(kBytes));
+  const std::span in(reinterpret_cast<float*>(pinned), kBytes / sizeof(float));
   ASSIGN_OR_RETURN(const auto out, DeviceBuffer<float>::Allocate(in.size()));
-  FillOnHost(in.span(), values);
+  FillOnHost(in, values);
   ASSIGN_OR_RETURN(const Lanes lanes, Lanes::Create(2, trunk));
   const auto fill = [&](size_t lane, cudaStream_t stream) {
     return lane == 0

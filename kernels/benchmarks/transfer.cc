@@ -8,29 +8,23 @@ namespace {
 constexpr size_t kBytes = 64 * kMiB;
 constexpr size_t kCount = kBytes / sizeof(float);
 
-// Plain host memory, which the driver copies through pinned buffers of its own.
-class PageableBuffer {
- public:
-  static absl::StatusOr<PageableBuffer> Allocate(size_t count) {
-    PageableBuffer buffer;
-    buffer.floats_.resize(count);
-    return buffer;
-  }
-  float* data() { return floats_.data(); }
-  std::span<float> span() { return floats_; }
+// The driver copies pageable memory through pinned buffers of its own.
+enum class HostMemory { kPinned, kPageable };
 
- private:
-  std::vector<float> floats_;
-};
+absl::StatusOr<std::span<float>> FloatsIn(HostMemory memory, Harness& harness, size_t count = kCount) {
+  const size_t bytes = count * sizeof(float);
+  ASSIGN_OR_RETURN(std::byte* const start, memory == HostMemory::kPinned ? harness.GetPinnedScratch(bytes) : harness.GetPageableScratch(bytes));
+  return std::span(reinterpret_cast<float*>(start), count);
+}
 
-template <typename HostBuffer>
+template <HostMemory kMemory>
 absl::StatusOr<Samples> ToDevice(Harness& harness) {
   ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
   cudaStream_t stream = device->stream();
   const RandomArray values = ValuesForHost(harness.seed());
-  ASSIGN_OR_RETURN(auto in, HostBuffer::Allocate(kCount));
+  ASSIGN_OR_RETURN(const std::span<float> in, FloatsIn(kMemory, harness));
   ASSIGN_OR_RETURN(const auto out, DeviceBuffer<float>::Allocate(kCount));
-  FillOnHost(in.span(), values);
+  FillOnHost(in, values);
   return harness.Measure({
       .work = kBytes,
       .output = {.bytes = out.bytes()},
@@ -39,24 +33,23 @@ absl::StatusOr<Samples> ToDevice(Harness& harness) {
   });
 }
 
-template <typename HostBuffer>
+template <HostMemory kMemory>
 absl::StatusOr<Samples> ToHost(Harness& harness) {
   ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
   cudaStream_t stream = device->stream();
   const RandomArray values = ValuesForHost(harness.seed());
   ASSIGN_OR_RETURN(const auto in, RandomOnDevice(kCount, values, stream));
-  ASSIGN_OR_RETURN(auto out, HostBuffer::Allocate(kCount));
+  ASSIGN_OR_RETURN(const std::span<float> out, FloatsIn(kMemory, harness));
   return harness.Measure({
       .work = kBytes,
-      .output = OutputOnHost(out.span()),
+      .output = OutputOnHost(out),
       .call = [&] { return EnqueueCopy(out.data(), in.data(), kBytes, stream); },
-      .verify = [&] { return VerifyOnHost(out.span(), values); },
+      .verify = [&] { return VerifyOnHost(out, values); },
   });
 }
 
 // Sends one array to `far` memory while it fetches another from there.
-template <typename FarBuffer>
-absl::StatusOr<Samples> BothWays(Harness& harness, const FarBuffer& far) {
+absl::StatusOr<Samples> BothWays(Harness& harness, std::span<float> far) {
   ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
   cudaStream_t stream = device->stream();
   const size_t count = far.size() / 2;
@@ -85,14 +78,14 @@ absl::StatusOr<Samples> BothWays(Harness& harness, const FarBuffer& far) {
 
 absl::StatusOr<Samples> BothWaysWithHost(Harness& harness) {
   RETURN_IF_ERROR(harness.GetDevice().status());
-  ASSIGN_OR_RETURN(const auto far, PinnedBuffer<float>::Allocate(2 * kCount));
+  ASSIGN_OR_RETURN(const std::span<float> far, FloatsIn(HostMemory::kPinned, harness, 2 * kCount));
   return BothWays(harness, far);
 }
 
 absl::StatusOr<Samples> BothWaysWithPeer(Harness& harness) {
   ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
   ASSIGN_OR_RETURN(const auto far, device->AllocateOnPeer(harness.peer(), 8 * kCount));
-  return BothWays(harness, far);
+  return BothWays(harness, far.span());
 }
 
 absl::StatusOr<Samples> PeerLatency(Harness& harness) {
@@ -132,14 +125,14 @@ Benchmark OverTheBus(std::string name, std::string description, Benchmark::Run r
 std::vector<Benchmark> TransferBenchmarks() {
   return {
       OverTheBus("transfer/h2d/pinned", "Copy 64 MiB of pinned memory to the GPU",
-                 ToDevice<PinnedBuffer<float>>),
+                 ToDevice<HostMemory::kPinned>),
       OverTheBus("transfer/d2h/pinned", "Copy 64 MiB from the GPU to pinned memory",
-                 ToHost<PinnedBuffer<float>>),
+                 ToHost<HostMemory::kPinned>),
       OverTheBus("transfer/both/pinned", "Both of those at once", BothWaysWithHost),
       OverTheBus("transfer/h2d/pageable", "Copy 64 MiB of plain memory to the GPU",
-                 ToDevice<PageableBuffer>),
+                 ToDevice<HostMemory::kPageable>),
       OverTheBus("transfer/d2h/pageable", "Copy 64 MiB from the GPU to plain memory",
-                 ToHost<PageableBuffer>),
+                 ToHost<HostMemory::kPageable>),
   };
 }
 

@@ -10,15 +10,17 @@ constexpr unsigned kBoxes = Shape::kWidth / HopperShape::kBoxColumns;
 constexpr int kSums = 16;              // Of 128 scores, or of as many outputs.
 constexpr float kScale = 0.12751743F;  // log2(e) / sqrt(kWidth)
 
+using Rows = Ring<2, kBoxes>;
+
 struct Buffers {
   __device__ Buffers(SharedArena& arena, unsigned barriers)
       : keys(arena, barriers),
-        values(arena, barriers + keys.kBarrierBytes),
-        queries(arena, barriers + (2 * keys.kBarrierBytes)),
+        values(arena, barriers + Rows::kBarrierBytes),
+        queries(arena, barriers + (2 * Rows::kBarrierBytes)),
         outbox(arena) {}
 
-  Ring<2, kBoxes> keys;
-  Ring<2, kBoxes> values;
+  Rows keys;
+  Rows values;
   Ring<1, kBoxes> queries;
   Outbox<kBoxes> outbox;
 };
@@ -27,7 +29,7 @@ __device__ unsigned FirstKey() { return blockIdx.y * Shape::kLength; }
 __device__ unsigned FirstQuery() { return FirstKey() + (blockIdx.x * HopperShape::kRows); }
 
 __device__ void Load(const Buffers& buffers, const TensorMap& q, const TensorMap& k, const TensorMap& v) {
-  const auto load = [](const Ring<2, kBoxes>& ring, const TensorMap& map, unsigned fill) {
+  const auto load = [](const Rows& ring, const TensorMap& map, unsigned fill) {
     ring.BeginFill(fill);
     ring.LoadForBothBlocks(fill, RankInCluster(), map, FirstKey() + (fill * kKeys),
                            RankInCluster() * HopperShape::kBoxColumns);
@@ -50,7 +52,6 @@ class Queries {
 
   // The tensor cores score the next keys and add the last values, while the warps weigh scores.
   __device__ void Attend() {
-    if (side_ == 1) EndTurn();
     buffers_.queries.AwaitFill(0);
     buffers_.keys.AwaitFill(0);
     StartScoring(0);
@@ -60,26 +61,16 @@ class Queries {
 #pragma unroll 1
     for (unsigned fill = 1; fill < kFills; ++fill) {
       buffers_.keys.AwaitFill(fill);
-      AwaitTurn();
       StartScoring(fill);
-#ifdef EARLY
-      Shrink();
-#endif
       StartAdding(fill - 1);
-      EndTurn();
       AwaitProducts<1>();
       Weigh(fill);
       AwaitProducts<0>();
       Pin(out_);
       buffers_.values.Release(fill - 1);
       KeepWeights();
-#ifndef EARLY
       Shrink();
-#endif
     }
-#ifdef EARLY
-    Shrink();
-#endif
     StartAdding(kFills - 1);
     AwaitProducts<0>();
     Pin(out_);
@@ -93,25 +84,11 @@ class Queries {
       shrink_[row] = 1 / total_[row];
     }
     Shrink();
-#pragma unroll
-    for (size_t i = 0; i < kSums / 2; ++i) weights_[i] = AsFragment(&out_[2 * i]);
-    const unsigned row = FirstQuery() + (side_ * 64) + (threadIdx.x / 32 % 4 * HopperShape::kStoredRows);
-#pragma unroll
-    for (size_t box = 0; box < kBoxes; ++box)
-      buffers_.outbox.Send(box, &weights_[4 * box], out, row, box * HopperShape::kBoxColumns);
-    buffers_.outbox.AwaitSent();
+    buffers_.outbox.Send(out_, out, FirstQuery() + (side_ * 64), 0);
+    Outbox<kBoxes>::AwaitSent();
   }
 
  private:
-  // The two warpgroups take turns at the tensor cores, so that one weighs while the other multiplies.
-#ifdef NOTURNS
-  __device__ void AwaitTurn() const {}
-  __device__ void EndTurn() const {}
-#else
-  __device__ void AwaitTurn() const { asm volatile("bar.sync %0, 256;" ::"r"(1 + side_) : "memory"); }
-  __device__ void EndTurn() const { asm volatile("bar.arrive %0, 256;" ::"r"(2 - side_) : "memory"); }
-#endif
-
   __device__ void StartScoring(unsigned fill) {
     const Bits64 queries = Describe(buffers_.queries.Box(0, 0) + (side_ * 64 * kRowBytes));
     const Bits64 keys = Describe(buffers_.keys.Box(fill, 0));
@@ -164,9 +141,6 @@ class Queries {
   }
 
   __device__ void Shrink() {
-#ifdef SKIP
-    if (__all_sync(~0U, shrink_[0] == 1 && shrink_[1] == 1)) return;
-#endif
 #pragma unroll
     for (int i = 0; i < 4 * kSums; ++i) out_[i / 4].values[i % 4] *= shrink_[i % 4 / 2];
   }
@@ -183,7 +157,7 @@ class Queries {
 
 }  // namespace
 
-// softmax(QKᵀ / sqrt(width)) V for each head, scheduled as FlashAttention 3's paper describes.
+// softmax(QKᵀ / sqrt(width)) V for each head, by FlashAttention's method.
 extern "C" __global__ void __cluster_dims__(HopperShape::kBlocksInCluster, 1, 1)
     __launch_bounds__(HopperShape::kThreads, 1)
         Run(const __grid_constant__ TensorMap q, const __grid_constant__ TensorMap k,

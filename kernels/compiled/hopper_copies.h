@@ -123,28 +123,15 @@ class Outbox {
       : start_(arena.Take(kMultiplyingWarps * kStrips * kStripBytes) +
                (threadIdx.x / 32 % kMultiplyingWarps * kStrips * kStripBytes)) {}
 
-  // Strips are numbered, so that each takes the place of the oldest.
-  __device__ void Send(unsigned strip, const Fragment* squares, const TensorMap& map, unsigned row,
-                       unsigned column) const {
-    const Tile<HopperShape::kBoxColumns> tile = {start_ + (strip % kStrips * kStripBytes)};
-    const unsigned lane = threadIdx.x % 32;
-    AwaitSent<kStrips - 1>();
+  // The warpgroup's 64 rows of sums, which go to `row` and `column` of a matrix.
+  template <unsigned kCount>
+  __device__ void Send(const Sums (&sums)[kCount], const TensorMap& map, unsigned row, unsigned column) const {
+    constexpr unsigned kInStrip = HopperShape::kBoxColumns / 8;
 #pragma unroll
-    for (unsigned square = 0; square < HopperShape::kBoxColumns / 16; ++square) {
-      const unsigned* pairs = squares[square].pairs;
-      asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
-                       tile.Address(lane % 16, (2 * square) + (lane / 16))),
-                   "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
-                   : "memory");
+    for (unsigned first = 0; first < kCount; first += kInStrip) {
+      SendStrip(&sums[first], {start_ + (first / kInStrip % kStrips * kStripBytes)}, map,
+                row + (threadIdx.x / 32 % 4 * HopperShape::kStoredRows), column + (8 * first));
     }
-    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-    __syncwarp();
-    if (lane != 0) return;
-    asm volatile(
-        "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3]; "
-        "cp.async.bulk.commit_group;" ::"l"(&map),
-        "r"(column), "r"(row), "r"(tile.start)
-        : "memory");
   }
 
   // Until all have left shared memory but for the last `kPending`.
@@ -156,6 +143,26 @@ class Outbox {
 
  private:
   static constexpr unsigned kStripBytes = HopperShape::kStoredRows * kRowBytes;
+
+  __device__ static void SendStrip(const Sums* sums, Tile<HopperShape::kBoxColumns> tile, const TensorMap& map, unsigned row, unsigned column) {
+    const unsigned lane = threadIdx.x % 32;
+    AwaitSent<kStrips - 1>();
+#pragma unroll
+    for (unsigned chunk = 0; chunk < HopperShape::kBoxColumns / 8; chunk += 2) {
+      const Fragment square = AsFragment(&sums[chunk]);
+      asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(tile.Address(lane % 16, chunk + (lane / 16))),
+                   "r"(square.pairs[0]), "r"(square.pairs[1]), "r"(square.pairs[2]), "r"(square.pairs[3])
+                   : "memory");
+    }
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+    __syncwarp();
+    if (lane != 0) return;
+    asm volatile(
+        "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3]; "
+        "cp.async.bulk.commit_group;" ::"l"(&map),
+        "r"(column), "r"(row), "r"(tile.start)
+        : "memory");
+  }
 
   unsigned start_;
 };

@@ -3,18 +3,14 @@
 namespace gpugate {
 namespace {
 
-#ifndef STAGES
-#define STAGES 4
-#define STRIPS 2
-#endif
 // A cluster makes a square of the output at a time, and each of its blocks half of the rows.
 constexpr unsigned kSquare = HopperShape::kRows * HopperShape::kBlocksInCluster;
 constexpr unsigned kSquaresInRow = GemmShape::kSize / kSquare;
 constexpr unsigned kFillsInSquare = GemmShape::kSize / HopperShape::kBoxColumns;
-constexpr unsigned kStrips = kSquare / HopperShape::kBoxColumns;
 
 // A box of the left factor, and two of the right one.
-using Factors = Ring<STAGES, 3>;
+using Factors = Ring<4, 3>;
+using Results = Outbox<2>;
 
 // Squares are taken in bands, so that those in work at one time share their factors in L2.
 template <typename Visit>
@@ -42,7 +38,7 @@ __device__ void Load(const Factors& factors, const TensorMap& left, const Tensor
   });
 }
 
-__device__ void Multiply(const Factors& factors, const Outbox<STRIPS>& outbox, const TensorMap& out) {
+__device__ void Multiply(const Factors& factors, const Results& outbox, const TensorMap& out) {
   const unsigned own_rows = (Warpgroup() - 1) * 64;
   unsigned fill = 0;
   Sums sums[kSquare / 8] = {};
@@ -52,56 +48,25 @@ __device__ void Multiply(const Factors& factors, const Outbox<STRIPS>& outbox, c
     const Bits64 right = Describe(factors.Box(fill, 1));
     BeginProducts(sums);
 #pragma unroll
-    for (unsigned step = 0; step < HopperShape::kBoxColumns / 16; ++step)
+    for (Bits64 step = 0; step < HopperShape::kBoxColumns / 16; ++step)
       StartProduct(left + (2 * step), right + (2 * step), adds || step > 0, sums);
     EndProducts();
     ++fill;
   };
-  const auto go_on = [&] {
-    start(/*adds=*/true);
-    AwaitProducts<1>();
-    factors.Release(fill - 2);
-  };
-
-  // A tile's results wait in registers, and leave while the next tile's first products run.
-  Fragment results[kSquare / 16] = {};
-  unsigned results_row = ~0U;
-  unsigned results_column = 0;
-  const auto send = [&](unsigned strip) {
-    if (results_row == ~0U) return;
-    outbox.Send(strip, &results[4 * strip], out, results_row, results_column + (strip * HopperShape::kBoxColumns));
-  };
   ForEachOwnTile([&](unsigned row, unsigned column) {
     start(/*adds=*/false);
-#ifdef DEFER
-#pragma unroll
-    for (unsigned strip = 0; strip < kStrips; ++strip) {
-      go_on();
-      send(strip);
+#pragma unroll 1
+    for (unsigned done = 1; done < kFillsInSquare; ++done) {
+      start(/*adds=*/true);
+      AwaitProducts<1>();
+      factors.Release(fill - 2);
     }
-#pragma unroll 1
-    for (unsigned done = 1 + kStrips; done < kFillsInSquare; ++done) go_on();
-#else
-#pragma unroll 1
-    for (unsigned done = 1; done < kFillsInSquare; ++done) go_on();
-#endif
     AwaitProducts<0>();
     Pin(sums);
     factors.Release(fill - 1);
-#pragma unroll
-    for (unsigned square = 0; square < kSquare / 16; ++square) results[square] = AsFragment(&sums[2 * square]);
-    results_row = row + own_rows + (threadIdx.x / 32 % 4 * HopperShape::kStoredRows);
-    results_column = column;
-#ifndef DEFER
-#pragma unroll
-    for (unsigned strip = 0; strip < kStrips; ++strip) send(strip);
-#endif
+    outbox.Send(sums, out, row + own_rows, column);
   });
-#ifdef DEFER
-#pragma unroll
-  for (unsigned strip = 0; strip < kStrips; ++strip) send(strip);
-#endif
-  outbox.AwaitSent();
+  Results::AwaitSent();
 }
 
 }  // namespace
@@ -113,7 +78,7 @@ extern "C" __global__ void __cluster_dims__(HopperShape::kBlocksInCluster, 1, 1)
             const __grid_constant__ TensorMap c) {
   SharedArena arena;
   const Factors factors(arena, arena.Take(SharedArena::kUnit));
-  const Outbox<STRIPS> outbox(arena);
+  const Results outbox(arena);
   SyncCluster();
   if (Warpgroup() == 0) {
     GiveRegisters();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <vector>
+#include <cstring>
 
 #include "absl/strings/str_format.h"
 #include "kernels/cuda/outcomes.h"
@@ -67,6 +68,9 @@ absl::Status VerifyOnHost(std::span<const float> actual, RandomArray expected) {
   const std::vector<float> period = OnePeriod(expected, actual.size());
   for (size_t done = 0; done < actual.size(); done += period.size()) {
     const std::span<const float> rest = actual.subspan(done);
+    const size_t bytes = std::min(rest.size(), period.size()) * sizeof(float);
+    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): only a quick way past what is equal.
+    if (std::memcmp(rest.data(), period.data(), bytes) == 0) continue;
     const auto [found, wanted] = std::ranges::mismatch(rest, period);
     if (found != rest.end() && wanted != period.end()) {
       return WrongElement(done + (found - rest.begin()), *found, *wanted);

@@ -15,19 +15,28 @@ void NoteGrowth(const std::string& source, const ErrorCounters& before, const Er
   if (now.empty()) reading.add_unreadable(source);
   // One error in a short trial is no rate.
   const double seconds = std::max(1.0, absl::ToDoubleSeconds(elapsed));
-  std::vector<std::string> faults;
+  const auto add_fault = [&](const std::string& to, const std::string& fault) {
+    std::string& faults = (*reading.mutable_errors())[to];
+    absl::StrAppend(&faults, faults.empty() ? "" : "; ", fault);
+  };
   for (const auto& [what, counter] : now) {
     if (!before.contains(what) || counter.count <= before.at(what).count) continue;
     const uint64_t growth = counter.count - before.at(what).count;
     if (counter.faulty_rate == 0) {
-      faults.push_back(absl::StrCat(what, " rose by ", growth));
-    } else if (static_cast<double>(growth) >= counter.faulty_rate * seconds) {
-      faults.push_back(absl::StrFormat("%s rose by %d in %.0f s", what, growth, seconds));
+      add_fault(source, absl::StrCat(what, " rose by ", growth));
+      continue;
+    }
+    v1::CorrectedErrors& corrected = *reading.add_corrected();
+    corrected.set_source(source);
+    corrected.set_kind(what);
+    corrected.set_count(growth);
+    corrected.set_faulty_rate(counter.faulty_rate);
+    if (static_cast<double>(growth) >= counter.faulty_rate * seconds) {
+      add_fault(source + "/corrected", absl::StrFormat("%s rose by %d in %.0f s", what, growth, seconds));
     } else {
       reading.add_warnings(absl::StrFormat("%s, at under %g a second", what, counter.faulty_rate));
     }
   }
-  if (!faults.empty()) (*reading.mutable_errors())[source] = absl::StrJoin(faults, "; ");
 }
 
 void NoteXids(const std::set<uint64_t>& xids, runner::v1::GpuReading& reading) {

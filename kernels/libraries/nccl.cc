@@ -152,6 +152,17 @@ absl::Status Communicator::Enqueue(const Collective& collective, const std::byte
   return Complete(Call(collective, input, output, stream), NameOf(collective.pattern));
 }
 
+absl::StatusOr<float> Communicator::Largest(float value, std::byte* scratch, cudaStream_t stream) {
+  if (size() == 1) return value;
+  // A copy from pageable memory may wait for the stream, with no deadline.
+  RETURN_IF_ERROR(Await(stream));
+  RETURN_IF_ERROR(EnqueueCopy(scratch, &value, sizeof(value), stream));
+  RETURN_IF_ERROR(Enqueue({.bytes = sizeof(value), .op = Collective::Operator::kMax}, scratch, scratch, stream));
+  RETURN_IF_ERROR(Await(stream));
+  ASSIGN_OR_RETURN(const std::vector<float> largest, Download(std::span(reinterpret_cast<float*>(scratch), 1), stream));
+  return largest.front();
+}
+
 int Communicator::Call(const Collective& collective, const std::byte* input, std::byte* output,
                        cudaStream_t stream) {
   const NcclApi& nccl = Nccl();

@@ -56,6 +56,9 @@ class Communicator {
   absl::Status Enqueue(const Collective& collective, const std::byte* input, std::byte* output,
                        cudaStream_t stream);
 
+  // The largest of every rank's `value`. They must all ask. `scratch` is a float on the GPU.
+  absl::StatusOr<float> Largest(float value, std::byte* scratch, cudaStream_t stream);
+
   // In place of cudaStreamSynchronize, which would wait for a lost rank for ever.
   absl::Status Await(cudaStream_t stream);
 

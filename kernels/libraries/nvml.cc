@@ -65,11 +65,7 @@ v1::Gpu DescribeGpu(const NvmlApi& api, nvmlDevice_t device) {
       api.nvmlDeviceGetMaxPcieLinkWidth(device, &width) == NVML_SUCCESS) {
     gpu.set_pcie_link(absl::StrCat("Gen", generation, " x", width));
   }
-  for (unsigned link = 0; link < NVML_NVLINK_MAX_LINKS; ++link) {
-    if (nvmlEnableState_t state = {};
-        api.nvmlDeviceGetNvLinkState(device, link, &state) == NVML_SUCCESS)
-      gpu.set_nvlinks(gpu.nvlinks() + (state == NVML_FEATURE_ENABLED ? 1 : 0));
-  }
+  if (const auto links = api.LinksThatAreUp(device)) gpu.set_nvlinks(static_cast<int>(links->size()));
   for (nvmlDevice_t instance : api.MigInstances(device)) {
     *gpu.add_mig_instances() = DescribeInstance(api, instance);
   }
@@ -138,6 +134,17 @@ std::vector<nvmlDevice_t> NvmlApi::MigInstances(nvmlDevice_t gpu) const {
     }
   }
   return instances;
+}
+
+std::optional<std::vector<unsigned>> NvmlApi::LinksThatAreUp(nvmlDevice_t gpu) const {
+  std::optional<std::vector<unsigned>> links;
+  for (unsigned link = 0; link < NVML_NVLINK_MAX_LINKS; ++link) {
+    nvmlEnableState_t state = NVML_FEATURE_DISABLED;
+    if (nvmlDeviceGetNvLinkState(gpu, link, &state) != NVML_SUCCESS) continue;
+    if (!links) links.emplace();
+    if (state == NVML_FEATURE_ENABLED) links->push_back(link);
+  }
+  return links;
 }
 
 std::string NvmlApi::Uuid(nvmlDevice_t device) const { return Text(nvmlDeviceGetUUID, device); }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <nvml.h>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "kernels/libraries/shared_library.h"
@@ -63,6 +64,8 @@ struct NvmlApi {
   // A GPU that has fallen off the bus is left out, and the gate then reports it lost.
   std::vector<nvmlDevice_t> Gpus() const;
   std::vector<nvmlDevice_t> MigInstances(nvmlDevice_t gpu) const;
+  // Nothing if the driver shows no NVLink, up or down.
+  std::optional<std::vector<unsigned>> LinksThatAreUp(nvmlDevice_t gpu) const;
   std::string Uuid(nvmlDevice_t device) const;
 };
 

@@ -39,11 +39,7 @@ NvmlWatch::NvmlWatch() : api_(StartNvml().value_or(nullptr)), counted_at_(Steady
     gpu.hears_xids =
         events_ != nullptr && api_->nvmlDeviceRegisterEvents(device, nvmlEventTypeXidCriticalError,
                                                              events_) == NVML_SUCCESS;
-    for (unsigned link = 0; link < NVML_NVLINK_MAX_LINKS; ++link) {
-      nvmlEnableState_t state = NVML_FEATURE_DISABLED;
-      api_->nvmlDeviceGetNvLinkState(device, link, &state);
-      if (state == NVML_FEATURE_ENABLED) gpu.links.push_back(link);
-    }
+    gpu.links = api_->LinksThatAreUp(device).value_or(std::vector<unsigned>());
     gpu.hidden_instances = HiddenInstances(*api_, device);
     gpu.ecc = ReadEcc(gpu);
     gpu.nvlink = ReadNvlink(gpu);
@@ -79,12 +75,14 @@ void NvmlWatch::NoteErrors(runner::v1::GpuReadings& readings) {
     events.push_back(event);
   const absl::Duration elapsed = SteadyNow() - counted_at_;
   counted_at_ += elapsed;
+  readings.set_seconds(absl::ToDoubleSeconds(elapsed));
   for (auto& [uuid, gpu] : gpus_) {
     GpuReading& seen = (*readings.mutable_gpus())[uuid];
     const ErrorCounters ecc = std::exchange(gpu.ecc, ReadEcc(gpu));
     NoteGrowth("ecc", ecc, gpu.ecc, elapsed, seen);
     const ErrorCounters nvlink = std::exchange(gpu.nvlink, ReadNvlink(gpu));
     if (!gpu.links.empty()) NoteGrowth("nvlink", nvlink, gpu.nvlink, elapsed, seen);
+    if (const auto links = api_->LinksThatAreUp(gpu.device)) seen.set_nvlinks(static_cast<int>(links->size()));
     if (!gpu.hears_xids) seen.add_unreadable("xid");
     std::set<uint64_t> xids;
     for (const nvmlEventData_t& event : events) {

@@ -28,21 +28,25 @@ __global__ void FoldRows(Product product, double allowed, double* folded) {
   }
 }
 
-__global__ void CheckColumns(Product product, TensorView c, double allowed, const double* folded,
-                             Mismatches* found) {
+// So many lanes share a column.
+template <unsigned kLanes>
+__global__ void CheckColumns(Product product, TensorView c, double allowed, const double* folded, Mismatches* found) {
   const double bias = product.epilogue == Epilogue::kNone ? 0 : folded[product.k];
-  for (unsigned j = WarpIndex(); j < product.n; j += kWarps) {
+  const unsigned lane = threadIdx.x % kLanes;
+  for (unsigned j = ((WarpIndex() * kWarp) + threadIdx.x) / kLanes; j < product.n; j += kWarps * kWarp / kLanes) {
     double expected = 0;
-    for (unsigned l = threadIdx.x; l < product.k; l += kWarp) expected += folded[l] * product.b(j, l);
+    for (unsigned l = lane; l < product.k; l += kLanes) expected += folded[l] * product.b(j, l);
     double actual = 0;
-    for (unsigned i = threadIdx.x; i < product.m; i += kWarp) {
+    for (unsigned i = lane; i < product.m; i += kLanes) {
       const double element = ElementAt(c, product.IndexOf(i, j));
       // A small fraction would be lost in the sum.
       actual += allowed > 0 || element == rint(element) ? Weight(product, i, allowed) * element : NAN;
     }
-    expected = (product.scale * SumOverWarp(expected)) + bias;
-    actual = SumOverWarp(actual);
-    if (threadIdx.x == 0) Compare(j, actual, expected, allowed, found);
+    if constexpr (kLanes > 1) {
+      expected = SumOverWarp(expected);
+      actual = SumOverWarp(actual);
+    }
+    if (lane == 0) Compare(j, actual, (product.scale * expected) + bias, allowed, found);
   }
 }
 
@@ -78,7 +82,8 @@ __global__ void CompareWithSample(Product product, TensorView c, double allowed,
 cudaError_t LaunchColumnChecksums(const Product& product, TensorView c, double allowed,
                                   double* scratch, Mismatches* found, cudaStream_t stream) {
   FoldRows<<<kBlocks, kBlock, 0, stream>>>(product, allowed, scratch);
-  CheckColumns<<<kBlocks, kBlock, 0, stream>>>(product, c, allowed, scratch, found);
+  auto* const check = product.m < kWarp ? CheckColumns<1> : CheckColumns<kWarp>;
+  check<<<kBlocks, kBlock, 0, stream>>>(product, c, allowed, scratch, found);
   return cudaGetLastError();
 }
 

@@ -1,5 +1,7 @@
 #include "kernels/runner/harness.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <atomic>
 #include <bit>
@@ -7,6 +9,7 @@
 #include <cmath>
 #include <numeric>
 #include <utility>
+#include <cerrno>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -77,6 +80,17 @@ absl::StatusOr<std::byte*> Harness::GetPinnedScratch(size_t bytes) {
   return pinned_scratch_.data();
 }
 
+absl::StatusOr<std::byte*> Harness::GetPageableScratch(size_t bytes) {
+  if (pageable_bytes_ < bytes) {
+    // Mapping every page at once is far quicker than a fault for each.
+    void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (memory == MAP_FAILED) return absl::ErrnoToStatus(errno, "cannot allocate host memory");
+    pageable_scratch_.reset(memory, [bytes](void* start) { munmap(start, bytes); });
+    pageable_bytes_ = bytes;
+  }
+  return static_cast<std::byte*>(pageable_scratch_.get());
+}
+
 absl::Status Harness::Require(int architecture) {
   ASSIGN_OR_RETURN(const Device* device, GetDevice());
   if (device->architecture() >= architecture) return absl::OkStatus();
@@ -108,7 +122,7 @@ absl::StatusOr<Samples> Harness::Measure(const TimedOperation& operation) {
     ASSIGN_OR_RETURN(counter_, CycleCounter::Create(*device_));
   }
   RETURN_IF_ERROR(Yield(/*to_time=*/true).status());
-  Rest();
+  if (!operation.leaves_gpu_idle) Rest();
   for (int i = 0; i < operation.warm_ups; ++i) RETURN_IF_ERROR(CallOneSample(operation));
   RETURN_IF_ERROR(Drain());
   RETURN_IF_ERROR(Poison(operation.output));

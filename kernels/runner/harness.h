@@ -63,6 +63,7 @@ struct TimedOperation {
   // Draws enough power to lower the clocks, so its cycles are counted, and the GPU rests before the
   // next operation.
   bool is_hot = false;
+  bool leaves_gpu_idle = false;  // While it is timed, so the GPU need not have recovered.
   // Bytes or operations in one call, to report a rate. Without it, a sample is seconds per call.
   std::optional<double> work;
   Output output;
@@ -132,7 +133,6 @@ class Harness {
   uint64_t seed() const { return context_.seed; }
   const std::string& peer() const { return context_.peer; }
   const Iterations& iterations() const { return context_.iterations; }
-  absl::Time deadline() const { return context_.deadline; }
   bool device_is_open() const { return device_ != nullptr; }
 
   // Both are made on first use and owned by the harness.
@@ -144,6 +144,8 @@ class Harness {
   absl::StatusOr<std::byte*> GetScratch(size_t bytes);
   // The same in pinned memory, which is slow to get.
   absl::StatusOr<std::byte*> GetPinnedScratch(size_t bytes);
+  // And in plain host memory, whose pages are slow to get too.
+  absl::StatusOr<std::byte*> GetPageableScratch(size_t bytes);
 
   // Skipped on a GPU older than `architecture`, such as 80.
   absl::Status Require(int architecture);
@@ -203,6 +205,8 @@ class Harness {
   std::unique_ptr<Device> device_;
   DeviceBuffer<std::byte> scratch_;
   PinnedBuffer<std::byte> pinned_scratch_;
+  std::shared_ptr<void> pageable_scratch_;
+  size_t pageable_bytes_ = 0;
   PinnedBuffer<int> released_;
   std::optional<CycleCounter> counter_;
   std::unique_ptr<Communicator> communicator_;

@@ -1,5 +1,7 @@
 #include "kernels/runner/loaded_libraries.h"
 
+#include <link.h>
+
 #include <algorithm>
 #include <array>
 
@@ -90,6 +92,15 @@ std::vector<std::string> LoadedFiles() {
     if (!ComponentOfFile(file).empty()) files.push_back(file);
   }
   return files;
+}
+
+uint64_t CountLoads() {
+  uint64_t loads = 0;
+  dl_iterate_phdr([](dl_phdr_info* first, size_t /*size*/, void* count) {
+    *static_cast<uint64_t*>(count) = first->dlpi_adds + first->dlpi_subs;
+    return 1;
+  }, &loads);
+  return loads;
 }
 
 v1::Stack DescribeLoaded(const std::vector<std::string>& files) {

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <vector>
+#include <cstdint>
 
 #include "gpugate/v1/stack.pb.h"
 
@@ -14,6 +15,8 @@ void LoadEveryLibrary();
 
 // The paths of NVIDIA's libraries in this process.
 std::vector<std::string> LoadedFiles();
+// It rises whenever any library is loaded or unloaded.
+uint64_t CountLoads();
 
 // The versions, builds and paths of those `files`. It loads nothing new.
 v1::Stack DescribeLoaded(const std::vector<std::string>& files);

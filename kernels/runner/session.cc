@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "common/base/median.h"
@@ -27,15 +28,25 @@ v1::Status StatusOf(const absl::Status& status) {
   return IsWrongResult(status) ? v1::STATUS_WRONG : v1::STATUS_ERROR;
 }
 
+// Finding out takes milliseconds, so it is done again only once the loader has been at work.
+const runner::v1::Result& WhatIsLoaded() {
+  static auto& known = *new std::pair<uint64_t, runner::v1::Result>;
+  auto& [loads, result] = known;
+  if (const uint64_t now = CountLoads(); std::exchange(loads, now) == now) return result;
+  result.Clear();
+  const std::vector<std::string> files = LoadedFiles();
+  *result.mutable_loaded() = DescribeLoaded(files);
+  for (const std::string& file : files) result.add_loaded_files(Printable(file));
+  return result;
+}
+
 void Conclude(const absl::Status& status, runner::v1::Result& result) {
   result.set_status(StatusOf(status));
   result.set_message(Printable(status.message()));
   result.set_victim(IsLeftWaiting(status) || IsLinkBroke(status));
   result.set_wrong_elements(WrongElementsOf(status));
   result.set_crowded(IsCrowded(status));
-  const std::vector<std::string> files = LoadedFiles();
-  *result.mutable_loaded() = DescribeLoaded(files);
-  for (const std::string& file : files) result.add_loaded_files(Printable(file));
+  result.MergeFrom(WhatIsLoaded());
 }
 
 v1::Rank DescribeRank() {

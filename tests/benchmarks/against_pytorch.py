@@ -21,6 +21,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 GIB = 1 << 30
 MIB = 1 << 20
+BF16 = torch.bfloat16
 
 # Something to call, and the bytes or operations in one call.
 Work = tuple[Callable[[], object], float]
@@ -108,15 +109,83 @@ def sparse() -> Work:
     return lambda: torch._cslt_sparse_mm(compressed, b.t()), 8192**3
 
 
-def attention() -> Work:
-    q, k, v = (uniform(1, 32, 16384, 128, dtype=torch.float16) for _ in range(3))
+def layer(epilogue: str) -> Work:
+    """A feed-forward layer's up-projection, whose epilogue PyTorch also leaves to cuBLASLt."""
+    m, n, k = 14336, 4096, 4096
+    weights, x, bias = (uniform(*shape, dtype=BF16) for shape in ((m, k), (n, k), (m,)))
+    if epilogue == "scaled_bias":
+        weights, x = (((each * 16).floor() / 16).to(torch.float8_e4m3fn) for each in (weights, x))
+        scale = torch.full((), 0.5, device="cuda")
+        call = partial(torch._scaled_mm, x, weights.t(), scale, scale, bias, out_dtype=BF16)
+    elif epilogue == "bias_gelu":
+        call = partial(torch._addmm_activation, bias, x, weights.t(), alpha=0.0625, use_gelu=True)
+    else:
+        call = partial(functional.linear, x, weights, bias)
+    return call, 2 * m * n * k
+
+
+def batched() -> Work:
+    a, b = (uniform(16, rows, 1024, dtype=BF16) for rows in (2048, 1024))
+    return lambda: torch.bmm(b, a.mT), 2 * a.numel() * 1024
+
+
+def strided() -> Work:
+    a, b = (uniform(rows, 4128, dtype=BF16)[:, :4104] for rows in (5000, 3000))
+    return lambda: b @ a.t(), 2 * 5000 * 3000 * 4104
+
+
+def long_attention(backend: SDPBackend) -> Work:
+    q, k, v = (uniform(1, 8, 16384, 128, dtype=torch.float16) for _ in range(3))
     q *= 8
 
     def call() -> torch.Tensor:
-        with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+        with sdpa_kernel(backend):
             return functional.scaled_dot_product_attention(q, k, v)
 
     return call, 4 * q.numel() * 16384
+
+
+def attention(case: str, *, backward: bool = False) -> Work:
+    """Through cuDNN, with the heads of a token side by side."""
+    sequences, queries, keys, key_heads = {
+        "dense": (2, 4096, 4096, 32),
+        "negative_logits": (2, 4096, 4096, 32),
+        "causal": (8, 2048, 2048, 8),
+        "decode": (32, 1, 4096, 8),
+    }[case]
+    q = uniform(sequences, queries, 32, 128, dtype=BF16) * 8
+    k, v = (uniform(sequences, keys, key_heads, 128, dtype=BF16) for _ in range(2))
+    if case == "negative_logits":
+        q[..., 0], k[..., 0] = 32, -42.5
+    inputs = [each.transpose(1, 2).requires_grad_(case != "decode") for each in (q, k, v)]
+
+    def forward() -> torch.Tensor:
+        with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
+            return functional.scaled_dot_product_attention(*inputs, is_causal=case == "causal", enable_gqa=key_heads < 32)
+
+    if case == "decode":
+        return forward, 2 * k.nbytes
+    operations = 4 * q.numel() * ((keys + 1) / 2 if case == "causal" else keys)
+    if not backward:
+        return forward, operations
+    out = forward()
+    gradient = torch.empty_like(out).uniform_(-1, 1)
+    return lambda: torch.autograd.grad(out, inputs, gradient, retain_graph=True), 2.5 * operations
+
+
+def ragged_attention(*, backward: bool) -> Work:
+    """PyTorch's packed form takes no grouped queries, so each head has keys of its own."""
+    lengths = [2048, 1985, 1217, 704, 1536, 63, 1090, 320]
+    starts = torch.tensor([0, *itertools.accumulate(lengths)], device="cuda", dtype=torch.int32)
+    q, k, v, gradient = (uniform(sum(lengths), 32, 128, dtype=BF16) for _ in range(4))
+    q *= 8
+    forward = partial(torch.ops.aten._cudnn_attention_forward, q, k, v, None, starts, starts, 2048, 2048, True, 0.0, True)
+    operations = 4 * 32 * 128 * sum(length * (length + 1) / 2 for length in lengths)
+    if not backward:
+        return forward, operations
+    out, sums, *_, seed, offset, _ = forward()
+    saved = (out, sums, seed, offset, None, starts, starts, 2048, 2048, 0.0, True)
+    return partial(torch.ops.aten._cudnn_attention_backward, gradient, q, k, v, *saved), 2.5 * operations
 
 
 def peers() -> dict[str, tuple[Callable[[], Work], float]]:
@@ -140,8 +209,22 @@ def peers() -> dict[str, tuple[Callable[[], Work], float]]:
         "fft/fp64/1024": (partial(fft, 1024, torch.float64), 0.99),
         "sparse/fp16/8192": (sparse, 0.99),
         "kernel/gemm": (partial(gemm, "fp16", 4096, 4096, 4096), 0.6),
-        "kernel/attention": (attention, 0.75),
+        "kernel/attention": (partial(long_attention, SDPBackend.FLASH_ATTENTION), 0.75),
+        "gemm/bf16/bias": (partial(layer, "bias"), 0.99),
+        "gemm/bf16/bias_gelu": (partial(layer, "bias_gelu"), 0.99),
+        "gemm/fp8/scaled_bias": (partial(layer, "scaled_bias"), 0.99),
+        "gemm/bf16/batched": (batched, 0.99),
+        "gemm/bf16/odd": (partial(gemm, "bf16", 4099, 2051, 4093), 0.99),
+        "gemm/bf16/strided": (strided, 0.99),
+        "attention/decode": (partial(attention, "decode"), 0.99),
     }
+    for name in ("kernel/hopper_{}", "nvrtc/hopper_{}/run"):
+        table[name.format("gemm")] = (partial(gemm, "fp16", 4096, 4096, 4096), 0.95)
+        table[name.format("attention")] = (partial(long_attention, SDPBackend.CUDNN_ATTENTION), 0.9)
+    for direction, backward in (("forward", False), ("backward", True)):
+        for case in ("dense", "causal", "negative_logits"):
+            table[f"attention/{case}/{direction}"] = (partial(attention, case, backward=backward), 0.99)
+        table[f"attention/ragged/{direction}"] = (partial(ragged_attention, backward=backward), 0.99)
     for precision in ("fp64", "fp32", "tf32", "fp16", "bf16", "fp8", "int8"):
         order = 4096 if precision in ("fp64", "fp32", "tf32") else 8192
         table[f"gemm/{precision}/{order}"] = (
@@ -191,6 +274,8 @@ def main() -> int:
     theirs: dict[str, list[float]] = defaultdict(list)
     for _ in range(int(sys.argv[2]) if len(sys.argv) > 2 else 7):
         rates = gpugate_rates(command)
+        # What was skipped is for another kind of GPU.
+        table = {name: peer for name, peer in table.items() if name in rates}
         for name, (make, _) in table.items():
             ours[name].append(rates[name])
             work = make()

@@ -72,6 +72,15 @@ void DamageOneElement(const Output& output) {
   ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess);
 }
 
+void FlipLowestBit(const Output& output, size_t element) {
+  std::byte* const lowest = &output.bytes[element * SizeOf(output.element)];
+  std::byte byte{};
+  ASSERT_EQ(cudaMemcpy(&byte, lowest, 1, cudaMemcpyDefault), cudaSuccess);
+  byte ^= std::byte{1};
+  ASSERT_EQ(cudaMemcpy(lowest, &byte, 1, cudaMemcpyDefault), cudaSuccess);
+  ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess);
+}
+
 std::vector<Benchmark> InScope(bool collective) {
   std::vector<Benchmark> benchmarks = Catalogue();
   std::erase_if(benchmarks, [&](const Benchmark& benchmark) {
@@ -97,9 +106,10 @@ class BenchmarkTest : public testing::TestWithParam<Benchmark> {
 };
 
 TEST_P(BenchmarkTest, IsRightAndItsVerifierObjectsToOneWrongElement) {
-  const Result honest = Measure(Session());
+  bool is_exact = false;
+  const Result honest = Measure(Session([&](const Output& output) { is_exact |= output.is_exact; }));
   if (honest.status() == v1::STATUS_SKIPPED) GTEST_SKIP() << honest.message();
-  if (GetParam().name == "conv/large" && honest.message().ends_with("so upgrade it")) {
+  if (honest.message().ends_with("so upgrade it")) {
     GTEST_SKIP() << "it needs a sound cuDNN: " << honest.message();
   }
   EXPECT_EQ(honest.status(), v1::STATUS_OK) << honest.message();
@@ -113,6 +123,13 @@ TEST_P(BenchmarkTest, IsRightAndItsVerifierObjectsToOneWrongElement) {
   const Result damaged = Measure(Session(DamageOneElement));
   EXPECT_EQ(damaged.status(), v1::STATUS_WRONG) << damaged.message();
   EXPECT_THAT(damaged.samples(), IsEmpty());
+  if (!is_exact) return;
+
+  const Result flipped = Measure(Session([](const Output& output) {
+    if (output.is_exact) FlipLowestBit(output, output.bytes.size() / SizeOf(output.element) / 7 * 5);
+  }));
+  EXPECT_EQ(flipped.status(), v1::STATUS_WRONG) << flipped.message();
+  RecordProperty("exact", "true");
 }
 
 INSTANTIATE_TEST_SUITE_P(Every, BenchmarkTest, testing::ValuesIn(InScope(/*collective=*/false)),
@@ -134,6 +151,21 @@ TEST(CountedClockTest, AgreesWithTheRateOfMultiplyAdds) {
 
   const Result next = session.Answer(MeasureRequest("launch/async", gpu)).result();
   EXPECT_EQ(next.conditions().counted_sm_clock_mhz(), 0);
+}
+
+TEST(FingerprintTest, IsTheSameWhateverTheSeed) {
+  const std::string gpu = FirstGpu();
+  if (gpu.empty()) GTEST_SKIP() << "no GPU";
+  Session session;
+  for (const char* benchmark : {"gemm/fp32/4096", "conv/forward", "fft/fp32/4096"}) {
+    Request request = MeasureRequest(benchmark, gpu);
+    const Result first = session.Answer(request).result();
+    request.mutable_measure()->set_seed(7);
+    const Result second = session.Answer(request).result();
+    EXPECT_NE(first.fingerprint().digest(), 0) << benchmark;
+    EXPECT_EQ(first.fingerprint().digest(), second.fingerprint().digest()) << benchmark;
+    EXPECT_THAT(first.fingerprint().error(), AllOf(testing::Gt(0), testing::Lt(0.01))) << benchmark;
+  }
 }
 
 TEST(SmallGpuTest, SizesShrinkToFit) {

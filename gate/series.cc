@@ -1,0 +1,111 @@
+#include "gate/series.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "common/model/results.h"
+#include "common/model/units.h"
+
+namespace gpugate {
+namespace {
+
+void AddWords(const google::protobuf::RepeatedPtrField<std::string>& words, std::set<std::string> SeriesExtras::* to, Series& series) {
+  for (const std::string& word : words) {
+    if (!((*series.extras).*to).contains(word)) (series.extras.Mutable().*to).insert(word);
+  }
+}
+
+void AddFingerprint(const Attempt& attempt, FingerprintsSeen& seen) {
+  using enum FingerprintsSeen::State;
+  if (seen.state == kNone) seen = {.digest = attempt.digest, .state = kSteady};
+  if (seen.digest != attempt.digest) seen.state = kVarying;
+  seen.error = std::isnan(attempt.error) ? INFINITY : std::max(seen.error, attempt.error);
+}
+
+void AddValue(const Attempt& attempt, int run, Series& series) {
+  series.observations.push_back({.run = run,
+                                 .counted_clock_mhz = attempt.counted_sm_clock_mhz,
+                                 .cost = CostOf(attempt.median, *series.benchmark) - attempt.pace_cost});
+  if (attempt.pace > 0) series.pace.Add(attempt.pace, attempt.pace_cost);
+  if (attempt.kind->has_fingerprint()) AddFingerprint(attempt, series.fingerprints);
+  if (!attempt.kind->has_conditions()) return;
+  ConditionsSeen& seen = series.conditions;
+  seen.sm_clock.Add(attempt.sm_clock_mhz);
+  seen.counted_sm_clock.Add(attempt.counted_sm_clock_mhz);
+  seen.memory_clock.Add(attempt.memory_clock_mhz);
+  seen.pcie_width = std::max(seen.pcie_width, attempt.pcie_width);
+  AddWords(attempt.details->conditions().throttle_reasons(), &SeriesExtras::throttle_reasons, series);
+  AddWords(attempt.kind->conditions().transports(), &SeriesExtras::transports, series);
+}
+
+}  // namespace
+
+void HostPace::Add(double seconds, double cost_taken_out) {
+  log_sum_ += static_cast<float>(std::log(seconds));
+  cost_sum_ += static_cast<float>(cost_taken_out);
+  ++trials_;
+}
+
+void Series::Add(const Attempt& attempt, const v1::Benchmark* its_benchmark, int run) {
+  if (attempts > 0 && benchmark != its_benchmark && !SameRevision(*benchmark, *its_benchmark)) {
+    if (failures == 0) {
+      attempts = 0;
+      conditions = {};
+      extras = {};
+    }
+    benchmark = its_benchmark;
+    observations.clear();
+    pace = {};
+    fingerprints = {};
+    extras.Mutable().halves.clear();
+  }
+  if (attempts++ == 0) benchmark = its_benchmark;
+  const v1::Status status = attempt.kind->status();
+  if (status == v1::STATUS_OK) {
+    AddValue(attempt, run, *this);
+    return;
+  }
+  const std::string& message = (status == v1::STATUS_SKIPPED ? attempt.kind : attempt.details)->message();
+  if (failures == 0 && (extras->status != status || extras->message != message)) {
+    extras.Mutable().status = status;
+    extras.Mutable().message = message;
+  }
+  if (!IsFailure(status)) return;
+  ++failures;
+  if (std::ranges::count(extras->failed_runs, run) == 0) extras.Mutable().failed_runs.push_back(run);
+}
+
+const Series* SeriesByName::Find(const std::string& name) const {
+  const auto found = names_->find(name);
+  return found == names_->end() ? nullptr : &series_[found->second];
+}
+
+bool SeriesByName::HasNamesOf(const SeriesByName& other) const {
+  return names_.IsSharedWith(other.names_) || std::ranges::equal(std::views::keys(*names_), std::views::keys(*other.names_));
+}
+
+Series& SeriesByName::FindOrAdd(const std::string& name) {
+  if (const auto found = names_->find(name); found != names_->end()) return series_[found->second];
+  names_.Mutable().emplace(name, series_.size());
+  return series_.emplace_back();
+}
+
+Series& SeriesByName::FindOrAdd(const std::string& name, const NameIndex& names, uint32_t number) {
+  if (series_.empty()) {
+    names_ = names;
+    series_.resize(names->size());
+  }
+  return names_.IsSharedWith(names) ? series_[number] : FindOrAdd(name);
+}
+
+bool SameRevision(const v1::Benchmark& a, const v1::Benchmark& b) {
+  // What was imported as "tokens/sec" is now read as "tokens/s".
+  const auto is_spelling_of = [](const std::string& unit, const std::string& base) {
+    const Unit parsed = ParseUnit(unit);
+    return parsed.base == base && parsed.factor == 1;
+  };
+  return a.revision() == b.revision() && a.better() == b.better() &&
+         (a.unit() == b.unit() || is_spelling_of(a.unit(), b.unit()));
+}
+
+}  // namespace gpugate
