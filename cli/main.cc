@@ -47,6 +47,7 @@ constexpr std::array kCommands = {
     Entry{"credentials", "Make certificates and tokens", CredentialsCommand},
     Entry{"audit", "Show who did what", AuditCommand},
     Entry{"backup", "Copy the coordinator's database while it runs", BackupCommand},
+    Entry{"migrate", "Copy a coordinator's SQLite database to PostgreSQL", MigrateCommand},
     Entry{"kubernetes", "In an agent's pod: ask the cluster about its node", KubernetesCommand},
 };
 

@@ -1,10 +1,13 @@
 gpugate_folder(access LINKS gpugate_common_rpc OpenSSL::Crypto)
-gpugate_folder(store LINKS gpugate_formats_reports gpugate_gate gpugate_rollout_proto SQLite3::SQLite3)
+gpugate_folder(store
+  LINKS gpugate_formats_reports gpugate_gate gpugate_rollout_proto PostgreSQL::PostgreSQL
+        SQLite3::SQLite3)
 gpugate_folder(fleet LINKS gpugate_coordinator_store)
 gpugate_folder(runs LINKS gpugate_coordinator_fleet)
 gpugate_folder(verdicts LINKS gpugate_coordinator_runs)
 gpugate_folder(schedules LINKS gpugate_coordinator_verdicts)
 gpugate_folder(metrics LINKS gpugate_coordinator_fleet prometheus-cpp::core)
+gpugate_folder(standby LINKS gpugate_common_rpc gpugate_coordinator_metrics Boost::headers)
 gpugate_folder(http LINKS gpugate_common_base CURL::libcurl)
 gpugate_folder(webhooks LINKS gpugate_coordinator_http gpugate_coordinator_store OpenSSL::Crypto re2::re2)
 gpugate_folder(web LINKS gpugate_coordinator_access gpugate_coordinator_rollouts)
@@ -19,4 +22,5 @@ gpugate_folder(rollouts
   LINKS gpugate_coordinator_rollouts_kubernetes gpugate_coordinator_verdicts gpugate_rollout_proto
         re2::re2)
 
-gpugate_program(gpugate-coordinator SOURCES main.cc LINKS gpugate_coordinator_api)
+gpugate_program(gpugate-coordinator SOURCES main.cc
+                LINKS gpugate_coordinator_api gpugate_coordinator_standby)

@@ -221,8 +221,8 @@ void JudgeStack(const std::string& stack, const Sides& sides, const Policy& poli
                        "judged; leave ids and dates out of it");
         continue;
       }
-      v1::Answer& answer = *verdict.add_answers() = Compare(
-          before, after, AllowedError(policy, name, results.model));
+      v1::Answer& answer = *verdict.add_answers() =
+          Compare(before, after, AllowedError(policy, name, results.model));
       answer.set_benchmark(name);
       *answer.mutable_subject() = subject;
       if (answer.finding() == v1::Answer::FINDING_DIFFERENT)

@@ -163,8 +163,8 @@ CohortJudgement::CohortJudgement(const Cohort& cohort, const Evidence& evidence,
                  : Drift()) {
   members_.reserve(cohort.pairs.size());
   for (const Pair& pair : cohort.pairs) {
-    const auto baseline =
-        cohort.peers ? std::span<const Observation>() : std::span<const Observation>(pair.baseline->observations);
+    const auto baseline = cohort.peers ? std::span<const Observation>()
+                                       : std::span<const Observation>(pair.baseline->observations);
     std::vector<Observation> trials = WithoutDrift(pair.candidate->observations, drift_.shift);
     EstimateMember(members_.emplace_back(
         Member{.pair = pair,

@@ -32,7 +32,8 @@ bool KeptItsStack(const Side& before, const Side& after, const std::string& node
 
 bool IsUsable(const Series* series, const v1::Benchmark& benchmark) {
   return series != nullptr && series->failures == 0 &&
-         series->observations.size() >= kFewestTrials && SameRevision(*series->benchmark, benchmark);
+         series->observations.size() >= kFewestTrials &&
+         SameRevision(*series->benchmark, benchmark);
 }
 
 double LeastSpreadOf(const v1::Benchmark& benchmark) {

@@ -94,7 +94,8 @@ class CoverageCheck {
     for (const auto& [name, series] : results.series) {
       if (series.extras->status != v1::STATUS_SKIPPED) continue;
       const Series* before = own != nullptr ? own->Find(name) : nullptr;
-      const bool worked_before = before != nullptr ? !before->observations.empty()
+      const bool worked_before = before != nullptr
+                                     ? !before->observations.empty()
                                      : !index_.Peers(results.model, *series.benchmark).empty();
       const v1::Subject subject = SubjectOf(stack_, results.model, place);
       if (worked_before) {

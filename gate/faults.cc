@@ -36,11 +36,13 @@ void NoteFailedResults(const std::string& stack, const Side& side, std::string_v
       if (series.failures == 0) continue;
       const std::string count =
           absl::StrFormat("%d of %d trials", series.failures, series.attempts);
-      v1::Remark& failure = *verdict.add_failures() =
-          MakeRemark(FailureKind(series.extras->status), SubjectOf(stack, results.model, place), name,
-                     absl::StrFormat("%s (%s)", series.extras->message.empty() ? "failed" : series.extras->message,
-                                     when.empty() ? count : when));
-      failure.mutable_runs()->Assign(series.extras->failed_runs.begin(), series.extras->failed_runs.end());
+      v1::Remark& failure = *verdict.add_failures() = MakeRemark(
+          FailureKind(series.extras->status), SubjectOf(stack, results.model, place), name,
+          absl::StrFormat("%s (%s)",
+                          series.extras->message.empty() ? "failed" : series.extras->message,
+                          when.empty() ? count : when));
+      failure.mutable_runs()->Assign(series.extras->failed_runs.begin(),
+                                     series.extras->failed_runs.end());
     }
   }
 }

@@ -26,8 +26,13 @@ struct Fingerprinted {
 // Judges one benchmark on the GPUs of one model.
 class FingerprintJudge {
  public:
-  FingerprintJudge(const std::string& stack, const std::string& model, const std::string& benchmark, const Policy& policy, v1::Verdict& verdict)
-      : stack_(stack), model_(model), benchmark_(benchmark), allowed_(AllowedError(policy, benchmark, model)), verdict_(verdict) {}
+  FingerprintJudge(const std::string& stack, const std::string& model, const std::string& benchmark,
+                   const Policy& policy, v1::Verdict& verdict)
+      : stack_(stack),
+        model_(model),
+        benchmark_(benchmark),
+        allowed_(AllowedError(policy, benchmark, model)),
+        verdict_(verdict) {}
 
   // Returns whether a result has changed that was the same in every trial of the baseline.
   bool CompareWithBaseline(const std::vector<Fingerprinted>& gpus) const {
@@ -38,7 +43,8 @@ class FingerprintJudge {
       v1::Answer& answer = answers[{finding, gpu.before->state == Steadiness::kSteady}];
       if (answer.places() == 0) answer = AnswerFor(finding, gpu);
       answer.set_places(answer.places() + 1);
-      if (finding == v1::Answer::FINDING_DIFFERENT) Fail("less_accurate", gpu, AnswerFor(finding, gpu).message());
+      if (finding == v1::Answer::FINDING_DIFFERENT)
+        Fail("less_accurate", gpu, AnswerFor(finding, gpu).message());
     }
     for (const auto& [kind, answer] : answers) *verdict_.add_answers() = answer;
     return answers.contains({v1::Answer::FINDING_CHANGED, true});
@@ -55,24 +61,31 @@ class FingerprintJudge {
       if (2 * count <= on_stack[usual.first]) continue;
       for (const Fingerprinted& gpu : gpus) {
         const bool varies = gpu.now->state == Steadiness::kVarying;
-        if (gpu.stack != usual.first || (!varies && gpu.now->digest == usual.second) || IsAllowed(gpu)) continue;
+        if (gpu.stack != usual.first || (!varies && gpu.now->digest == usual.second) ||
+            IsAllowed(gpu))
+          continue;
         Fail("odd_output", gpu,
-             absl::StrFormat("%d others of its kind, on the same stack, agree on every bit of the result, and its own %s",
+             absl::StrFormat("%d others of its kind, on the same stack, agree on every bit of the "
+                             "result, and its own %s",
                              count, varies ? "varies between trials" : "differs"));
       }
     }
   }
 
  private:
-  bool IsAllowed(const Fingerprinted& gpu) const { return allowed_ > 0 && gpu.now->error <= allowed_; }
+  bool IsAllowed(const Fingerprinted& gpu) const {
+    return allowed_ > 0 && gpu.now->error <= allowed_;
+  }
 
   v1::Answer::Finding FindingOf(const Fingerprinted& gpu) const {
     // Below this, the error is as much the reference's own.
     constexpr float kLeastError = 1e-14F;
-    if (gpu.before->state == Steadiness::kSteady && gpu.now->state == Steadiness::kSteady && gpu.before->digest == gpu.now->digest)
+    if (gpu.before->state == Steadiness::kSteady && gpu.now->state == Steadiness::kSteady &&
+        gpu.before->digest == gpu.now->digest)
       return v1::Answer::FINDING_IDENTICAL;
     const bool has_doubled = gpu.now->error > 2 * std::max(gpu.before->error, kLeastError);
-    return has_doubled && !IsAllowed(gpu) ? v1::Answer::FINDING_DIFFERENT : v1::Answer::FINDING_CHANGED;
+    return has_doubled && !IsAllowed(gpu) ? v1::Answer::FINDING_DIFFERENT
+                                          : v1::Answer::FINDING_CHANGED;
   }
 
   v1::Answer AnswerFor(v1::Answer::Finding finding, const Fingerprinted& gpu) const {
@@ -81,15 +94,19 @@ class FingerprintJudge {
     *answer.mutable_subject() = SubjectOf(stack_, model_, Place());
     answer.set_finding(finding);
     if (finding == v1::Answer::FINDING_IDENTICAL) return answer;
-    const char* how = gpu.now->state == Steadiness::kVarying ? "it now varies between trials" : "its rounding has changed";
-    if (gpu.before->state == Steadiness::kVarying) how = "it varies between the baseline's own trials";
+    const char* how = gpu.now->state == Steadiness::kVarying ? "it now varies between trials"
+                                                             : "its rounding has changed";
+    if (gpu.before->state == Steadiness::kVarying)
+      how = "it varies between the baseline's own trials";
     if (finding == v1::Answer::FINDING_DIFFERENT) how = "its error has more than doubled";
-    answer.set_message(absl::StrFormat("%s; against fp64, it was off by %.2g and is off by %.2g", how, gpu.before->error, gpu.now->error));
+    answer.set_message(absl::StrFormat("%s; against fp64, it was off by %.2g and is off by %.2g",
+                                       how, gpu.before->error, gpu.now->error));
     return answer;
   }
 
   void Fail(std::string_view kind, const Fingerprinted& gpu, const std::string& message) const {
-    *verdict_.add_failures() = MakeRemark(kind, SubjectOf(stack_, model_, *gpu.place), benchmark_, message);
+    *verdict_.add_failures() =
+        MakeRemark(kind, SubjectOf(stack_, model_, *gpu.place), benchmark_, message);
   }
 
   const std::string& stack_;
@@ -112,14 +129,18 @@ FingerprintedGpus FindFingerprints(const Sides& sides) {
     const Side::NodeState& node = sides.candidate.nodes().at(place.node);
     // MIG instances of one model differ in their multiprocessors, and so in their kernels.
     const v1::Gpu* gpu = node.FindGpu(place.gpus.front());
-    const std::string kind = absl::StrFormat("%d %s", gpu != nullptr ? gpu->memory_bytes() >> 30U : 0, Fingerprint(node.stack));
+    const std::string kind = absl::StrFormat(
+        "%d %s", gpu != nullptr ? gpu->memory_bytes() >> 30U : 0, Fingerprint(node.stack));
     const int stack = stacks.try_emplace(kind, stacks.size()).first->second;
     auto& of_model = found[results.model];
     for (const auto& [name, series] : results.series) {
       if (series.fingerprints.state == Steadiness::kNone) continue;
       const Series* before = own != nullptr ? own->Find(name) : nullptr;
-      const bool is_comparable = before != nullptr && before->fingerprints.state != Steadiness::kNone && SameRevision(*before->benchmark, *series.benchmark);
-      of_model[name].push_back({&place, &series.fingerprints, is_comparable ? &before->fingerprints : nullptr, stack});
+      const bool is_comparable = before != nullptr &&
+                                 before->fingerprints.state != Steadiness::kNone &&
+                                 SameRevision(*before->benchmark, *series.benchmark);
+      of_model[name].push_back(
+          {&place, &series.fingerprints, is_comparable ? &before->fingerprints : nullptr, stack});
     }
   }
   return found;
@@ -139,7 +160,9 @@ void JudgeFingerprints(const Evidence& evidence, const Policy& policy, v1::Verdi
     }
   }
   if (changed.empty()) return;
-  *verdict.add_caveats() = MakeRemark("changed_rounding", "These results are no longer the same to the bit: " + FormatSome(changed) + ".");
+  *verdict.add_caveats() =
+      MakeRemark("changed_rounding",
+                 "These results are no longer the same to the bit: " + FormatSome(changed) + ".");
 }
 
 }  // namespace gpugate

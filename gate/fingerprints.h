@@ -9,8 +9,8 @@
 
 namespace gpugate {
 
-// Says whether each result is identical to the baseline's, or is rounded otherwise. It fails one whose
-// error against fp64 has more than doubled, and a GPU that disagrees with most of its kind.
+// Says whether each result is identical to the baseline's, or is rounded otherwise. It fails one
+// whose error against fp64 has more than doubled, and a GPU that disagrees with most of its kind.
 void JudgeFingerprints(const Evidence& evidence, const Policy& policy, v1::Verdict& verdict);
 
 }  // namespace gpugate

@@ -3,27 +3,27 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <set>
-#include <vector>
 #include <memory>
+#include <set>
 #include <utility>
+#include <vector>
 
+#include "common/base/parallel.h"
 #include "common/model/results.h"
 #include "gate/answers.h"
 #include "gate/caveats.h"
 #include "gate/cohort_judgement.h"
 #include "gate/controls.h"
 #include "gate/coverage.h"
+#include "gate/error_rates.h"
 #include "gate/explain.h"
 #include "gate/extent.h"
 #include "gate/faults.h"
+#include "gate/fingerprints.h"
 #include "gate/node_status.h"
 #include "gate/pairing.h"
 #include "gate/stack_changes.h"
 #include "gate/waivers.h"
-#include "common/base/parallel.h"
-#include "gate/error_rates.h"
-#include "gate/fingerprints.h"
 
 namespace gpugate {
 namespace {
@@ -36,7 +36,8 @@ bool IsMeasuredAgain(const Cohort& cohort) {
   });
 }
 
-void JudgeCohorts(const std::vector<Cohort>& cohorts, const Evidence& evidence, v1::Verdict& verdict) {
+void JudgeCohorts(const std::vector<Cohort>& cohorts, const Evidence& evidence,
+                  v1::Verdict& verdict) {
   constexpr size_t kPairsForAThread = 20'000;
   Multiplicity first_look = {.cohorts = cohorts.size()};
   size_t looks = 0;
@@ -73,7 +74,8 @@ void JudgeCohorts(const std::vector<Cohort>& cohorts, const Evidence& evidence, 
   }
   for (size_t i = 0; i < reports.size(); ++i) {
     if (open[i] != nullptr) open[i]->ReportTo(reports[i]);
-    for (v1::Comparison& comparison : *reports[i].mutable_comparisons()) *verdict.add_comparisons() = std::move(comparison);
+    for (v1::Comparison& comparison : *reports[i].mutable_comparisons())
+      *verdict.add_comparisons() = std::move(comparison);
     reports[i].clear_comparisons();
     verdict.MergeFrom(std::exchange(reports[i], {}));
   }
@@ -160,8 +162,9 @@ v1::Verdict Judge(const Evidence& evidence, const Policy& policy) {
     AttachWaivers(policy, cohort);
   }
   JudgeCohorts(cohorts, evidence, verdict);
-  std::stable_sort(verdict.mutable_comparisons()->pointer_begin(), verdict.mutable_comparisons()->pointer_end(),
-                   [](const v1::Comparison* a, const v1::Comparison* b) { return IsWorse(*a, *b); });
+  std::stable_sort(
+      verdict.mutable_comparisons()->pointer_begin(), verdict.mutable_comparisons()->pointer_end(),
+      [](const v1::Comparison* a, const v1::Comparison* b) { return IsWorse(*a, *b); });
 
   CountExtent(evidence, cohorts, verdict);
   DemandEvidence(evidence, policy, verdict);

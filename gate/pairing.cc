@@ -74,7 +74,8 @@ class CohortBuilder {
     const Series& candidate = *pair.candidate;
     const std::string& name = candidate.benchmark->name();
     if (pair.baseline != nullptr && pair.baseline->observations.empty()) pair.baseline = nullptr;
-    if (pair.baseline != nullptr && !SameRevision(*pair.baseline->benchmark, *candidate.benchmark)) {
+    if (pair.baseline != nullptr &&
+        !SameRevision(*pair.baseline->benchmark, *candidate.benchmark)) {
       const bool raised = candidate.benchmark->revision() > pair.baseline->benchmark->revision();
       *(raised ? verdict_.add_not_covered() : verdict_.add_missing_evidence()) =
           MakeRemark("revision_changed", subject, name,

@@ -10,11 +10,11 @@
 #include "common/model/units.h"
 #include "gate/expectations.h"
 #include "gate/faults.h"
+#include "gate/fingerprints.h"
 #include "gate/gpu_models.h"
 #include "gate/outliers.h"
 #include "gate/peer_norm.h"
 #include "gate/remarks.h"
-#include "gate/fingerprints.h"
 
 namespace gpugate {
 namespace {

@@ -5,48 +5,74 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "common/base/median.h"
 #include "common/model/results.h"
+#include "common/model/suites.h"
 
 namespace gpugate {
 
-void RunSummariser::Add(const v1::Trial& trial) {
+void RunSummariser::AddFacts(const v1::Trial& trial) {
   *summary_.mutable_gpus() = trial.gpus();
   if (!summary_.has_start_time() && trial.has_start_time())
     *summary_.mutable_start_time() = trial.start_time();
-  for (const v1::Measurement& measurement : trial.measurements()) {
-    Attempts& attempts =
-        attempts_[{IndexOf(measurement.benchmark()), PlaceIndexOf(measurement, trial)}];
-    if (measurement.status() == v1::STATUS_OK) {
-      attempts.medians.emplace_back(Median(measurement.samples()), measurement.conditions());
-      attempts.limit = measurement.limit();
-    } else if (IsFailure(measurement.status()) && attempts.failure.empty()) {
-      attempts.failure =
-          absl::StrCat(StatusName(measurement.status()), measurement.message().empty() ? "" : ": ",
-                       measurement.message());
-    }
+}
+
+void RunSummariser::Add(const v1::Trial& trial) {
+  AddFacts(trial);
+  for (const v1::Measurement& measurement : trial.measurements())
+    Add(AttemptOf(measurements_.emplace_back(measurement)), IndexOf(measurement.benchmark()),
+        PlaceIndexOf(measurement, trial));
+}
+
+void RunSummariser::Add(const TrialSummary& trial) {
+  AddFacts(trial.trial);
+  const TrialLayout& layout = *layouts_.emplace_back(trial.layout);
+  std::vector<int> benchmarks;
+  for (const v1::Measurement& kind : layout.kinds) benchmarks.push_back(IndexOf(kind.benchmark()));
+  std::vector<int> places;
+  for (const v1::Measurement& place : trial.places)
+    places.push_back(PlaceIndexOf(place, trial.trial));
+  for (size_t i = 0; i < layout.slots.size(); ++i) {
+    Attempt attempt = trial.attempts[i];
+    if (attempt.details != attempt.kind)
+      attempt.details = &measurements_.emplace_back(*attempt.details);
+    Add(attempt, benchmarks[layout.slots[i].kind], places[layout.slots[i].place]);
+  }
+}
+
+void RunSummariser::Add(Attempt attempt, int benchmark, int place) {
+  attempts_.resize(summary_.benchmarks_size());
+  Attempts& attempts = attempts_[benchmark][place];
+  const v1::Status status = attempt.kind->status();
+  if (status == v1::STATUS_OK) {
+    attempts.measured.reserve(kDefaultTrials);
+    attempts.measured.push_back(attempt);
+  } else if (IsFailure(status) && attempts.failure.empty()) {
+    const std::string& message = attempt.details->message();
+    attempts.failure = absl::StrCat(StatusName(status), message.empty() ? "" : ": ", message);
   }
 }
 
 v1::RunSummary RunSummariser::Finish() && {
-  for (auto& [key, attempts] : attempts_) {
-    v1::RunSummary::Result& result = *summary_.add_results();
-    result.set_benchmark(key.first);
-    result.set_place(key.second);
-    result.set_failure(attempts.failure);
-    auto& medians = attempts.medians;
-    if (medians.empty()) continue;
-    std::ranges::sort(medians, {}, [](const auto& trial) { return trial.first; });
-    const size_t count = medians.size();
-    result.set_trials(static_cast<int>(count));
-    result.set_median(std::midpoint(medians[(count - 1) / 2].first, medians[count / 2].first));
-    result.set_lowest(medians.front().first);
-    result.set_highest(medians.back().first);
-    result.set_limit(attempts.limit);
-    v1::Conditions& conditions = medians[count / 2].second;
-    conditions.clear_timeline();
-    conditions.clear_host_paces();
-    if (conditions.ByteSizeLong() > 0) *result.mutable_conditions() = std::move(conditions);
+  for (int benchmark = 0; benchmark < std::ssize(attempts_); ++benchmark) {
+    for (auto& [place, attempts] : attempts_[benchmark]) {
+      v1::RunSummary::Result& result = *summary_.add_results();
+      result.set_benchmark(benchmark);
+      result.set_place(place);
+      result.set_failure(attempts.failure);
+      std::vector<Attempt>& measured = attempts.measured;
+      if (measured.empty()) continue;
+      result.set_limit(measured.back().kind->limit());
+      std::ranges::sort(measured, {}, &Attempt::median);
+      const size_t count = measured.size();
+      result.set_trials(static_cast<int>(count));
+      result.set_median(
+          std::midpoint(measured[(count - 1) / 2].median, measured[count / 2].median));
+      result.set_lowest(measured.front().median);
+      result.set_highest(measured.back().median);
+      if (v1::Conditions conditions = ConditionsOf(measured[count / 2]);
+          conditions.ByteSizeLong() > 0)
+        *result.mutable_conditions() = std::move(conditions);
+    }
   }
   return std::move(summary_);
 }

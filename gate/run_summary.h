@@ -1,12 +1,15 @@
 #ifndef GPUGATE_GATE_RUN_SUMMARY_H_
 #define GPUGATE_GATE_RUN_SUMMARY_H_
 
+#include <deque>
 #include <map>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "common/model/selectors.h"
+#include "common/model/trial_summary.h"
 #include "gpugate/v1/analysis.pb.h"
 
 namespace gpugate {
@@ -22,22 +25,27 @@ class RunSummariser {
  public:
   // Oldest first.
   void Add(const v1::Trial& trial);
+  void Add(const TrialSummary& trial);
   v1::RunSummary Finish() &&;
 
  private:
   struct Attempts {
-    std::vector<std::pair<double, v1::Conditions>> medians;
-    double limit = 0;
+    std::vector<Attempt> measured;
     std::string failure;
   };
 
+  void AddFacts(const v1::Trial& trial);
+  void Add(Attempt attempt, int benchmark, int place);
   int IndexOf(const v1::Benchmark& benchmark);
   int PlaceIndexOf(const v1::Measurement& measurement, const v1::Trial& trial);
 
   v1::RunSummary summary_;
   std::map<std::string, int> benchmarks_;
   std::map<std::vector<std::string>, int> places_;
-  std::map<std::pair<int, int>, Attempts> attempts_;  // By benchmark and place.
+  std::vector<std::map<int, Attempts>> attempts_;  // By benchmark and place.
+  // What those point into.
+  std::vector<std::shared_ptr<const TrialLayout>> layouts_;
+  std::deque<v1::Measurement> measurements_;
 };
 
 // Equal for two benchmarks exactly when their results may be compared.

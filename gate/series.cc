@@ -9,7 +9,8 @@
 namespace gpugate {
 namespace {
 
-void AddWords(const google::protobuf::RepeatedPtrField<std::string>& words, std::set<std::string> SeriesExtras::* to, Series& series) {
+void AddWords(const google::protobuf::RepeatedPtrField<std::string>& words,
+              std::set<std::string> SeriesExtras::* to, Series& series) {
   for (const std::string& word : words) {
     if (!((*series.extras).*to).contains(word)) (series.extras.Mutable().*to).insert(word);
   }
@@ -23,9 +24,10 @@ void AddFingerprint(const Attempt& attempt, FingerprintsSeen& seen) {
 }
 
 void AddValue(const Attempt& attempt, int run, Series& series) {
-  series.observations.push_back({.run = run,
-                                 .counted_clock_mhz = attempt.counted_sm_clock_mhz,
-                                 .cost = CostOf(attempt.median, *series.benchmark) - attempt.pace_cost});
+  series.observations.push_back(
+      {.run = run,
+       .counted_clock_mhz = attempt.counted_sm_clock_mhz,
+       .cost = CostOf(attempt.median, *series.benchmark) - attempt.pace_cost});
   if (attempt.pace > 0) series.pace.Add(attempt.pace, attempt.pace_cost);
   if (attempt.kind->has_fingerprint()) AddFingerprint(attempt, series.fingerprints);
   if (!attempt.kind->has_conditions()) return;
@@ -34,7 +36,8 @@ void AddValue(const Attempt& attempt, int run, Series& series) {
   seen.counted_sm_clock.Add(attempt.counted_sm_clock_mhz);
   seen.memory_clock.Add(attempt.memory_clock_mhz);
   seen.pcie_width = std::max(seen.pcie_width, attempt.pcie_width);
-  AddWords(attempt.details->conditions().throttle_reasons(), &SeriesExtras::throttle_reasons, series);
+  AddWords(attempt.details->conditions().throttle_reasons(), &SeriesExtras::throttle_reasons,
+           series);
   AddWords(attempt.kind->conditions().transports(), &SeriesExtras::transports, series);
 }
 
@@ -65,14 +68,16 @@ void Series::Add(const Attempt& attempt, const v1::Benchmark* its_benchmark, int
     AddValue(attempt, run, *this);
     return;
   }
-  const std::string& message = (status == v1::STATUS_SKIPPED ? attempt.kind : attempt.details)->message();
+  const std::string& message =
+      (status == v1::STATUS_SKIPPED ? attempt.kind : attempt.details)->message();
   if (failures == 0 && (extras->status != status || extras->message != message)) {
     extras.Mutable().status = status;
     extras.Mutable().message = message;
   }
   if (!IsFailure(status)) return;
   ++failures;
-  if (std::ranges::count(extras->failed_runs, run) == 0) extras.Mutable().failed_runs.push_back(run);
+  if (std::ranges::count(extras->failed_runs, run) == 0)
+    extras.Mutable().failed_runs.push_back(run);
 }
 
 const Series* SeriesByName::Find(const std::string& name) const {
@@ -81,7 +86,8 @@ const Series* SeriesByName::Find(const std::string& name) const {
 }
 
 bool SeriesByName::HasNamesOf(const SeriesByName& other) const {
-  return names_.IsSharedWith(other.names_) || std::ranges::equal(std::views::keys(*names_), std::views::keys(*other.names_));
+  return names_.IsSharedWith(other.names_) ||
+         std::ranges::equal(std::views::keys(*names_), std::views::keys(*other.names_));
 }
 
 Series& SeriesByName::FindOrAdd(const std::string& name) {

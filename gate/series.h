@@ -108,7 +108,8 @@ struct Series {
 class SeriesByName {
  public:
   struct ToEntry {
-    std::pair<const std::string&, const Series&> operator()(const std::pair<const std::string, uint32_t>& name) const {
+    std::pair<const std::string&, const Series&> operator()(
+        const std::pair<const std::string, uint32_t>& name) const {
       return {name.first, (*series)[name.second]};
     }
     const std::vector<Series>* series = nullptr;

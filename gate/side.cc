@@ -33,7 +33,8 @@ void Side::AddNodeState(const v1::Trial& trial) {
   if (node.gpus.size() < fewest.size()) fewest = node.gpus;
   for (const v1::CorrectedErrors& errors : trial.corrected_errors()) {
     // One error in a short trial is no rate.
-    node.corrected_errors.emplace_back(errors, static_cast<double>(errors.count()) / std::max(1.0, trial.watched_seconds()));
+    node.corrected_errors.emplace_back(
+        errors, static_cast<double>(errors.count()) / std::max(1.0, trial.watched_seconds()));
   }
 }
 
@@ -45,7 +46,9 @@ void Side::Add(const v1::Trial& trial) {
     const auto known = std::ranges::find_if(std::views::reverse(seen), [&](const auto& entry) {
       return std::ranges::equal(entry.first->gpus(), measurement.gpus());
     });
-    PlaceResults* results = known != seen.rend() ? known->second : seen.emplace_back(&measurement, &PlaceOf(measurement, trial)).second;
+    PlaceResults* results =
+        known != seen.rend() ? known->second
+                             : seen.emplace_back(&measurement, &PlaceOf(measurement, trial)).second;
     const v1::Benchmark& benchmark = measurement.benchmark();
     Series& series = results->series.FindOrAdd(benchmark.name());
     const bool goes_on = series.attempts > 0 && SameRevision(*series.benchmark, benchmark);
@@ -68,7 +71,8 @@ void Side::Add(const TrialSummary& summary) {
     const auto [kind, place, number] = layout.slots[i];
     if (results[place] == nullptr) results[place] = &PlaceOf(summary.places[place], trial);
     const v1::Benchmark& benchmark = attempt.kind->benchmark();
-    Series& series = results[place]->series.FindOrAdd(benchmark.name(), layout.places[place].benchmarks, number);
+    Series& series =
+        results[place]->series.FindOrAdd(benchmark.name(), layout.places[place].benchmarks, number);
     series.Add(attempt, &benchmark, trial.run());
     ShareExtras(series);
   }

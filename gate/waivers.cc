@@ -83,8 +83,7 @@ bool Waive(const Evidence& evidence, const Policy& policy, const v1::Remark& rem
     if (IsHardwareWear(remark)) what = " fails: ";
     *verdict.add_caveats() = MakeRemark(
         "waiver", {}, remark.benchmark(),
-        absl::StrCat("A waiver excuses that ", remark.benchmark(), what,
-                     ExcuseOf(*waiver), "."));
+        absl::StrCat("A waiver excuses that ", remark.benchmark(), what, ExcuseOf(*waiver), "."));
   }
   return true;
 }

@@ -1,5 +1,5 @@
-// A waiver excuses a slowdown, a missed floor, a skipped benchmark or worn hardware. It never excuses a wrong
-// result, a crash, a hang or a lost GPU.
+// A waiver excuses a slowdown, a missed floor, a skipped benchmark or worn hardware. It never
+// excuses a wrong result, a crash, a hang or a lost GPU.
 
 #ifndef GPUGATE_GATE_WAIVERS_H_
 #define GPUGATE_GATE_WAIVERS_H_

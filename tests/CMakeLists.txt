@@ -91,8 +91,8 @@ target_compile_definitions(agent_test PRIVATE
   GPUGATE_GCC="${CMAKE_CXX_COMPILER}" GPUGATE_GCC_VERSION="${CMAKE_CXX_COMPILER_VERSION}")
 
 gpugate_test(runner_test
-  SOURCES kernels/collective_test.cc kernels/cycle_counter_test.cc kernels/recovery_test.cc
-          kernels/reference_test.cc
+  SOURCES kernels/collective_test.cc kernels/cycle_counter_test.cc kernels/nvml_test.cc
+          kernels/recovery_test.cc kernels/reference_test.cc
   LINKS gpugate_kernels_runner)
 
 target_compile_definitions(runner_test PRIVATE GPUGATE_NVCC="${CMAKE_CUDA_COMPILER}")

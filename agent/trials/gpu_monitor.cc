@@ -78,7 +78,8 @@ absl::StatusOr<GpuMonitor::Health> GpuMonitor::EndTrial() {
           HealthResult(gpu, source, v1::STATUS_SKIPPED, "the driver does not show these errors"));
     }
     for (const std::string& warning : seen.warnings())
-      health.additions.add_notes(absl::StrCat(gpu, " had ", warning, ". That does not fail a gate."));
+      health.additions.add_notes(
+          absl::StrCat(gpu, " had ", warning, ". That does not fail a gate."));
     for (const v1::CorrectedErrors& errors : seen.corrected()) {
       (*health.additions.add_corrected_errors() = errors).set_gpu(gpu);
       health.additions.set_watched_seconds(readings.seconds());

@@ -4,11 +4,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <cstdlib>
 #include <map>
-#include <algorithm>
-#include <cmath>
 #include <ranges>
 
 #include "absl/status/status_macros.h"
@@ -111,8 +111,9 @@ runner::v1::Result DescribeFailure(const ProgramEnd& end, absl::Duration timeout
   return result;
 }
 
-// Starting CUDA and a framework takes seconds, which vary by a tenth between one minute and the next.
-// If the program times its own work, that is judged closely, and its wall time may move by a second.
+// Starting CUDA and a framework takes seconds, which vary by a tenth between one minute and the
+// next. If the program times its own work, that is judged closely, and its wall time may move by a
+// second.
 void AllowForStartUp(const std::set<std::string>& loaded, WorkloadResult& result) {
   constexpr double kJitterSeconds = 1;
   const auto is_own_speed = [](const v1::Measurement& measurement) {
@@ -123,7 +124,8 @@ void AllowForStartUp(const std::set<std::string>& loaded, WorkloadResult& result
       std::ranges::none_of(result.measurements() | std::views::drop(1), is_own_speed))
     return;
   v1::Measurement& wall_time = *result.mutable_measurements(0);
-  const double jitter = std::round(100 * std::min(kJitterSeconds / wall_time.samples(0), 0.5)) / 100;
+  const double jitter =
+      std::round(100 * std::min(kJitterSeconds / wall_time.samples(0), 0.5)) / 100;
   wall_time.mutable_benchmark()->set_tolerance(std::max(wall_time.benchmark().tolerance(), jitter));
 }
 

@@ -31,8 +31,10 @@ class History final : public Command {
     RETURN_IF_ERROR(period_.PutInto(request));
     request.set_runs(limit_ == 0 && request.has_since() ? kMostRuns : limit_);
     ASSIGN_OR_RETURN(const auto client, coordinator_.Connect());
+    // People are shown only the first few, so the rest of a fleet is not read for them.
+    const size_t most = format_ == "json" ? std::numeric_limits<size_t>::max() : kMostPlots + 1;
     ASSIGN_OR_RETURN(const std::vector<v1::HistorySeries> series,
-                     client->CallPages(request, &v1::ListHistoryResponse::mutable_series));
+                     client->CallPages(request, &v1::ListHistoryResponse::mutable_series, most));
     if (series.empty())
       return absl::NotFoundError("no stored result matches \"" + benchmark_ + "\"");
     v1::ListHistoryResponse list;

@@ -41,6 +41,7 @@ std::unique_ptr<Command> GateCommand();
 std::unique_ptr<Command> HistoryCommand();
 std::unique_ptr<Command> ImportCommand();
 std::unique_ptr<Command> InventoryCommand();
+std::unique_ptr<Command> MigrateCommand();
 std::unique_ptr<Command> NcclCommand();
 std::unique_ptr<Command> KubernetesCommand();
 std::unique_ptr<Command> NodesCommand();

@@ -18,7 +18,8 @@ inline void ParallelFor(size_t count, size_t most_threads, absl::FunctionRef<voi
     for (size_t i = next++; i < count; i = next++) work(i);
   };
   std::vector<std::jthread> helpers;
-  while (helpers.size() + 1 < std::min(count, most_threads) && helpers.size() + 1 < std::thread::hardware_concurrency())
+  while (helpers.size() + 1 < std::min(count, most_threads) &&
+         helpers.size() + 1 < std::thread::hardware_concurrency())
     helpers.emplace_back(take_turns);
   take_turns();
 }

@@ -34,13 +34,16 @@ double Scale(double value, int exponent) {
 
 int ExponentForSixDigits(const v1::Measurement& measurement) {
   const auto [least, most] = std::ranges::minmax(measurement.samples());
-  if (IsWorkload(measurement.benchmark()) || measurement.benchmark().unit() == "B" || least <= 0 || most > 1e6 * least)
+  if (IsWorkload(measurement.benchmark()) || measurement.benchmark().unit() == "B" || least <= 0 ||
+      most > 1e6 * least)
     return kNoExponent;
   const int exponent = static_cast<int>(std::floor(std::log10(least))) - 5;
   return IsUsable(exponent) ? exponent : kNoExponent;
 }
 
-absl::Status Mismatched() { return absl::DataLossError("the parts of a packed trial do not fit together"); }
+absl::Status Mismatched() {
+  return absl::DataLossError("the parts of a packed trial do not fit together");
+}
 
 class Packer {
  public:
@@ -53,7 +56,9 @@ class Packer {
     rest.clear_measurements();
   }
 
-  PackedTrial Finish() const { return {Digest(layout_), Compress(layout_), Compress(summary_), Compress(samples_)}; }
+  PackedTrial Finish() const {
+    return {Digest(layout_), Compress(layout_), Compress(summary_), Compress(samples_)};
+  }
 
  private:
   // Whatever is not taken out of the measurement is its kind, so no field can be lost.
@@ -96,23 +101,28 @@ class Packer {
   void TakeSamples(v1::Measurement& measurement, double median) {
     samples_.add_counts(measurement.samples_size());
     if (measurement.samples().empty()) return;
-    const int exponent = precision_ == Precision::kExact ? kNoExponent : ExponentForSixDigits(measurement);
+    const int exponent =
+        precision_ == Precision::kExact ? kNoExponent : ExponentForSixDigits(measurement);
     summary_.add_exponents(exponent);
     if (exponent == kNoExponent) {
       summary_.add_exact_medians(median);
       samples_.mutable_exact()->MergeFrom(measurement.samples());
     } else {
-      for (double& sample : *measurement.mutable_samples()) sample = std::round(Scale(sample, -exponent));
+      for (double& sample : *measurement.mutable_samples())
+        sample = std::round(Scale(sample, -exponent));
       const int64_t tenths = std::llround(10 * Median(measurement.samples()));
       summary_.add_medians(tenths - std::exchange(last_median_, tenths));
-      for (const double sample : measurement.samples()) samples_.add_offsets(std::llround(sample) - (tenths / 10));
+      for (const double sample : measurement.samples())
+        samples_.add_offsets(std::llround(sample) - (tenths / 10));
     }
     measurement.clear_samples();
   }
 
   void TakeDetails(v1::Measurement& measurement, uint32_t index) {
-    const bool has_message = measurement.status() != v1::STATUS_SKIPPED && !measurement.message().empty();
-    const bool has_readings = !measurement.conditions().throttle_reasons().empty() || !measurement.conditions().timeline().empty();
+    const bool has_message =
+        measurement.status() != v1::STATUS_SKIPPED && !measurement.message().empty();
+    const bool has_readings = !measurement.conditions().throttle_reasons().empty() ||
+                              !measurement.conditions().timeline().empty();
     if (!has_message && !has_readings && !IsFailure(measurement.status())) return;
     summary_.add_detailed(index);
     v1::Measurement& details = *summary_.add_details();
@@ -122,7 +132,8 @@ class Packer {
     details.mutable_culprits()->Swap(measurement.mutable_culprits());
     if (!has_readings) return;
     v1::Conditions& conditions = *measurement.mutable_conditions();
-    details.mutable_conditions()->mutable_throttle_reasons()->Swap(conditions.mutable_throttle_reasons());
+    details.mutable_conditions()->mutable_throttle_reasons()->Swap(
+        conditions.mutable_throttle_reasons());
     details.mutable_conditions()->mutable_timeline()->Swap(conditions.mutable_timeline());
   }
 
@@ -158,7 +169,8 @@ class Packer {
 template <typename T>
 class Column {
  public:
-  Column(const google::protobuf::RepeatedField<T>& values, bool& fits) : rest_(values), fits_(fits) {}
+  Column(const google::protobuf::RepeatedField<T>& values, bool& fits)
+      : rest_(values), fits_(fits) {}
 
   std::span<const T> Next(size_t count) {
     fits_ &= count <= rest_.size();
@@ -187,12 +199,15 @@ struct Decimals {
 class Medians {
  public:
   Medians(const packed::v1::Summary& summary, bool& fits)
-      : exponents_(summary.exponents(), fits), steps_(summary.medians(), fits), exact_(summary.exact_medians(), fits) {}
+      : exponents_(summary.exponents(), fits),
+        steps_(summary.medians(), fits),
+        exact_(summary.exact_medians(), fits) {}
 
   double Next() {
     last_.exponent = exponents_.Next();
     if (!IsUsable(last_.exponent)) return exact_.Next();
-    last_.tenths = static_cast<int64_t>(static_cast<uint64_t>(last_.tenths) + static_cast<uint64_t>(steps_.Next()));
+    last_.tenths = static_cast<int64_t>(static_cast<uint64_t>(last_.tenths) +
+                                        static_cast<uint64_t>(steps_.Next()));
     return Scale(static_cast<double>(last_.tenths), last_.exponent - 1);
   }
   const Decimals& last() const { return last_; }
@@ -211,6 +226,8 @@ bool ReadAttempts(const packed::v1::Summary& packed, TrialSummary& into) {
   Column memory_clocks(packed.memory_clocks(), fits);
   Column counted_clocks(packed.counted_clocks(), fits);
   Column pcie_widths(packed.pcie_widths(), fits);
+  Column temperatures(packed.temperatures(), fits);
+  Column powers(packed.powers(), fits);
   Column digests(packed.digests(), fits);
   Column errors(packed.errors(), fits);
   into.attempts.clear();
@@ -223,6 +240,8 @@ bool ReadAttempts(const packed::v1::Summary& packed, TrialSummary& into) {
       attempt.memory_clock_mhz = memory_clocks.Next();
       attempt.counted_sm_clock_mhz = counted_clocks.Next();
       attempt.pcie_width = pcie_widths.Next();
+      attempt.temperature_celsius = temperatures.Next();
+      attempt.power_watts = powers.Next();
     }
     if (kind.has_fingerprint()) {
       attempt.digest = digests.Next();
@@ -243,7 +262,8 @@ bool ReadAttempts(const packed::v1::Summary& packed, TrialSummary& into) {
   return fits;
 }
 
-absl::Status ReadSummary(const std::shared_ptr<const TrialLayout>& layout, packed::v1::Summary& packed, TrialSummary& into) {
+absl::Status ReadSummary(const std::shared_ptr<const TrialLayout>& layout,
+                         packed::v1::Summary& packed, TrialSummary& into) {
   into.layout = layout;
   into.trial.Swap(packed.mutable_trial());
   into.trial.clear_measurements();
@@ -261,10 +281,7 @@ absl::Status ReadSummary(const std::shared_ptr<const TrialLayout>& layout, packe
 }
 
 // With their medians as their samples.
-bool AddMeasurements(const TrialSummary& summary, const packed::v1::Summary& packed, v1::Trial& trial) {
-  bool fits = true;
-  Column temperatures(packed.temperatures(), fits);
-  Column powers(packed.powers(), fits);
+void AddMeasurements(const TrialSummary& summary, v1::Trial& trial) {
   for (size_t i = 0; i < summary.attempts.size(); ++i) {
     const Attempt& attempt = summary.attempts[i];
     v1::Measurement& measurement = *trial.add_measurements() = *attempt.kind;
@@ -277,18 +294,14 @@ bool AddMeasurements(const TrialSummary& summary, const packed::v1::Summary& pac
     }
     if (!attempt.kind->has_conditions()) continue;
     v1::Conditions& conditions = *measurement.mutable_conditions();
-    conditions.set_sm_clock_mhz(attempt.sm_clock_mhz);
-    conditions.set_memory_clock_mhz(attempt.memory_clock_mhz);
-    conditions.set_counted_sm_clock_mhz(attempt.counted_sm_clock_mhz);
-    conditions.set_pcie_width(attempt.pcie_width);
-    conditions.set_temperature_celsius(temperatures.Next());
-    conditions.set_power_watts(powers.Next());
+    conditions.CopyFrom(ConditionsOf(attempt));
+    *conditions.mutable_timeline() = attempt.details->conditions().timeline();
     if (attempt.pace > 0) conditions.add_host_paces(static_cast<float>(attempt.pace));
   }
-  return fits;
 }
 
-bool PutSamplesBack(const packed::v1::Summary& summary, const packed::v1::Samples& samples, v1::Trial& trial) {
+bool PutSamplesBack(const packed::v1::Summary& summary, const packed::v1::Samples& samples,
+                    v1::Trial& trial) {
   bool fits = true;
   Medians medians(summary, fits);
   Column counts(samples.counts(), fits);
@@ -307,14 +320,17 @@ bool PutSamplesBack(const packed::v1::Summary& summary, const packed::v1::Sample
     const std::span own = exact.Next(IsUsable(exponent) ? 0 : count);
     measurement.mutable_samples()->Assign(own.begin(), own.end());
     for (const int64_t offset : offsets.Next(count - std::min(count, own.size())))
-      measurement.add_samples(Scale(static_cast<double>(middle) + static_cast<double>(offset), IsUsable(exponent) ? exponent : 0));
+      measurement.add_samples(Scale(static_cast<double>(middle) + static_cast<double>(offset),
+                                    IsUsable(exponent) ? exponent : 0));
   }
   return fits;
 }
 
 }  // namespace
 
-PackedTrial Pack(const v1::Trial& trial, Precision precision) { return Packer(trial, precision).Finish(); }
+PackedTrial Pack(const v1::Trial& trial, Precision precision) {
+  return Packer(trial, precision).Finish();
+}
 
 absl::StatusOr<std::shared_ptr<const TrialLayout>> UnpackLayout(std::string_view layout) {
   packed::v1::Layout packed;
@@ -323,7 +339,8 @@ absl::StatusOr<std::shared_ptr<const TrialLayout>> UnpackLayout(std::string_view
   auto read = std::make_shared<TrialLayout>();
   read->software = packed.software();
   read->kinds.assign(packed.kinds().begin(), packed.kinds().end());
-  for (const auto& place : packed.places()) read->places.push_back({.gpus = {place.gpus().begin(), place.gpus().end()}});
+  for (const auto& place : packed.places())
+    read->places.push_back({.gpus = {place.gpus().begin(), place.gpus().end()}});
   // A small layout must not stand for more than a trial may hold.
   size_t bytes = 0;
   for (int i = 0; i < packed.kind_of_size(); ++i) {
@@ -333,7 +350,9 @@ absl::StatusOr<std::shared_ptr<const TrialLayout>> UnpackLayout(std::string_view
     bytes += 2 + read->kinds[kind].ByteSizeLong() + (2 * read->places[place].gpus.size());
     if (bytes > kLargestTrial) return Mismatched();
     auto& names = read->places[place].benchmarks.Mutable();
-    read->slots.push_back({kind, place, names.try_emplace(read->kinds[kind].benchmark().name(), names.size()).first->second});
+    read->slots.push_back(
+        {kind, place,
+         names.try_emplace(read->kinds[kind].benchmark().name(), names.size()).first->second});
   }
   // A node's GPUs then share one index.
   for (size_t i = 1; i < read->places.size(); ++i) {
@@ -343,20 +362,22 @@ absl::StatusOr<std::shared_ptr<const TrialLayout>> UnpackLayout(std::string_view
   return read;
 }
 
-absl::Status UnpackSummary(const std::shared_ptr<const TrialLayout>& layout, std::string_view summary, TrialSummary& into) {
+absl::Status UnpackSummary(const std::shared_ptr<const TrialLayout>& layout,
+                           std::string_view summary, TrialSummary& into) {
   packed::v1::Summary packed;
   RETURN_IF_ERROR(Decompress(summary, packed));
   return ReadSummary(layout, packed, into);
 }
 
-absl::StatusOr<v1::Trial> Unpack(const std::shared_ptr<const TrialLayout>& layout, std::string_view summary, std::string_view samples) {
+absl::StatusOr<v1::Trial> Unpack(const std::shared_ptr<const TrialLayout>& layout,
+                                 std::string_view summary, std::string_view samples) {
   packed::v1::Summary packed;
   RETURN_IF_ERROR(Decompress(summary, packed));
   TrialSummary read;
   RETURN_IF_ERROR(ReadSummary(layout, packed, read));
   v1::Trial trial = std::move(read.trial);
   *trial.mutable_loaded_files() = layout->software.loaded_files();
-  if (!AddMeasurements(read, packed, trial)) return Mismatched();
+  AddMeasurements(read, trial);
   if (samples.empty()) {
     trial.set_medians_only(true);
     return trial;

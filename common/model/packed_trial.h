@@ -28,9 +28,11 @@ PackedTrial Pack(const v1::Trial& trial, Precision precision);
 
 // These three return DataLoss for bytes that Pack did not make.
 absl::StatusOr<std::shared_ptr<const TrialLayout>> UnpackLayout(std::string_view layout);
-absl::Status UnpackSummary(const std::shared_ptr<const TrialLayout>& layout, std::string_view summary, TrialSummary& into);
+absl::Status UnpackSummary(const std::shared_ptr<const TrialLayout>& layout,
+                           std::string_view summary, TrialSummary& into);
 // With no `samples`, each measurement has its median as its only one.
-absl::StatusOr<v1::Trial> Unpack(const std::shared_ptr<const TrialLayout>& layout, std::string_view summary, std::string_view samples);
+absl::StatusOr<v1::Trial> Unpack(const std::shared_ptr<const TrialLayout>& layout,
+                                 std::string_view summary, std::string_view samples);
 
 }  // namespace gpugate
 

@@ -12,7 +12,8 @@ absl::StatusOr<std::vector<std::string>> SuitePatterns(std::string_view suite) {
   if (suite == "all") return std::vector<std::string>{"*"};
   // Before 2.29.7 NCCL gets a one-rank average wrong, which would fail every workstation. So would
   // the tail of attention, which cuDNN gets wrong on Hopper before 9.26.
-  if (suite == "full") return std::vector<std::string>{"*", "!nccl/*/avg", "!attention/negative_logits/tail"};
+  if (suite == "full")
+    return std::vector<std::string>{"*", "!nccl/*/avg", "!attention/negative_logits/tail"};
   if (suite == "nccl") return std::vector<std::string>{"nccl"};
   if (suite == kSoakSuite) return std::vector<std::string>{"soak"};
   if (suite == kLinksSuite) return std::vector<std::string>{"nccl/all_reduce/256MiB"};

@@ -31,6 +31,8 @@ struct Attempt {
   int memory_clock_mhz = 0;
   int counted_sm_clock_mhz = 0;
   int pcie_width = 0;
+  int temperature_celsius = 0;
+  int power_watts = 0;
   // If `kind` has a fingerprint.
   uint64_t digest = 0;
   float error = 0;
@@ -38,6 +40,9 @@ struct Attempt {
 
 // It points into `measurement`, which must be well formed.
 Attempt AttemptOf(const v1::Measurement& measurement);
+
+// Without the timeline and the host's paces.
+v1::Conditions ConditionsOf(const Attempt& attempt);
 
 // Numbers the names from zero.
 using NameIndex = CopyOnWrite<std::map<std::string, uint32_t>>;

@@ -4,8 +4,10 @@
 
 #include <string>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 
 namespace gpugate {
 
@@ -19,6 +21,15 @@ absl::Status CheckAddress(std::string_view address) {
   }
   return absl::InvalidArgumentError(
       absl::StrCat("the address \"", address, "\" is not HOST:PORT, such as 127.0.0.1:7420"));
+}
+
+std::vector<std::string> SplitAddresses(std::string_view list) {
+  // A path may have a comma in it, and the other two are gRPC's own lists.
+  if (list.starts_with("unix:") || list.starts_with("ipv4:") || list.starts_with("ipv6:"))
+    return {std::string(list)};
+  std::vector<std::string> addresses = absl::StrSplit(list, ',');
+  for (std::string& address : addresses) absl::StripAsciiWhitespace(&address);
+  return addresses;
 }
 
 bool IsLocal(std::string_view address) {

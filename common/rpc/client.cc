@@ -6,7 +6,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "absl/synchronization/mutex.h"
 #include "common/model/verdict_parts.h"
+#include "common/rpc/address.h"
 #include "common/rpc/channel.h"
 #include "grpcpp/generic/generic_stub.h"
 #include "grpcpp/impl/proto_utils.h"
@@ -21,12 +23,12 @@ constexpr std::chrono::minutes kCallTimeout(5);
 
 class GrpcClient final : public Client {
  public:
-  GrpcClient(const Endpoint& endpoint, Secrets secrets)
-      : address_(endpoint.address),
-        secrets_(std::move(secrets)),
-        stub_(OpenChannel(endpoint, secrets_)) {}
+  GrpcClient(Endpoint endpoint, Secrets secrets)
+      : endpoint_(std::move(endpoint)), secrets_(std::move(secrets)) {}
 
  private:
+  using Stub = grpc::TemplatedGenericStub<Message, Message>;
+
   absl::Status Invoke(const Message& request, Message& response) override {
     const std::string method =
         absl::StrCat("/", request.GetDescriptor()->file()->service(0)->full_name(), "/",
@@ -35,15 +37,26 @@ class GrpcClient final : public Client {
     context.set_deadline(std::chrono::system_clock::now() + kCallTimeout);
     PresentToken(secrets_, context);
     const auto ended = std::make_shared<std::promise<grpc::Status>>();
-    stub_.UnaryCall(&context, method, {}, &request, &response,
+    const std::shared_ptr<Stub> stub = GetStub();
+    stub->UnaryCall(&context, method, {}, &request, &response,
                     [ended](const grpc::Status& status) { ended->set_value(status); });
-    return Explain(FromGrpc(ended->get_future().get()));
+    absl::Status status = Explain(FromGrpc(ended->get_future().get()));
+    const absl::MutexLock lock(mutex_);
+    // The next call chooses among the addresses again.
+    if (absl::IsUnavailable(status) && SplitAddresses(endpoint_.address).size() > 1) stub_.reset();
+    return status;
+  }
+
+  std::shared_ptr<Stub> GetStub() {
+    const absl::MutexLock lock(mutex_);
+    if (stub_ == nullptr) stub_ = std::make_shared<Stub>(OpenChannel(endpoint_, secrets_));
+    return stub_;
   }
 
   absl::Status Explain(absl::Status status) const {
     if (absl::IsUnimplemented(status)) {
-      return absl::UnimplementedError(
-          absl::StrCat(address_, " is not a gpugate coordinator, or is older than this gpugate"));
+      return absl::UnimplementedError(absl::StrCat(
+          endpoint_.address, " is not a gpugate coordinator, or is older than this gpugate"));
     }
     if (!absl::IsUnavailable(status) && !absl::IsDeadlineExceeded(status) &&
         !absl::IsCancelled(status)) {
@@ -59,13 +72,14 @@ class GrpcClient final : public Client {
       advice = "start gpugate-coordinator, or set --coordinator or GPUGATE_COORDINATOR";
     }
     return absl::UnavailableError(absl::StrCat(
-        "cannot reach the coordinator at ", address_, " (",
+        "cannot reach the coordinator at ", endpoint_.address, " (",
         absl::StripPrefix(message.substr(message.rfind(':') + 1), " "), "); ", advice));
   }
 
-  const std::string address_;
+  const Endpoint endpoint_;
   const Secrets secrets_;
-  grpc::TemplatedGenericStub<Message, Message> stub_;
+  absl::Mutex mutex_;
+  std::shared_ptr<Stub> stub_ ABSL_GUARDED_BY(mutex_);
 };
 
 template <typename Response>
@@ -109,11 +123,24 @@ absl::StatusOr<v1::Run> Client::CancelRun(int id) {
   return RunOf(Call<v1::CancelRunResponse>(request));
 }
 
-absl::StatusOr<std::vector<v1::Trial>> Client::ListTrials(int run, const std::string& nodes) {
+absl::StatusOr<std::vector<v1::Trial>> Client::ListTrials(int run) {
+  std::vector<v1::Trial> trials;
+  RETURN_IF_ERROR(
+      ReadTrials(run, "", [&](v1::Trial trial) { trials.push_back(std::move(trial)); }));
+  return trials;
+}
+
+absl::Status Client::ReadTrials(int run, const std::string& nodes,
+                                absl::FunctionRef<void(v1::Trial)> use) {
   v1::ListTrialsRequest request;
   request.set_run(run);
   request.set_nodes(nodes);
-  return CallPages(request, &v1::ListTrialsResponse::mutable_trials);
+  do {
+    ASSIGN_OR_RETURN(auto page, Call<v1::ListTrialsResponse>(request));
+    for (v1::Trial& trial : *page.mutable_trials()) use(std::move(trial));
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return absl::OkStatus();
 }
 
 absl::Status Client::MakeWhole(v1::Verdict& verdict) {

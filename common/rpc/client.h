@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
 #include "common/rpc/endpoint.h"
@@ -54,7 +55,10 @@ class Client {
   // Newest first.
   absl::StatusOr<std::vector<v1::Run>> ListRuns(size_t most);
   absl::StatusOr<v1::Run> CancelRun(int id);
-  absl::StatusOr<std::vector<v1::Trial>> ListTrials(int run, const std::string& nodes = "");
+  absl::StatusOr<std::vector<v1::Trial>> ListTrials(int run);
+  // With only a page of them in memory.
+  absl::Status ReadTrials(int run, const std::string& nodes,
+                          absl::FunctionRef<void(v1::Trial)> use);
   // Fetches the whole of a verdict that came as a summary.
   absl::Status MakeWhole(v1::Verdict& verdict);
 

@@ -26,7 +26,8 @@ absl::StatusOr<std::string> ReadToken(const std::string& file) {
 }  // namespace
 
 void AddEndpointFlags(Flags& flags, Endpoint& endpoint) {
-  flags.Add("--coordinator", endpoint.address, "HOST:PORT of the coordinator",
+  flags.Add("--coordinator", endpoint.address,
+            "HOST:PORT of the coordinator, or of several with commas",
             {.environment = "GPUGATE_COORDINATOR"});
   flags.Add("--ca", endpoint.ca_file, "Use TLS, and trust the certificates in this file",
             {.environment = "GPUGATE_CA"});
@@ -41,7 +42,8 @@ void AddEndpointFlags(Flags& flags, Endpoint& endpoint) {
 }
 
 absl::StatusOr<Secrets> LoadSecrets(const Endpoint& endpoint) {
-  RETURN_IF_ERROR(CheckAddress(endpoint.address));
+  const std::vector<std::string> addresses = SplitAddresses(endpoint.address);
+  for (const std::string& address : addresses) RETURN_IF_ERROR(CheckAddress(address));
   const bool mutual = !endpoint.certificate_file.empty();
   if (mutual == endpoint.key_file.empty() || (mutual && endpoint.ca_file.empty())) {
     return absl::InvalidArgumentError("--tls-cert and --tls-key go together, and with --ca");
@@ -55,7 +57,7 @@ absl::StatusOr<Secrets> LoadSecrets(const Endpoint& endpoint) {
     ASSIGN_OR_RETURN(secrets.key, ReadPem(endpoint.key_file, "PRIVATE KEY"));
   }
   if (endpoint.token_file.empty()) return secrets;
-  if (secrets.ca.empty() && !IsLocal(endpoint.address)) {
+  if (secrets.ca.empty() && !std::ranges::all_of(addresses, IsLocal)) {
     return absl::InvalidArgumentError("the token would go to " + endpoint.address +
                                       " unencrypted; pass --ca, or set GPUGATE_CA");
   }

@@ -7,6 +7,7 @@
 
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "common/base/files.h"
 #include "coordinator/metrics/exporter.h"
 #include "coordinator/rollouts/rollout_manager.h"
@@ -34,15 +35,34 @@ absl::StatusOr<bool> RepeatBriefly(absl::FunctionRef<absl::StatusOr<bool>()> ste
   return worked;
 }
 
+absl::StatusOr<std::unique_ptr<Store>> OpenStore(const Coordinator::Options& options) {
+  const std::filesystem::path file = options.state_dir / kDatabaseFile;
+  if (!options.database) return Store::Open(file, options.sqlite);
+  // Otherwise a fleet's baselines would seem to have vanished.
+  if (std::error_code error; std::filesystem::exists(file, error)) {
+    ASSIGN_OR_RETURN(const auto server,
+                     PostgresDatabase::Connect(*options.database, "gpugate-reader"));
+    ASSIGN_OR_RETURN(const int version, SchemaVersionOf(*server));
+    if (version == 0) {
+      return absl::FailedPreconditionError(
+          absl::StrCat(server->name(), " is empty, and ", file.string(),
+                       " exists; copy it there with gpugate migrate, or move it away"));
+    }
+  }
+  return Store::Open(*options.database);
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Coordinator>> Coordinator::Open(const Options& options) {
   ASSIGN_OR_RETURN(UniqueFd lock, LockStateFolder(options.state_dir, "coordinator"));
-  ASSIGN_OR_RETURN(auto store, Store::Open(options.state_dir / kDatabaseFile));
+  ASSIGN_OR_RETURN(auto store, OpenStore(options));
+  auto watch =
+      options.database ? std::make_unique<LeaderWatch>(*store, options.leadership) : nullptr;
   RETURN_IF_ERROR(OpenWebhookQueues(options.config.notify, *store));
   ASSIGN_OR_RETURN(auto registry, Registry::Open(*store, options.clocks));
-  auto coordinator = absl::WrapUnique(
-      new Coordinator(options, std::move(lock), std::move(store), std::move(registry)));
+  auto coordinator = absl::WrapUnique(new Coordinator(options, std::move(lock), std::move(store),
+                                                      std::move(watch), std::move(registry)));
   RETURN_IF_ERROR(coordinator->gates_.Load());
   RETURN_IF_ERROR(coordinator->rollouts_->Load());
   RETURN_IF_ERROR(coordinator->schedules_.Load(options.schedules));
@@ -50,12 +70,14 @@ absl::StatusOr<std::unique_ptr<Coordinator>> Coordinator::Open(const Options& op
 }
 
 Coordinator::Coordinator(const Options& options, UniqueFd lock, std::unique_ptr<Store> store,
-                         std::unique_ptr<Registry> registry)
+                         std::unique_ptr<LeaderWatch> watch, std::unique_ptr<Registry> registry)
     : clocks_(options.clocks),
       retention_(options.retention),
+      keep_samples_(options.keep_samples),
       webhooks_(options.config.notify),
       state_lock_(std::move(lock)),
       store_(std::move(store)),
+      leader_watch_(std::move(watch)),
       registry_(std::move(registry)),
       exporter_(std::make_shared<Exporter>(
           *store_, *registry_,
@@ -93,6 +115,10 @@ Coordinator::Coordinator(const Options& options, UniqueFd lock, std::unique_ptr<
       backups_(*store_, options.state_dir) {}
 
 Coordinator::~Coordinator() = default;
+
+absl::Status Coordinator::AnnounceToOthers(std::string_view notice) {
+  return leader_watch_ != nullptr ? store_->AnnounceToOthers(notice) : absl::OkStatus();
+}
 
 absl::Status Coordinator::OnHello(const v1::Hello& hello, const std::shared_ptr<AgentLink>& link) {
   RETURN_IF_ERROR(registry_->Attach(hello, link));
@@ -164,9 +190,14 @@ absl::Status Coordinator::MaintainJobs() {
 
 absl::Status Coordinator::MaintainStore() {
   // Pruning comes first, since on a full disk it is the only one that can succeed.
-  if (retention_ != absl::ZeroDuration() && clocks_.steady() >= next_pruning_) {
-    ASSIGN_OR_RETURN(const bool has_more, RepeatBriefly([this] {
-                       return store_->PruneOneRun(clocks_.wall() - retention_);
+  if (clocks_.steady() >= next_pruning_) {
+    ASSIGN_OR_RETURN(const bool has_more, RepeatBriefly([this]() -> absl::StatusOr<bool> {
+                       ASSIGN_OR_RETURN(const bool pruned,
+                                        retention_ == absl::ZeroDuration()
+                                            ? false
+                                            : store_->PruneOneRun(clocks_.wall() - retention_));
+                       if (pruned || keep_samples_ == absl::ZeroDuration()) return pruned;
+                       return store_->ShrinkSomeRuns(clocks_.wall() - keep_samples_);
                      }));
     if (!has_more) next_pruning_ = clocks_.steady() + kPruningInterval;
   }

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,7 @@
 #include "coordinator/schedules/schedule_manager.h"
 #include "coordinator/schedules/scheduled_gate.h"
 #include "coordinator/store/backups.h"
+#include "coordinator/store/leader_watch.h"
 #include "coordinator/store/store.h"
 #include "coordinator/verdicts/live_gates.h"
 
@@ -29,8 +31,12 @@ class Coordinator {
  public:
   struct Options {
     std::filesystem::path state_dir;
+    std::optional<PostgresAddress> database;  // Otherwise it is a file in the state folder.
+    SqliteOptions sqlite;
+    LeaderWatch::Options leadership;
     absl::Duration node_timeout = absl::Minutes(15);
-    absl::Duration retention;  // Zero keeps everything.
+    absl::Duration retention;     // Zero keeps everything.
+    absl::Duration keep_samples;  // Likewise.
     std::vector<v1::Schedule> schedules;
     v1::Policy policy;  // For the schedules' verdicts.
     bool export_everything = false;
@@ -38,6 +44,7 @@ class Coordinator {
     Clocks clocks;
   };
 
+  // AlreadyExists means that another coordinator of the database leads.
   static absl::StatusOr<std::unique_ptr<Coordinator>> Open(const Options& options);
   ~Coordinator();
 
@@ -106,6 +113,9 @@ class Coordinator {
   // The same for live gates and rollouts, whose callers wait: call it many times a second.
   absl::Status MaintainJobs();
 
+  // See Announce. It does nothing on SQLite.
+  absl::Status AnnounceToOthers(std::string_view notice);
+
   // It has the RPCs of rollout_service.proto.
   RolloutManager& rollouts() { return *rollouts_; }
 
@@ -116,15 +126,17 @@ class Coordinator {
 
  private:
   Coordinator(const Options& options, UniqueFd lock, std::unique_ptr<Store> store,
-              std::unique_ptr<Registry> registry);
+              std::unique_ptr<LeaderWatch> watch, std::unique_ptr<Registry> registry);
 
   Actor Now(const std::string& who) const { return {.name = who, .time = clocks_.wall()}; }
 
   const Clocks clocks_;
   const absl::Duration retention_;
+  const absl::Duration keep_samples_;
   const std::vector<Webhook> webhooks_;
   const UniqueFd state_lock_;
   const std::unique_ptr<Store> store_;
+  const std::unique_ptr<LeaderWatch> leader_watch_;  // Null on SQLite.
   const std::unique_ptr<Registry> registry_;
   const std::shared_ptr<Exporter> exporter_;
   Scheduler scheduler_;

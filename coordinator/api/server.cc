@@ -18,6 +18,7 @@
 #include "coordinator/access/certificates.h"
 #include "coordinator/api/services.h"
 #include "coordinator/metrics/exporter.h"
+#include "coordinator/standby/leader_address.h"
 #include "coordinator/web/site.h"
 #include "coordinator/webhooks/webhook_sender.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
@@ -40,6 +41,11 @@ constexpr int kMostCallsOnAConnection = 128;
 absl::Status CannotListen(std::string_view address, std::string_view flag) {
   return absl::UnavailableError(absl::StrCat(
       "cannot listen on ", address, ": it is in use, or not this machine's; change ", flag));
+}
+
+std::string ReachableHostOf(std::string_view address) {
+  const std::string_view host = HostOf(address);
+  return host == "0.0.0.0" || host == "[::]" ? HostName() : std::string(host);
 }
 
 absl::Status CheckExposure(const Server::Options& options) {
@@ -148,6 +154,8 @@ class ServerImpl final : public Server {
     builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
     builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
     builder.AddChannelArgument(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, 8192);
+    // A CLI that has several addresses pings, to notice a coordinator that has frozen.
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 1000);
     builder.SetMaxReceiveMessageSize(kLargestRpcMessage);
     builder.RegisterService(agent_service_.get());
     builder.RegisterService(coordinator_service_.get());
@@ -184,8 +192,7 @@ class ServerImpl final : public Server {
                                                .key = options.key,
                                                .client_ca = options.client_ca},
                                               std::bind_front(&Site::Answer, site_.get())));
-    std::string host(HostOf(options.http_listen));
-    if (host == "0.0.0.0" || host == "[::]") host = HostName();
+    const std::string host = ReachableHostOf(options.http_listen);
     pages_url_ = options.http_url.empty()
                      ? absl::StrCat(has_tls ? "https://" : "http://", host, ":", http_->port())
                      : std::string(absl::StripSuffix(options.http_url, "/"));
@@ -193,6 +200,15 @@ class ServerImpl final : public Server {
     Repeat([this] { return http_->Reload(); });
     Repeat([this] { return stopping_.HasBeenNotified() ? absl::OkStatus() : site_->Refresh(); });
     return absl::OkStatus();
+  }
+
+  absl::Status Announce(const Options& options) {
+    if (address_.starts_with("unix:")) return absl::OkStatus();
+    return coordinator_->AnnounceToOthers(LeaderAddress{
+        .host = options.advertise.empty() ? ReachableHostOf(address_) : options.advertise,
+        .port = address_.substr(address_.rfind(':') + 1),
+        .pages_port = http_ != nullptr ? absl::StrCat(http_->port()) : ""}
+                                              .Notice());
   }
 
   void WatchCertificate(const std::string& file) {
@@ -261,6 +277,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options) {
     RETURN_IF_ERROR(server->ServePages(options));
   }
   RETURN_IF_ERROR(server->ServeRpc(options.listen, std::move(credentials)));
+  RETURN_IF_ERROR(server->Announce(options));
   if (!options.certificate.empty()) server->WatchCertificate(options.certificate);
   return server;
 }

@@ -18,6 +18,7 @@ class Server {
     std::string metrics_listen;  // HOST:PORT, or empty for no /metrics.
     std::string http_listen;     // HOST:PORT, or empty for no pages.
     std::string http_url;        // By which browsers reach the pages, if not by that address.
+    std::string advertise;       // The host by which other coordinators reach this one.
     Coordinator::Options coordinator;
     // Files, which are read again when they change.
     std::string certificate;
@@ -27,6 +28,7 @@ class Server {
     bool insecure = false;  // Lets other machines connect without both TLS and tokens.
   };
 
+  // Every check of the options comes before the database is opened.
   static absl::StatusOr<std::unique_ptr<Server>> Start(const Options& options);
 
   virtual ~Server() = default;

@@ -38,6 +38,8 @@ constexpr Metric kDroppedEvents = {"gpugate_webhook_dropped_events_total",
                                    "Events that were given up on.", kCounter};
 constexpr Metric kTasks = {"gpugate_tasks", "Nodes' parts of runs that have not finished."};
 constexpr Metric kStoreSize = {"gpugate_store_size_bytes", "The size of the database."};
+constexpr Metric kTrialBytes = {"gpugate_store_trial_bytes_total",
+                                "What agents' trials have added to it.", kCounter};
 constexpr Metric kCommits = {"gpugate_store_commits_total", "Transactions.", kCounter};
 constexpr Metric kFailedCommits = {"gpugate_store_failed_commits_total",
                                    "Transactions that failed, as on a full disk.", kCounter};
@@ -63,6 +65,7 @@ void AddStoreStats(const Store::Stats& stats, MetricPage& page) {
   page.Set(kTasks, {{"state", "queued"}}, stats.queued_tasks);
   page.Set(kTasks, {{"state", "running"}}, stats.running_tasks);
   page.Set(kStoreSize, {}, static_cast<double>(stats.bytes));
+  page.Set(kTrialBytes, {}, static_cast<double>(stats.trial_bytes));
   page.Set(kCommits, {}, static_cast<double>(stats.commits));
   page.Set(kFailedCommits, {}, static_cast<double>(stats.failed_commits));
   page.Set(kCommitTime, {}, absl::ToDoubleSeconds(stats.commit_time));
@@ -255,6 +258,7 @@ std::vector<prometheus::MetricFamily> Exporter::Collect() const {
     AddFailedGates(*gates, page);
   if (const auto queues = store_.EventQueues(); Readable(queues)) AddEventQueues(*queues, page);
   if (const auto stats = store_.GetStats(); Readable(stats)) AddStoreStats(*stats, page);
+  page.Set(kLeader, {}, 1);
   page.Set(kStartTime, {}, static_cast<double>(absl::ToUnixSeconds(start_time_)));
 
   std::vector<prometheus::MetricFamily> families = counters_->registry.Collect();

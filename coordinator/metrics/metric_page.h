@@ -19,6 +19,9 @@ struct Metric {
   prometheus::MetricType type = prometheus::MetricType::Gauge;
 };
 
+inline constexpr Metric kLeader = {"gpugate_leader",
+                                   "1 if this coordinator leads, and 0 if it stands by."};
+
 // The series of one scrape. The caller sees to it that no two are alike.
 class MetricPage {
  public:

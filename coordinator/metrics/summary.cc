@@ -6,6 +6,7 @@
 #include <set>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -42,6 +43,8 @@ std::string_view KeyOfGpus(const v1::Measurement& measurement, std::string& join
   std::ranges::sort(gpus);
   return joined = absl::StrJoin(gpus, "+");
 }
+
+v1::Status StatusOfAttempt(const Attempt& attempt) { return attempt.kind->status(); }
 
 std::string GroupName(const std::set<std::string_view>& nodes) {
   if (nodes.size() <= 2) return absl::StrJoin(nodes, ",");
@@ -93,20 +96,23 @@ class Summariser::Builder {
     state.wrong_results += wrong;
 
     places_.clear();
-    RETURN_IF_ERROR(summariser_.store_.ReadTrials(latest, 1, [&](const v1::Trial& trial) {
-      state.trial_time = std::max(state.trial_time, FromTimestamp(trial.start_time()));
-      state.failed_results += CountFailures(trial);
-      if (summary_.expected_gpus.empty() && expected_from_ == 0) Expect(trial);
-      for (const v1::Measurement& measurement : trial.measurements()) AddLatest(measurement, trial);
+    RETURN_IF_ERROR(summariser_.store_.ReadSummaries(latest, 1, [&](const TrialSummary& read) {
+      state.trial_time = std::max(state.trial_time, FromTimestamp(read.trial.start_time()));
+      state.failed_results +=
+          static_cast<int>(std::ranges::count_if(read.attempts, IsFailure, StatusOfAttempt));
+      if (summary_.expected_gpus.empty() && expected_from_ == 0) Expect(read.trial);
+      AddLatest(read);
+      return absl::OkStatus();
     }));
     if (baseline == nullptr) return absl::OkStatus();
     RETURN_IF_ERROR(
-        summariser_.store_.ReadTrials(*baseline, kBaselineTrials, [&](const v1::Trial& trial) {
-          if (baseline->run > expected_from_ && !trial.gpus().empty()) {
+        summariser_.store_.ReadSummaries(*baseline, kBaselineTrials, [&](const TrialSummary& read) {
+          if (baseline->run > expected_from_ && !read.trial.gpus().empty()) {
             expected_from_ = baseline->run;
-            Expect(trial);
+            Expect(read.trial);
           }
-          for (const v1::Measurement& measurement : trial.measurements()) AddBaseline(measurement);
+          AddBaseline(read);
+          return absl::OkStatus();
         }));
     for (const auto& [gpus, place] : places_) {
       for (const auto& [name, pending] : place.readings) {
@@ -123,12 +129,13 @@ class Summariser::Builder {
   struct Pending {
     size_t index = 0;  // In the summary.
     int revision = 0;
-    std::vector<double> baselines;
+    absl::InlinedVector<double, kBaselineTrials> baselines;
   };
   struct Place {
     uint32_t index = 0;  // In the summary.
     SeriesKey shape;     // Without a benchmark.
     SeriesKeys* keys = nullptr;
+    absl::flat_hash_set<std::string_view>* seen = nullptr;
     absl::flat_hash_map<std::string_view, Pending> readings;  // By the name in their keys.
   };
 
@@ -164,12 +171,19 @@ class Summariser::Builder {
     const std::string name = shape.ranks == 1 ? measurement.gpus(0) : GroupName(nodes);
     place.index = std::ranges::find(summary_.places, name) - summary_.places.begin();
     if (place.index == summary_.places.size()) summary_.places.push_back(name);
+    place.seen = &seen_[{shape.stack, place.index, shape.ranks}];
     return place;
   }
 
-  void AddLatest(const v1::Measurement& measurement, const v1::Trial& trial) {
-    const v1::Benchmark& benchmark = measurement.benchmark();
-    Place& place = PlaceOf(measurement, trial);
+  void AddLatest(const TrialSummary& read) {
+    std::vector<Place*> places;
+    for (const v1::Measurement& place : read.places) places.push_back(&PlaceOf(place, read.trial));
+    for (size_t i = 0; i < read.attempts.size(); ++i)
+      AddLatest(read.attempts[i], *places[read.layout->slots[i].place]);
+  }
+
+  void AddLatest(const Attempt& attempt, Place& place) {
+    const v1::Benchmark& benchmark = attempt.kind->benchmark();
     const auto [entry, is_new] = place.keys->try_emplace(benchmark.name(), place.shape);
     SeriesKey& key = entry->second;
     if (is_new) {
@@ -177,29 +191,38 @@ class Summariser::Builder {
       key.collective = ParseCollective(benchmark.name());
     }
     // Even a failure hides what an older run measured.
-    if (!seen_.emplace(key.stack, key.benchmark.name(), place.index, key.ranks).second) return;
-    if (measurement.samples().empty() || benchmark.unit() != key.benchmark.unit()) return;
-    place.readings[key.benchmark.name()] = {.index = summary_.readings.size(),
-                                            .revision = benchmark.revision()};
-    summary_.readings.push_back(
-        {.key = &key, .value = Median(measurement.samples()), .place = place.index});
+    if (!place.seen->insert(key.benchmark.name()).second) return;
+    if (attempt.kind->status() != v1::STATUS_OK || benchmark.unit() != key.benchmark.unit()) return;
+    Pending& pending = place.readings[key.benchmark.name()];
+    pending.index = summary_.readings.size();
+    pending.revision = benchmark.revision();
+    pending.baselines.clear();
+    summary_.readings.push_back({.key = &key, .value = attempt.median, .place = place.index});
   }
 
-  void AddBaseline(const v1::Measurement& measurement) {
-    const auto place = places_.find(KeyOfGpus(measurement, joined_));
-    if (place == places_.end() || measurement.samples().empty()) return;
-    const auto pending = place->second.readings.find(measurement.benchmark().name());
-    if (pending != place->second.readings.end() &&
-        pending->second.revision == measurement.benchmark().revision()) {
-      pending->second.baselines.push_back(Median(measurement.samples()));
+  void AddBaseline(const TrialSummary& read) {
+    std::vector<Place*> places;
+    for (const v1::Measurement& place : read.places) {
+      const auto found = places_.find(KeyOfGpus(place, joined_));
+      places.push_back(found == places_.end() ? nullptr : &found->second);
+    }
+    for (size_t i = 0; i < read.attempts.size(); ++i) {
+      const v1::Measurement& kind = *read.attempts[i].kind;
+      Place* const place = places[read.layout->slots[i].place];
+      if (place == nullptr || kind.status() != v1::STATUS_OK) continue;
+      const auto pending = place->readings.find(kind.benchmark().name());
+      if (pending != place->readings.end() &&
+          pending->second.revision == kind.benchmark().revision())
+        pending->second.baselines.push_back(read.attempts[i].median);
     }
   }
 
   Summariser& summariser_;
   NodeSummary& summary_;
   int expected_from_ = 0;  // The baseline's run.
-  absl::flat_hash_set<std::tuple<std::string_view, std::string_view, uint32_t, int>> seen_;
-  absl::flat_hash_map<std::string, Place> places_;  // Of the run at hand, by their GPUs.
+  // The benchmarks so far, by stack, place and number of ranks.
+  std::map<std::tuple<std::string, uint32_t, int>, absl::flat_hash_set<std::string_view>> seen_;
+  absl::node_hash_map<std::string, Place> places_;  // Of the run at hand, by their GPUs.
   std::string joined_;
 };
 
@@ -234,9 +257,9 @@ absl::StatusOr<int> Summariser::CountWrongResults(const TrialSet& set) {
   }
   if (!failing_nodes_[key].contains(set.node)) return 0;
   int wrong = 0;
-  RETURN_IF_ERROR(store_.ReadTrials(set, /*most=*/0, [&](const v1::Trial& trial) {
-    wrong += static_cast<int>(
-        std::ranges::count(trial.measurements(), v1::STATUS_WRONG, &v1::Measurement::status));
+  RETURN_IF_ERROR(store_.ReadSummaries(set, /*most=*/0, [&](const TrialSummary& read) {
+    wrong += static_cast<int>(std::ranges::count(read.attempts, v1::STATUS_WRONG, StatusOfAttempt));
+    return absl::OkStatus();
   }));
   return wrong;
 }

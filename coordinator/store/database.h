@@ -2,89 +2,77 @@
 #define GPUGATE_COORDINATOR_STORE_DATABASE_H_
 
 #include <cstdint>
-#include <filesystem>
-#include <functional>
-#include <initializer_list>
-#include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "absl/types/span.h"
 #include "google/protobuf/message_lite.h"
-
-struct sqlite3;
-struct sqlite3_stmt;
 
 namespace gpugate {
 
-// One SQLite connection. Values reach it only as parameters. Not thread-safe.
+// One connection to SQLite or to PostgreSQL. Statements keep to the SQL that both understand, and
+// values reach them only as the parameters ? or ?N. Unavailable means that the connection is lost.
+// Not thread-safe.
 class Database {
  public:
+  struct Null {};
+  struct Blob {
+    std::string_view bytes;
+  };
   // A message is stored as a blob.
-  using Value = std::variant<int64_t, std::string_view, const google::protobuf::MessageLite*>;
-  using Parameters = std::initializer_list<Value>;
+  using Value =
+      std::variant<Null, int64_t, std::string_view, Blob, const google::protobuf::MessageLite*>;
+  using Parameters = absl::Span<const Value>;
 
-  // Valid during the callback that is given it.
+  // Valid during the callback that is given it. Null reads as zero, or as empty.
   class Row {
    public:
-    explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
+    explicit Row(Parameters values) : values_(values) {}
 
-    int Int(int column) const;
-    absl::Time Time(int column) const;  // From Unix seconds.
-    std::string Text(int column) const;
-    size_t Size(int column) const;
+    Parameters values() const { return values_; }
+    bool IsNull(int column) const { return std::holds_alternative<Null>(values_[column]); }
+    int64_t Int64(int column) const;
+    int Int(int column) const { return static_cast<int>(Int64(column)); }
+    absl::Time Time(int column) const { return absl::FromUnixSeconds(Int64(column)); }
+    std::string_view Bytes(int column) const;
+    std::string Text(int column) const { return std::string(Bytes(column)); }
     absl::Status Parse(int column, google::protobuf::MessageLite& message) const;
 
    private:
-    sqlite3_stmt* statement_;
+    Parameters values_;
   };
   using OnRow = absl::FunctionRef<absl::Status(const Row&)>;
 
-  static absl::StatusOr<Database> Open(const std::filesystem::path& file);
+  enum class Access { kRead, kWrite };
 
-  // Statements are prepared once and kept, so `on_row` must not run the same one.
-  absl::Status Query(std::string_view sql, Parameters parameters, OnRow on_row);
+  virtual ~Database() = default;
+
+  // Statements are prepared once and kept. `on_row` must not use this connection.
+  virtual absl::Status Query(std::string_view sql, Parameters parameters, OnRow on_row) = 0;
+  // Any number of statements.
+  virtual absl::Status ExecuteScript(const std::string& sql) = 0;
 
   // The first column of the last row, or zero if there is none.
+  absl::StatusOr<int64_t> QueryInt64(std::string_view sql, Parameters parameters = {});
   absl::StatusOr<int> QueryInt(std::string_view sql, Parameters parameters = {});
-
   absl::Status Execute(std::string_view sql, Parameters parameters);
 
-  // Any number of statements.
-  absl::Status ExecuteScript(const std::string& sql);
+  // `body` sees one state of the database. Commits if it succeeds, and otherwise leaves no trace.
+  absl::Status Transact(Access access, absl::FunctionRef<absl::Status()> body);
 
-  // Commits if `body` succeeds, and otherwise leaves no trace.
-  absl::Status Transact(absl::FunctionRef<absl::Status()> body);
-
-  // Copies the database to a new file, a few pages at a time. What this connection changes in
-  // `between_steps` goes into the copy too.
-  absl::Status CopyTo(const std::filesystem::path& file, absl::FunctionRef<void()> between_steps);
-
-  // While it is set, closing leaves the write-ahead log as it is, and so changes no file.
-  void KeepLogOnClose(bool keep);
-
-  // The error for a damaged file, with the way out.
-  absl::Status Damaged(std::string_view how) const;
-
-  const std::filesystem::path& file() const { return file_; }
+  virtual absl::StatusOr<int64_t> SizeInBytes() = 0;
+  // The highest id that a table has ever given out, whether or not its row is still there.
+  virtual absl::StatusOr<int64_t> LastId(const std::string& table) = 0;
+  virtual absl::Status SetLastId(const std::string& table, int64_t id) = 0;
 
  private:
-  struct Closer {
-    void operator()(sqlite3* connection) const;
-    void operator()(sqlite3_stmt* statement) const;
-  };
-
-  Database() = default;
-  absl::Status Check(int result) const;
-
-  std::filesystem::path file_;
-  std::unique_ptr<sqlite3, Closer> connection_;
-  absl::flat_hash_map<std::string, std::unique_ptr<sqlite3_stmt, Closer>> statements_;
+  virtual const char* BeginStatement(Access access) const = 0;
 };
 
 }  // namespace gpugate

@@ -33,7 +33,7 @@ absl::Status ImportTrials(Database& database, int run, const std::string& name,
     v1::Trial trial = *source;
     trial.set_run(run);
     trial.set_number(++number);
-    RETURN_IF_ERROR(InsertTrial(database, trial).status());
+    RETURN_IF_ERROR(InsertTrial(database, trial, Pack(trial, Precision::kExact)).status());
     if (trial.has_start_time()) {
       RETURN_IF_ERROR(DateRun(database, run, trial.start_time().seconds()));
     }

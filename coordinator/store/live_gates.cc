@@ -10,10 +10,15 @@ absl::StatusOr<int> Store::PutLiveGate(const v1::LiveGate& gate) {
   constexpr int kKept = 1000;
   int id = 0;
   RETURN_IF_ERROR(Write([&](Database& database) -> absl::Status {
+    const int is_open = gate.end_case() == v1::LiveGate::END_NOT_SET ? 1 : 0;
     ASSIGN_OR_RETURN(
-        id, database.QueryInt(
-                "INSERT OR REPLACE INTO live_gates VALUES (nullif(?, 0), ?, ?) RETURNING id",
-                {gate.id(), gate.end_case() == v1::LiveGate::END_NOT_SET ? 1 : 0, &gate}));
+        id,
+        gate.id() == 0
+            ? database.QueryInt("INSERT INTO live_gates (open, gate) VALUES (?, ?) RETURNING id",
+                                {is_open, &gate})
+            : database.QueryInt(
+                  "UPDATE live_gates SET open = ?, gate = ? WHERE id = ? RETURNING id",
+                  {is_open, &gate, gate.id()}));
     return database.Execute("DELETE FROM live_gates WHERE open = 0 AND id < ?", {id - kKept});
   }));
   return id;

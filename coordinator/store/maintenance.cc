@@ -1,27 +1,31 @@
 // The part of Store that looks after the database itself.
 
-#include <thread>
-
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/timestamps.h"
 #include "coordinator/store/statements.h"
+#include "coordinator/store/table_copy.h"
 
 namespace gpugate {
 
 using Row = Database::Row;
 
 absl::StatusOr<Store::Stats> Store::GetStats() {
-  const absl::MutexLock lock(mutex_);
-  Stats stats = stats_;
-  ASSIGN_OR_RETURN(const int unfinished,
-                   database_.QueryInt("SELECT count(*) FROM tasks WHERE unfinished"));
-  ASSIGN_OR_RETURN(stats.queued_tasks,
-                   database_.QueryInt("SELECT count(*) FROM tasks WHERE unfinished AND state = 1"));
-  stats.running_tasks = unfinished - stats.queued_tasks;
-  ASSIGN_OR_RETURN(const int64_t pages, database_.QueryInt("PRAGMA page_count"));
-  ASSIGN_OR_RETURN(const int64_t page_bytes, database_.QueryInt("PRAGMA page_size"));
-  stats.bytes = pages * page_bytes;
+  Stats stats;
+  {
+    const absl::MutexLock lock(mutex_);
+    stats = stats_;
+  }
+  RETURN_IF_ERROR(Read([&](Database& database) -> absl::Status {
+    ASSIGN_OR_RETURN(const int unfinished,
+                     database.QueryInt("SELECT count(*) FROM tasks WHERE unfinished"));
+    ASSIGN_OR_RETURN(
+        stats.queued_tasks,
+        database.QueryInt("SELECT count(*) FROM tasks WHERE unfinished AND state = 1"));
+    stats.running_tasks = unfinished - stats.queued_tasks;
+    ASSIGN_OR_RETURN(stats.bytes, database.SizeInBytes());
+    return absl::OkStatus();
+  }));
   return stats;
 }
 
@@ -43,11 +47,13 @@ absl::StatusOr<v1::ListAuditResponse> Store::ListAudit(int before_id, int limit)
 
 absl::Status Store::Backup(const std::filesystem::path& file, const Actor& actor) {
   RETURN_IF_ERROR(Write([&](Database& database) { return Audit(database, actor, "back up", ""); }));
-  const absl::MutexLock lock(mutex_);
-  return database_.CopyTo(file, /*between_steps=*/[this]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    mutex_.unlock();
-    std::this_thread::yield();
-    mutex_.lock();
+  return Read([&](Database& database) -> absl::Status {
+    if (auto* sqlite = dynamic_cast<SqliteDatabase*>(&database)) return sqlite->CopyTo(file);
+    ASSIGN_OR_RETURN(const std::unique_ptr<SqliteDatabase> copy, OpenWithSchema(file, {}));
+    // Closing it would not say if its log could not be written into it.
+    RETURN_IF_ERROR(copy->ExecuteScript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF"));
+    return copy->Transact(Database::Access::kWrite,
+                          [&] { return CopyTables(database, *copy, *copy).status(); });
   });
 }
 

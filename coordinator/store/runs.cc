@@ -94,10 +94,7 @@ absl::StatusOr<std::vector<int>> Store::RechecksOf(int run, const std::string& n
   RETURN_IF_ERROR(Query(
       "SELECT id FROM runs WHERE recheck_of = ?1 "
       "AND (?2 = '' OR EXISTS (SELECT 1 FROM tasks WHERE run = id AND node = ?2)) ORDER BY id",
-      {run, node}, [&](const Row& row) {
-        runs.push_back(row.Int(0));
-        return absl::OkStatus();
-      }));
+      {run, node}, IntInto(runs)));
   return runs;
 }
 
@@ -128,29 +125,31 @@ absl::StatusOr<v1::Run> Store::GetRun(int id) {
 
 absl::StatusOr<std::vector<v1::Run>> Store::ListRuns(int before_id, int limit,
                                                      const Period& period) {
-  const absl::MutexLock lock(mutex_);
   std::vector<v1::Run> runs;
-  RETURN_IF_ERROR(database_.Query(
-      "SELECT id, create_time, created_by, spec, links, nodes, start_time FROM runs WHERE id < ? "
-      "AND coalesce(start_time, create_time) >= ? AND coalesce(start_time, create_time) < ? "
-      "ORDER BY id DESC LIMIT ?",
-      {before_id, absl::ToUnixSeconds(period.since), absl::ToUnixSeconds(period.until), limit},
-      [&](const Row& row) -> absl::Status {
-        v1::Run& run = runs.emplace_back();
-        run.set_id(row.Int(0));
-        *run.mutable_create_time() = ToTimestamp(row.Time(1));
-        run.set_created_by(row.Text(2));
-        if (row.Size(6) > 0) *run.mutable_start_time() = ToTimestamp(row.Time(6));
-        RETURN_IF_ERROR(row.Parse(3, *run.mutable_spec()));
-        run.mutable_spec()->set_nodes(row.Text(5));
-        return row.Size(4) == 0 ? absl::OkStatus() : row.Parse(4, *run.mutable_links());
-      }));
-  for (v1::Run& run : runs) {
-    RETURN_IF_ERROR(
-        database_.Query(absl::StrCat(kSelectTasks, "ORDER BY node"), {run.id()},
-                        [&](const Row& row) { return ReadTask(row, *run.add_tasks()); }));
-    run.set_state(StateOf(run));
-  }
+  RETURN_IF_ERROR(Read([&](Database& database) -> absl::Status {
+    RETURN_IF_ERROR(database.Query(
+        "SELECT id, create_time, created_by, spec, links, nodes, start_time FROM runs WHERE id < ? "
+        "AND coalesce(start_time, create_time) >= ? AND coalesce(start_time, create_time) < ? "
+        "ORDER BY id DESC LIMIT ?",
+        {before_id, absl::ToUnixSeconds(period.since), absl::ToUnixSeconds(period.until), limit},
+        [&](const Row& row) -> absl::Status {
+          v1::Run& run = runs.emplace_back();
+          run.set_id(row.Int(0));
+          *run.mutable_create_time() = ToTimestamp(row.Time(1));
+          run.set_created_by(row.Text(2));
+          if (!row.IsNull(6)) *run.mutable_start_time() = ToTimestamp(row.Time(6));
+          RETURN_IF_ERROR(row.Parse(3, *run.mutable_spec()));
+          run.mutable_spec()->set_nodes(row.Text(5));
+          return row.Bytes(4).empty() ? absl::OkStatus() : row.Parse(4, *run.mutable_links());
+        }));
+    for (v1::Run& run : runs) {
+      RETURN_IF_ERROR(
+          database.Query(absl::StrCat(kSelectTasks, "ORDER BY node"), {run.id()},
+                         [&](const Row& row) { return ReadTask(row, *run.add_tasks()); }));
+      run.set_state(StateOf(run));
+    }
+    return absl::OkStatus();
+  }));
   return runs;
 }
 

@@ -26,8 +26,13 @@ absl::StatusOr<int> InsertRun(Database& database, const v1::RunSpec& spec, const
 // Notes that an imported run has a trial from that time.
 absl::Status DateRun(Database& database, int run, int64_t unix_seconds);
 
-// False if it was there already.
-absl::StatusOr<bool> InsertTrial(Database& database, const v1::Trial& trial);
+// False if it was there already. Packing takes a while, so it is best done before the Write.
+absl::StatusOr<bool> InsertTrial(Database& database, const v1::Trial& trial,
+                                 const PackedTrial& packed);
+
+// Adds to the row of `trials` that it belongs to.
+absl::Status InsertSummary(Database& database, int run, const std::string& node, int number,
+                           const PackedTrial& packed, bool is_packed);
 
 // Tells the webhooks if `rollout`, which is about to replace the stored one, stops or ends.
 absl::Status QueueRolloutEvent(Database& database, const v1::StoredRollout& rollout,
@@ -46,6 +51,13 @@ absl::Status QueueVerdictEvent(Database& database, int id, const v1::Verdict& ve
 template <typename Message>
 auto ParseInto(std::vector<Message>& messages) {
   return [&messages](const Database::Row& row) { return row.Parse(0, messages.emplace_back()); };
+}
+
+inline auto IntInto(std::vector<int>& numbers) {
+  return [&numbers](const Database::Row& row) {
+    numbers.push_back(row.Int(0));
+    return absl::OkStatus();
+  };
 }
 
 inline auto TextInto(std::vector<std::string>& texts) {

@@ -1,36 +1,21 @@
-// The part of Store that opens the database and commits changes.
+// The part of Store that opens the database, commits changes and lends connections to readers.
 
 #include "coordinator/store/store.h"
 
-#include <system_error>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
 #include "common/base/steady_time.h"
 #include "common/base/text.h"
-#include "coordinator/store/schema.h"
+#include "coordinator/store/leader_lock.h"
 #include "coordinator/store/statements.h"
 
 namespace gpugate {
 namespace {
 
-// The file takes its name only once it has a schema, so that an empty one is always damage.
-absl::Status CreateDatabase(const std::filesystem::path& file) {
-  const std::string draft = file.string() + ".new";
-  std::error_code error;
-  for (const std::string& stale : {draft, draft + "-wal"}) std::filesystem::remove(stale, error);
-  // The log of a database that was moved away would be played into this one, and that database may
-  // still need it.
-  std::filesystem::rename(file.string() + "-wal", file.string() + "-wal.orphaned", error);
-  {
-    ASSIGN_OR_RETURN(Database database, Database::Open(draft));
-    RETURN_IF_ERROR(PrepareSchema(database, /*most_checked=*/0));
-    RETURN_IF_ERROR(database.ExecuteScript("PRAGMA wal_checkpoint(TRUNCATE)"));
-  }
-  std::filesystem::rename(draft, file, error);
-  return absl::ErrnoToStatus(error.value(), "cannot create " + file.string());
-}
+constexpr int kMostReaders = 8;
 
 }  // namespace
 
@@ -40,50 +25,97 @@ struct Store::PendingChange {
 };
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& file,
-                                                   uint64_t most_checked) {
-  std::error_code error;
-  // SQLite follows a link to a file that is yet to be, and a rename would replace the link.
-  const bool is_link = std::filesystem::is_symlink(file, error);
-  if (!is_link && !std::filesystem::exists(file, error) && !error) {
-    RETURN_IF_ERROR(CreateDatabase(file));
-  }
-  const bool is_empty = std::filesystem::file_size(file, error) == 0;
-  ASSIGN_OR_RETURN(Database database, Database::Open(file));
-  if (is_empty) return database.Damaged("it is empty");
-  RETURN_IF_ERROR(PrepareSchema(database, most_checked));
-  return absl::WrapUnique(new Store(std::move(database)));
+                                                   const SqliteOptions& options) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Database> writer, OpenWithSchema(file, options));
+  return absl::WrapUnique(new Store(
+      std::move(writer),
+      [file = std::filesystem::absolute(file)]() -> absl::StatusOr<std::unique_ptr<Database>> {
+        ASSIGN_OR_RETURN(std::unique_ptr<Database> reader, SqliteDatabase::Open(file));
+        RETURN_IF_ERROR(
+            reader->ExecuteScript("PRAGMA query_only = ON; PRAGMA temp_store = MEMORY"));
+        return reader;
+      }));
 }
 
-Store::Store(Database database) : database_(std::move(database)) {}
+absl::StatusOr<std::unique_ptr<Store>> Store::Open(const PostgresAddress& address) {
+  ASSIGN_OR_RETURN(std::unique_ptr<PostgresDatabase> writer,
+                   TakeLeaderLock(address, std::string(kCoordinatorSession)));
+  RETURN_IF_ERROR(PrepareSchema(*writer));
+  ASSIGN_OR_RETURN(const int session, writer->QueryInt("SELECT pg_backend_pid()"));
+  auto store = absl::WrapUnique(
+      new Store(std::move(writer), [address]() -> absl::StatusOr<std::unique_ptr<Database>> {
+        ASSIGN_OR_RETURN(std::unique_ptr<Database> reader,
+                         PostgresDatabase::Connect(address, "gpugate-reader"));
+        RETURN_IF_ERROR(reader->ExecuteScript("SET default_transaction_read_only = on"));
+        return reader;
+      }));
+  store->writer_session_ = session;
+  return store;
+}
+
+Store::Store(std::unique_ptr<Database> writer, OpenReader open_reader)
+    : writer_(std::move(writer)), open_reader_(std::move(open_reader)) {}
+
+absl::Status Store::NoteIfLost(absl::Status status) {
+  const absl::MutexLock lock(mutex_);
+  if (absl::IsUnavailable(status)) lost_.Update(status);
+  return status;
+}
+
+absl::Status Store::ConfirmLeadership() {
+  if (writer_mutex_.try_lock()) {
+    const absl::Cleanup unlock = [this]()
+                                     ABSL_NO_THREAD_SAFETY_ANALYSIS { writer_mutex_.unlock(); };
+    RETURN_IF_ERROR(NoteIfLost(writer_->Execute("SELECT 1", {})));
+  } else {
+    // A long change must not be taken for a dead connection.
+    RETURN_IF_ERROR(WithReader(
+        [this](Database& database) -> absl::Status {
+          ASSIGN_OR_RETURN(const std::optional<LockHolder> holder, FindLockHolder(database));
+          if (holder && holder->session == writer_session_) return absl::OkStatus();
+          return absl::UnavailableError("the database has ended this coordinator's session");
+        },
+        /*has_begun=*/false));
+  }
+  const absl::MutexLock lock(mutex_);
+  return lost_;
+}
+
+absl::Status Store::AnnounceToOthers(std::string_view notice) {
+  return Write([&](Database& database) { return Announce(database, notice); });
+}
 
 // A commit waits for the disk. Whoever gets the database next commits every change that has queued
 // up meanwhile, so that the wait is shared.
 absl::Status Store::Write(Change change) {
   PendingChange mine = {.change = change};
   {
-    const absl::MutexLock lock(pending_mutex_);
+    const absl::MutexLock lock(mutex_);
+    RETURN_IF_ERROR(lost_);
     pending_.push_back(&mine);
   }
-  const absl::MutexLock lock(mutex_);
+  const absl::MutexLock writing(writer_mutex_);
   if (mine.outcome) return *mine.outcome;
   std::vector<PendingChange*> batch;
   {
-    const absl::MutexLock pending_lock(pending_mutex_);
+    const absl::MutexLock lock(mutex_);
     batch.swap(pending_);
   }
-  Database& database = database_;
+  Database& database = *writer_;
   const absl::Time start = SteadyNow();
-  const absl::Status committed = database.Transact([&]() -> absl::Status {
-    for (PendingChange* pending : batch) {
-      RETURN_IF_ERROR(database.Execute("SAVEPOINT change", {}));
-      absl::Status status = pending->change(database);
-      pending->outcome = status;
-      // After some errors, such as a full disk, SQLite has rolled everything back.
-      if (!status.ok() && !database.Execute("ROLLBACK TO change", {}).ok()) return status;
-      RETURN_IF_ERROR(database.Execute("RELEASE change", {}));
-    }
-    return absl::OkStatus();
-  });
+  const absl::Status committed =
+      NoteIfLost(database.Transact(Database::Access::kWrite, [&]() -> absl::Status {
+        for (PendingChange* pending : batch) {
+          RETURN_IF_ERROR(database.Execute("SAVEPOINT change", {}));
+          absl::Status status = pending->change(database);
+          pending->outcome = status;
+          // After some errors, such as a full disk, SQLite has rolled everything back.
+          if (!status.ok() && !database.Execute("ROLLBACK TO change", {}).ok()) return status;
+          RETURN_IF_ERROR(database.Execute("RELEASE change", {}));
+        }
+        return absl::OkStatus();
+      }));
+  const absl::MutexLock lock(mutex_);
   ++(committed.ok() ? stats_.commits : stats_.failed_commits);
   stats_.commit_time += SteadyNow() - start;
   if (!committed.ok()) {
@@ -101,15 +133,67 @@ absl::Status Store::RecentCommitFailure() {
   return SteadyNow() - commit_failure_time_ < kRecent ? commit_failure_ : absl::OkStatus();
 }
 
+absl::Status Store::WithReader(Change use, const bool& has_begun) {
+  std::unique_ptr<Database> reader;
+  {
+    const auto has_room = [this]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
+      return busy_readers_ < kMostReaders;
+    };
+    const absl::MutexLock lock(mutex_, absl::Condition(&has_room));
+    RETURN_IF_ERROR(lost_);
+    ++busy_readers_;
+    if (!idle_readers_.empty()) {
+      reader = std::move(idle_readers_.back());
+      idle_readers_.pop_back();
+    }
+  }
+  const absl::Cleanup give_back = [&] {
+    const absl::MutexLock lock(mutex_);
+    --busy_readers_;
+    if (reader != nullptr) idle_readers_.push_back(std::move(reader));
+  };
+  if (reader != nullptr) {
+    absl::Status status = use(*reader);
+    if (!absl::IsUnavailable(status) || has_begun) return NoteIfLost(std::move(status));
+  }
+  absl::StatusOr<std::unique_ptr<Database>> fresh = open_reader_();
+  RETURN_IF_ERROR(NoteIfLost(fresh.status()));
+  reader = *std::move(fresh);
+  return NoteIfLost(use(*reader));
+}
+
+absl::Status Store::Read(Change read) {
+  bool has_begun = false;
+  return WithReader(
+      [&](Database& database) {
+        return database.Transact(Database::Access::kRead, [&] {
+          has_begun = true;
+          return read(database);
+        });
+      },
+      has_begun);
+}
+
 absl::Status Store::Query(std::string_view sql, Database::Parameters parameters,
                           Database::OnRow on_row) {
-  const absl::MutexLock lock(mutex_);
-  return database_.Query(sql, parameters, on_row);
+  bool has_begun = false;
+  return WithReader(
+      [&](Database& database) {
+        return database.Query(sql, parameters, [&](const Database::Row& row) {
+          has_begun = true;
+          return on_row(row);
+        });
+      },
+      has_begun);
 }
 
 absl::StatusOr<int> Store::QueryInt(std::string_view sql, Database::Parameters parameters) {
-  const absl::MutexLock lock(mutex_);
-  return database_.QueryInt(sql, parameters);
+  int value = 0;
+  RETURN_IF_ERROR(Query(sql, parameters, [&](const Database::Row& row) {
+    value = row.Int(0);
+    return absl::OkStatus();
+  }));
+  return value;
 }
 
 absl::Status Audit(Database& database, const Actor& actor, std::string_view action,

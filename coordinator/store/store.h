@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -15,10 +16,11 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "common/base/period.h"
+#include "common/model/packed_trial.h"
 #include "common/model/selectors.h"
 #include "common/model/suite_key.h"
 #include "common/model/suites.h"
-#include "coordinator/store/database.h"
+#include "coordinator/store/schema.h"
 #include "gpugate/v1/agent_service.pb.h"
 #include "gpugate/v1/coordinator_service.pb.h"
 
@@ -26,6 +28,7 @@ namespace gpugate {
 namespace v1 {
 class Event;
 }
+class Side;
 
 inline constexpr std::string_view kDatabaseFile = "gpugate.db";
 
@@ -37,13 +40,20 @@ struct Actor {
 };
 
 // Everything that the coordinator remembers, and all of its SQL. A change is on disk when its
-// method returns, and changes that arrive together share one commit. Thread-safe.
+// method returns, and changes that arrive together share one commit. Reads do not wait for one.
+// Thread-safe.
 class Store {
  public:
-  // A database that is empty, damaged, newer or not gpugate's is refused untouched. In a file of
-  // more than `most_checked` bytes, damage to a trial is found only when that is read.
+  // See OpenWithSchema for what they refuse.
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::filesystem::path& file,
-                                                     uint64_t most_checked = uint64_t{256} << 20U);
+                                                     const SqliteOptions& options = {});
+  // It takes the leader's lock, and returns AlreadyExists if another has that.
+  static absl::StatusOr<std::unique_ptr<Store>> Open(const PostgresAddress& address);
+
+  // For PostgreSQL. An error means that the lock or a connection is lost, after which nothing more
+  // can be written. The call also shows other coordinators that this one is awake. It may hang.
+  absl::Status ConfirmLeadership() ABSL_LOCKS_EXCLUDED(writer_mutex_);
+  absl::Status AnnounceToOthers(std::string_view notice);
 
   // Why a commit has just failed, as on a full disk, if one has.
   absl::Status RecentCommitFailure() ABSL_LOCKS_EXCLUDED(mutex_);
@@ -155,14 +165,6 @@ class Store {
   // Its failures count against each of `nodes`.
   absl::Status AddGroupTrial(const v1::Trial& trial, const std::vector<std::string>& nodes);
   absl::StatusOr<std::vector<int>> MissingTrials(const TaskRecord& task, const std::string& node);
-  // A page of a few megabytes. Empty after the last.
-  absl::StatusOr<std::vector<v1::Trial>> ListTrials(int run, const TrialCursor& after);
-  // All of a run's, in the order of ListTrials. `use` runs without the store's lock.
-  absl::Status ReadRun(int run, absl::FunctionRef<void(v1::Trial)> use);
-  // Oldest first; only the latest `most` if that is above zero. `use` runs without the store's
-  // lock.
-  absl::Status ReadTrials(const TrialSet& set, int most,
-                          absl::FunctionRef<void(const v1::Trial&)> use);
   // Oldest first. The stacks live as long as the store.
   absl::StatusOr<std::vector<TrialSet>> History(const std::string& node,
                                                 bool with_rechecks = false);
@@ -170,12 +172,28 @@ class Store {
   absl::StatusOr<v1::ImportRunsResponse> ImportRuns(const v1::ImportRunsRequest& request,
                                                     const Actor& actor);
 
+  // Reading trials: trial_reading.cc. No `use` runs with a connection held.
+
+  // A page of a few megabytes. Empty after the last.
+  absl::StatusOr<std::vector<v1::Trial>> ListTrials(int run, const TrialCursor& after);
+  // All of a run's, in the order of ListTrials.
+  absl::Status ReadRun(int run, absl::FunctionRef<void(v1::Trial)> use);
+  // These three give the oldest first, and only the latest `most` if that is above zero.
+  absl::Status ReadTrials(const TrialSet& set, int most,
+                          absl::FunctionRef<void(const v1::Trial&)> use);
+  absl::Status ReadSummaries(const TrialSet& set, int most,
+                             absl::FunctionRef<absl::Status(const TrialSummary&)> use);
+  absl::Status AddToSide(const TrialSet& set, int most, Side& side);
+
   // Summaries: summaries.cc.
 
   // It is made from the trials if none is stored, which takes far longer.
   absl::StatusOr<v1::RunSummary> GetSummary(const TrialSet& set);
   // Stores those of a few finished sets, newest first. False if none was left.
   absl::StatusOr<bool> SummariseSomeRuns();
+  // Drops the samples of a few sets from before `cutoff`, which keep their summaries. False if none
+  // was left.
+  absl::StatusOr<bool> ShrinkSomeRuns(absl::Time cutoff);
 
   // Baselines: baselines.cc.
 
@@ -268,6 +286,7 @@ class Store {
     int running_tasks = 0;
     int64_t bytes = 0;
     // Since the store was opened.
+    int64_t trial_bytes = 0;  // That were added.
     int64_t commits = 0;
     int64_t failed_commits = 0;
     absl::Duration commit_time;
@@ -275,7 +294,7 @@ class Store {
 
   absl::StatusOr<Stats> GetStats();
   absl::StatusOr<v1::ListAuditResponse> ListAudit(int before_id, int limit);
-  // A consistent copy, made in steps between which other calls go on.
+  // One state of the store as a SQLite file, whichever database it is in. Other calls go on.
   absl::Status Backup(const std::filesystem::path& file, const Actor& actor);
   // Removes one run from before `cutoff`, and returns whether there was one. Never a baseline, a
   // verdict's evidence, a node's latest run, or its first fault on a stack that still stands.
@@ -285,25 +304,45 @@ class Store {
   using Change = absl::FunctionRef<absl::Status(Database&)>;
   struct PendingChange;
 
-  explicit Store(Database database);
+  using OpenReader = std::function<absl::StatusOr<std::unique_ptr<Database>>()>;
+  using SharedLayout = std::shared_ptr<const TrialLayout>;
+
+  Store(std::unique_ptr<Database> writer, OpenReader open_reader);
 
   // All of `change`, or none of it. It may run on another caller's thread.
+  absl::Status Write(Change change) ABSL_LOCKS_EXCLUDED(writer_mutex_, mutex_);
+  // The queries of `read` see one state of the store.
+  absl::Status Read(Change read);
+  absl::Status Query(std::string_view sql, Database::Parameters parameters, Database::OnRow on_row);
+  absl::StatusOr<int> QueryInt(std::string_view sql, Database::Parameters parameters = {});
+  // If its connection turns out to be dead, `use` gets another, unless it `has_begun` by then.
+  absl::Status WithReader(Change use, const bool& has_begun) ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::Status NoteIfLost(absl::Status status) ABSL_LOCKS_EXCLUDED(mutex_);
+
   // The row of a large verdict has only its summary.
   absl::StatusOr<v1::GetVerdictResponse> GetVerdictRow(int id);
   absl::Status MakeWhole(v1::Verdict& verdict);
 
-  absl::Status Write(Change change) ABSL_LOCKS_EXCLUDED(mutex_, pending_mutex_);
-  absl::Status Query(std::string_view sql, Database::Parameters parameters, Database::OnRow on_row)
-      ABSL_LOCKS_EXCLUDED(mutex_);
-  absl::StatusOr<int> QueryInt(std::string_view sql, Database::Parameters parameters = {})
-      ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::StatusOr<const v1::Stack*> GetStack(int id);
+  absl::StatusOr<SharedLayout> GetLayout(int id);
+  absl::StatusOr<SharedLayout> CacheLayout(const std::string& key,
+                                           absl::FunctionRef<absl::StatusOr<std::string>()> load);
+  absl::StatusOr<v1::Trial> GetTrial(int run, const std::string& node, int number);
+  struct SetSummary;
+  absl::StatusOr<SetSummary> Summarise(const TrialSet& set, bool with_each_trial);
 
-  absl::Mutex pending_mutex_;
-  std::vector<PendingChange*> pending_ ABSL_GUARDED_BY(pending_mutex_);
+  absl::Mutex writer_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
+  const std::unique_ptr<Database> writer_ ABSL_PT_GUARDED_BY(writer_mutex_);
+  const OpenReader open_reader_;
+  int writer_session_ = 0;  // PostgreSQL's number for it.
 
-  absl::Mutex mutex_;
-  Database database_ ABSL_GUARDED_BY(mutex_);
+  absl::Mutex mutex_;  // Never held while the database is asked.
+  std::vector<PendingChange*> pending_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<Database>> idle_readers_ ABSL_GUARDED_BY(mutex_);
+  int busy_readers_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::Status lost_ ABSL_GUARDED_BY(mutex_);
   std::map<int, v1::Stack> stacks_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, SharedLayout> layouts_ ABSL_GUARDED_BY(mutex_);  // By id, or by digest.
   Stats stats_ ABSL_GUARDED_BY(mutex_);
   absl::Status commit_failure_ ABSL_GUARDED_BY(mutex_);
   absl::Time commit_failure_time_ ABSL_GUARDED_BY(mutex_);

@@ -1,4 +1,4 @@
-// The part of Store that keeps trials.
+// The part of Store that takes in trials, and keeps an index of them.
 
 #include <algorithm>
 #include <numeric>
@@ -43,32 +43,50 @@ absl::StatusOr<Assigned> FindAssigned(Database& database, const std::string& nod
   return assigned;
 }
 
-absl::StatusOr<bool> InsertWithSoundTime(Database& database, const v1::Trial& trial,
-                                         absl::Time earliest, absl::Time now) {
+bool HasSoundTime(const v1::Trial& trial, absl::Time earliest, absl::Time now) {
   constexpr absl::Duration kSkew = absl::Minutes(1);
   const absl::Time start = FromTimestamp(trial.start_time());
-  if (start >= earliest - kSkew && start <= now + kSkew) return InsertTrial(database, trial);
-  v1::Trial redated = trial;
-  *redated.mutable_start_time() = ToTimestamp(now);
-  return InsertTrial(database, redated);
+  return start >= earliest - kSkew && start <= now + kSkew;
+}
+
+absl::StatusOr<bool> InsertRedated(Database& database, v1::Trial trial, absl::Time now) {
+  *trial.mutable_start_time() = ToTimestamp(now);
+  return InsertTrial(database, trial, Pack(trial, Precision::kSixDigits));
 }
 
 }  // namespace
 
-absl::StatusOr<bool> InsertTrial(Database& database, const v1::Trial& trial) {
+absl::Status InsertSummary(Database& database, int run, const std::string& node, int number,
+                           const PackedTrial& packed, bool is_packed) {
+  ASSIGN_OR_RETURN(int layout, database.QueryInt("SELECT id FROM layouts WHERE digest = ?",
+                                                 {packed.layout_digest}));
+  if (layout == 0) {
+    ASSIGN_OR_RETURN(
+        layout, database.QueryInt("INSERT INTO layouts (digest, layout) VALUES (?, ?) RETURNING id",
+                                  {packed.layout_digest, Database::Blob{packed.layout}}));
+  }
+  return database.Execute(
+      "INSERT INTO trial_summaries VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+      {run, node, number, layout, is_packed ? 1 : 0, Database::Blob{packed.summary}});
+}
+
+absl::StatusOr<bool> InsertTrial(Database& database, const v1::Trial& trial,
+                                 const PackedTrial& packed) {
   ASSIGN_OR_RETURN(const int stack, InternStack(database, trial.stack()));
   ASSIGN_OR_RETURN(
       const int added,
       database.QueryInt(
           "INSERT INTO trials VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING 1",
-          {trial.run(), trial.node(), trial.number(), stack, &trial}));
+          {trial.run(), trial.node(), trial.number(), stack, Database::Blob{packed.samples}}));
   if (added == 0) return false;
+  RETURN_IF_ERROR(InsertSummary(database, trial.run(), trial.node(), trial.number(), packed,
+                                /*is_packed=*/true));
   RETURN_IF_ERROR(database.Execute(
-      "INSERT INTO trial_sets (node, run, stack, last_number, fewest_gpus, start_time) "
-      "VALUES (?, ?, ?, ?, ?, nullif(?, 0)) ON CONFLICT (node, run, stack) DO UPDATE SET "
-      "last_number = max(last_number, excluded.last_number), "
-      "fewest_gpus = min(fewest_gpus, excluded.fewest_gpus), "
-      "start_time = coalesce(start_time, excluded.start_time), summarised = 0",
+      "INSERT INTO trial_sets AS own (node, run, stack, last_number, fewest_gpus, start_time) "
+      "VALUES (?1, ?2, ?3, ?4, ?5, nullif(?6, 0)) ON CONFLICT (node, run, stack) DO UPDATE SET "
+      "last_number = CASE WHEN own.last_number < ?4 THEN ?4 ELSE own.last_number END, "
+      "fewest_gpus = CASE WHEN own.fewest_gpus > ?5 THEN ?5 ELSE own.fewest_gpus END, "
+      "start_time = coalesce(own.start_time, excluded.start_time), summarised = 0",
       {trial.node(), trial.run(), stack, trial.number(), trial.gpus_size(),
        trial.start_time().seconds()}));
   if (CountFailures(trial) > 0) {
@@ -86,6 +104,7 @@ absl::StatusOr<Store::Ingested> Store::AddTrial(const std::string& node,
       trial.node() == node && trial.ByteSizeLong() <= kLargestTrial &&
       std::ranges::all_of(trial.measurements(), IsWellFormed) &&
       std::ranges::count(trial.ranks(), node, &v1::Rank::node) == trial.ranks_size();
+  const PackedTrial packed = well_formed ? Pack(trial, Precision::kSixDigits) : PackedTrial();
   Ingested ingested;
   RETURN_IF_ERROR(Write([&](Database& database) -> absl::Status {
     ASSIGN_OR_RETURN(const Assigned assigned, FindAssigned(database, node, report));
@@ -103,8 +122,9 @@ absl::StatusOr<Store::Ingested> Store::AddTrial(const std::string& node,
     }
     // Even for a run that has ended: the measurements are real.
     ingested.more_wanted = assigned.state <= v1::RUN_STATE_DONE;
-    ASSIGN_OR_RETURN(ingested.is_new,
-                     InsertWithSoundTime(database, trial, assigned.create_time, now));
+    ASSIGN_OR_RETURN(ingested.is_new, HasSoundTime(trial, assigned.create_time, now)
+                                          ? InsertTrial(database, trial, packed)
+                                          : InsertRedated(database, trial, now));
     if (!ingested.is_new) return absl::OkStatus();
     return database.Execute(
         "UPDATE tasks SET trials_done = trials_done + 1, failed_results = failed_results + ?, "
@@ -112,13 +132,19 @@ absl::StatusOr<Store::Ingested> Store::AddTrial(const std::string& node,
         "WHERE run = ? AND node = ?",
         {CountFailures(trial), assigned.trials, trial.run(), node});
   }));
+  const absl::MutexLock lock(mutex_);
+  if (ingested.is_new)
+    stats_.trial_bytes += std::ssize(packed.summary) + std::ssize(packed.samples);
   return ingested;
 }
 
 absl::Status Store::AddGroupTrial(const v1::Trial& trial, const std::vector<std::string>& nodes) {
+  if (!std::ranges::all_of(trial.measurements(), IsWellFormed))
+    return absl::InvalidArgumentError("the group's trial is malformed");
   const int failures = CountFailures(trial);
+  const PackedTrial packed = Pack(trial, Precision::kSixDigits);
   return Write([&](Database& database) -> absl::Status {
-    ASSIGN_OR_RETURN(const bool is_new, InsertTrial(database, trial));
+    ASSIGN_OR_RETURN(const bool is_new, InsertTrial(database, trial, packed));
     if (!is_new || failures == 0) return absl::OkStatus();
     for (const std::string& node : nodes) {
       RETURN_IF_ERROR(database.Execute(
@@ -141,94 +167,59 @@ absl::StatusOr<std::vector<int>> Store::MissingTrials(const TaskRecord& task,
   return missing;
 }
 
-absl::StatusOr<std::vector<v1::Trial>> Store::ListTrials(int run, const TrialCursor& after) {
-  constexpr size_t kPageBytes = size_t{2} << 20U;
-  std::vector<v1::Trial> trials;
-  size_t bytes = 0;
-  RETURN_IF_ERROR(
-      Query("SELECT trial FROM trials WHERE run = ? AND (node, number) > (?, ?) "
-            "ORDER BY node, number LIMIT 64",
-            {run, after.node, after.number}, [&](const Row& row) {
-              if (bytes > kPageBytes) return absl::OkStatus();
-              bytes += row.Size(0);
-              return row.Parse(0, trials.emplace_back());
-            }));
-  return trials;
-}
-
-absl::Status Store::ReadRun(int run, absl::FunctionRef<void(v1::Trial)> use) {
-  for (TrialCursor cursor;;) {
-    ASSIGN_OR_RETURN(std::vector<v1::Trial> page, ListTrials(run, cursor));
-    if (page.empty()) return absl::OkStatus();
-    cursor = {.node = page.back().node(), .number = page.back().number()};
-    for (v1::Trial& trial : page) use(std::move(trial));
-  }
-}
-
-absl::Status Store::ReadTrials(const TrialSet& set, int most,
-                               absl::FunctionRef<void(const v1::Trial&)> use) {
-  std::vector<std::string> blobs;
-  RETURN_IF_ERROR(
-      Query("SELECT trial FROM trials WHERE run = ? AND node = ? AND stack = ? ORDER BY number "
-            "DESC LIMIT ?",
-            {set.run, set.node, set.stack_id, most > 0 ? most : -1}, TextInto(blobs)));
-  // One message, parsed into again and again, keeps its memory.
-  v1::Trial trial;
-  std::ranges::reverse(blobs);
-  for (const std::string& blob : blobs) {
-    if (!trial.ParseFromString(blob))
-      return absl::DataLossError("the database holds a damaged trial");
-    use(trial);
-  }
-  return absl::OkStatus();
-}
-
 absl::StatusOr<std::vector<TrialSet>> Store::History(const std::string& node, bool with_rechecks) {
-  const absl::MutexLock lock(mutex_);
   std::vector<TrialSet> history;
-  RETURN_IF_ERROR(database_.Query(
-      "SELECT run, suite, stack, recheck, state, (by_schedule OR recheck) AND error != '', "
-      "failed_results, "
-      "coalesce(fewest_gpus, ?3), failed_verdict, dismissal, "
-      "coalesce(trial_sets.start_time, create_time) "
-      "FROM trial_sets JOIN tasks USING (run, node) JOIN runs ON id = run "
-      "WHERE node = ?1 AND recheck <= ?2 ORDER BY run, last_number",
-      {node, with_rechecks ? 1 : 0, TrialSet().fewest_gpus}, [&](const Row& row) {
-        history.push_back({.run = row.Int(0),
-                           .node = node,
-                           .suite = row.Text(1),
-                           .time = row.Time(10),
-                           .stack_id = row.Int(2),
-                           .recheck = row.Int(3) != 0,
-                           .finished = row.Int(4) == v1::RUN_STATE_DONE,
-                           .gave_way = row.Int(4) == v1::RUN_STATE_CANCELLED && row.Int(5) != 0,
-                           .has_failures = row.Int(6) > 0,
-                           .fewest_gpus = row.Int(7),
-                           .failed_verdict = row.Int(8),
-                           .dismissal = row.Text(9)});
-        return absl::OkStatus();
-      }));
-  RETURN_IF_ERROR(database_.Query(
-      "SELECT run, name, id = max(id) OVER alike, id = min(id) OVER alike FROM baselines "
-      "WHERE node = ? WINDOW alike AS (PARTITION BY name, suite)",
-      {node}, [&](const Row& row) {
-        for (TrialSet& set : std::ranges::equal_range(history, row.Int(0), {}, &TrialSet::run)) {
-          set.was_accepted = true;
-          if (row.Int(2) != 0) set.baselines.push_back(row.Text(1));
-          if (row.Int(3) != 0) set.first_baselines.push_back(row.Text(1));
-        }
-        return absl::OkStatus();
-      }));
+  RETURN_IF_ERROR(Read([&](Database& database) -> absl::Status {
+    RETURN_IF_ERROR(database.Query(
+        "SELECT run, suite, stack, recheck, state, by_schedule + recheck > 0 AND error != '', "
+        "failed_results, "
+        "coalesce(fewest_gpus, ?3), failed_verdict, dismissal, "
+        "coalesce(trial_sets.start_time, create_time) "
+        "FROM trial_sets JOIN tasks USING (run, node) JOIN runs ON id = run "
+        "WHERE node = ?1 AND recheck <= ?2 ORDER BY run, last_number",
+        {node, with_rechecks ? 1 : 0, TrialSet().fewest_gpus}, [&](const Row& row) {
+          history.push_back({.run = row.Int(0),
+                             .node = node,
+                             .suite = row.Text(1),
+                             .time = row.Time(10),
+                             .stack_id = row.Int(2),
+                             .recheck = row.Int(3) != 0,
+                             .finished = row.Int(4) == v1::RUN_STATE_DONE,
+                             .gave_way = row.Int(4) == v1::RUN_STATE_CANCELLED && row.Int(5) != 0,
+                             .has_failures = row.Int(6) > 0,
+                             .fewest_gpus = row.Int(7),
+                             .failed_verdict = row.Int(8),
+                             .dismissal = row.Text(9)});
+          return absl::OkStatus();
+        }));
+    return database.Query(
+        "SELECT run, name, id = max(id) OVER alike, id = min(id) OVER alike FROM baselines "
+        "WHERE node = ? WINDOW alike AS (PARTITION BY name, suite)",
+        {node}, [&](const Row& row) {
+          for (TrialSet& set : std::ranges::equal_range(history, row.Int(0), {}, &TrialSet::run)) {
+            set.was_accepted = true;
+            if (row.Int(2) != 0) set.baselines.push_back(row.Text(1));
+            if (row.Int(3) != 0) set.first_baselines.push_back(row.Text(1));
+          }
+          return absl::OkStatus();
+        });
+  }));
   for (TrialSet& set : history) {
-    if (!stacks_.contains(set.stack_id)) {
-      v1::Stack stack;
-      RETURN_IF_ERROR(database_.Query("SELECT stack FROM stacks WHERE id = ?", {set.stack_id},
-                                      [&](const Row& row) { return row.Parse(0, stack); }));
-      stacks_[set.stack_id] = std::move(stack);
-    }
-    set.stack = &stacks_[set.stack_id];
+    ASSIGN_OR_RETURN(set.stack, GetStack(set.stack_id));
   }
   return history;
+}
+
+absl::StatusOr<const v1::Stack*> Store::GetStack(int id) {
+  {
+    const absl::MutexLock lock(mutex_);
+    if (const auto known = stacks_.find(id); known != stacks_.end()) return &known->second;
+  }
+  v1::Stack stack;
+  RETURN_IF_ERROR(Query("SELECT stack FROM stacks WHERE id = ?", {id},
+                        [&](const Row& row) { return row.Parse(0, stack); }));
+  const absl::MutexLock lock(mutex_);
+  return &stacks_.try_emplace(id, std::move(stack)).first->second;
 }
 
 }  // namespace gpugate

@@ -105,8 +105,11 @@ absl::StatusOr<int> Store::AddVerdict(const v1::GateRequest& request, const v1::
       }
     }
     for (const auto& [node, outcome] : OutcomesByNode(verdict, nodes)) {
-      RETURN_IF_ERROR(database.Execute("REPLACE INTO latest_verdicts VALUES (?, ?, ?, ?, ?)",
-                                       {node, origin.schedule, origin.suite, id, outcome}));
+      RETURN_IF_ERROR(database.Execute(
+          "INSERT INTO latest_verdicts VALUES (?, ?, ?, ?, ?) ON CONFLICT (node, schedule) "
+          "DO UPDATE SET suite = excluded.suite, verdict = excluded.verdict, outcome = "
+          "excluded.outcome",
+          {node, origin.schedule, origin.suite, id, outcome}));
     }
     for (const TrialSet& set : failed) {
       RETURN_IF_ERROR(
@@ -178,7 +181,6 @@ absl::Status Store::MakeWhole(v1::Verdict& verdict) {
   if (!IsSummary(verdict)) return absl::OkStatus();
   const int id = verdict.id();
   verdict.Clear();
-  // A part at a time, so that others get their turn at the database.
   for (int number = 1;; ++number) {
     ASSIGN_OR_RETURN(const std::optional<v1::Verdict> part, GetVerdictPart(id, number));
     if (!part) return absl::OkStatus();
@@ -205,16 +207,18 @@ absl::StatusOr<std::vector<Store::ScheduledVerdict>> Store::ScheduledVerdicts(
 
 absl::StatusOr<std::optional<v1::NodeVerdict>> Store::VerdictOfNode(const std::string& node) {
   std::optional<v1::NodeVerdict> verdict;
-  RETURN_IF_ERROR(
-      Query("SELECT id, coalesce(latest.outcome, verdicts.outcome) AS said, create_time "
-            "FROM latest_verdicts AS latest JOIN verdicts ON id = latest.verdict WHERE node = ? "
-            "ORDER BY schedule != '' AND said = ? DESC, said != 0 DESC, id DESC LIMIT 1",
-            {node, v1::OUTCOME_FAIL}, [&](const Row& row) {
-              verdict.emplace().set_id(row.Int(0));
-              verdict->set_outcome(static_cast<v1::Outcome>(row.Int(1)));
-              *verdict->mutable_time() = ToTimestamp(row.Time(2));
-              return absl::OkStatus();
-            }));
+  RETURN_IF_ERROR(Query(
+      "SELECT id, said, create_time FROM ("
+      "  SELECT id, coalesce(latest.outcome, verdicts.outcome) AS said, create_time, schedule "
+      "  FROM latest_verdicts AS latest JOIN verdicts ON id = latest.verdict WHERE node = ?) AS "
+      "own "
+      "ORDER BY schedule != '' AND said = ? DESC, said != 0 DESC, id DESC LIMIT 1",
+      {node, v1::OUTCOME_FAIL}, [&](const Row& row) {
+        verdict.emplace().set_id(row.Int(0));
+        verdict->set_outcome(static_cast<v1::Outcome>(row.Int(1)));
+        *verdict->mutable_time() = ToTimestamp(row.Time(2));
+        return absl::OkStatus();
+      }));
   return verdict;
 }
 

@@ -104,8 +104,7 @@ absl::Status EvidenceLoader::AddFirstBaseline(const RunChoice& choice,
         std::ranges::count(choice.baseline, &set) > 0 ||
         std::ranges::count(choice.baseline, set.suite, &TrialSet::suite) == 0)
       continue;
-    RETURN_IF_ERROR(
-        store_.ReadTrials(set, kTrials, [&](const v1::Trial& trial) { side.Add(trial); }));
+    RETURN_IF_ERROR(store_.AddToSide(set, kTrials, side));
   }
   return absl::OkStatus();
 }
@@ -308,16 +307,15 @@ absl::Status EvidenceLoader::AddEarlierWaves() {
 absl::Status EvidenceLoader::Read(const Sets& sets, Side& side, std::set<int>& runs) {
   for (const TrialSet* set : sets) {
     runs.insert(set->run);
-    RETURN_IF_ERROR(store_.ReadTrials(*set, 0, [&](const v1::Trial& trial) {
-      if (set->dismissal.empty()) {
-        side.Add(trial);
-        return;
-      }
-      v1::Trial excused = trial;
-      DropFaults(excused);
-      side.Add(excused);
+    if (set->dismissal.empty()) {
+      RETURN_IF_ERROR(store_.AddToSide(*set, 0, side));
+      continue;
+    }
+    RETURN_IF_ERROR(store_.ReadTrials(*set, 0, [&](v1::Trial trial) {
+      DropFaults(trial);
+      side.Add(trial);
     }));
-    if (!set->dismissal.empty()) side.ExcuseAbsences(set->node, set->run);
+    side.ExcuseAbsences(set->node, set->run);
   }
   return absl::OkStatus();
 }

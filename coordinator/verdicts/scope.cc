@@ -26,8 +26,10 @@ absl::StatusOr<bool> MatchedThen(const NodeSelector& selector, v1::Node node,
   v1::Inventory& inventory = *node.mutable_inventory();
   if (set->stack->name() == kDefaultStack) *inventory.mutable_default_stack() = *set->stack;
   if (selector.Uses("model")) {
-    RETURN_IF_ERROR(store.ReadTrials(
-        *set, 1, [&](const v1::Trial& trial) { *inventory.mutable_gpus() = trial.gpus(); }));
+    RETURN_IF_ERROR(store.ReadSummaries(*set, 1, [&](const TrialSummary& summary) {
+      *inventory.mutable_gpus() = summary.trial.gpus();
+      return absl::OkStatus();
+    }));
   }
   return selector.Matches(node);
 }

@@ -24,7 +24,7 @@ absl::Status ReadAccepted(const std::string& node, int run, Store& store, Side& 
   if (history.empty()) return absl::OkStatus();
   const TrialSet& best = *std::ranges::max_element(
       history, {}, [&](const TrialSet& set) { return std::tuple(set.suite == suite, set.run); });
-  return store.ReadTrials(best, 0, [&](const v1::Trial& trial) { accepted.Add(trial); });
+  return store.AddToSide(best, 0, accepted);
 }
 
 }  // namespace

@@ -58,7 +58,7 @@ absl::StatusOr<v1::Verdict> QualifyNodes(const v1::QualifyRequest& request, Stor
   }
   for (const SummarisedRun& run : evidence.fleet) {
     Side& side = evidence.trials.stacks[run.set.stack->name()].candidate;
-    RETURN_IF_ERROR(store.ReadTrials(run.set, 0, [&](const v1::Trial& trial) { side.Add(trial); }));
+    RETURN_IF_ERROR(store.AddToSide(run.set, 0, side));
   }
   for (const v1::Node& other : registry.List()) {
     if (std::ranges::binary_search(nodes, other.name())) continue;

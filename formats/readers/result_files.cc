@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/files.h"
 #include "common/base/text.h"
+#include "common/model/packed_file.h"
 #include "formats/readers/benchmark_split.h"
 #include "formats/readers/limits.h"
 #include "formats/readers/nccl_launch.h"
@@ -106,6 +107,13 @@ absl::Status ResultFiles::Read(const std::vector<std::string>& paths, const OnTr
   const auto side = std::ranges::find(loaded_, paths, &LoadedSide::paths);
   side->rows.ForEachTrial(
       [&](const v1::Trial& trial, size_t file) { on_trial(trial, side->files[file]); });
+  for (const fs::path& file : side->packed_files) {
+    side->rows.StartFile();
+    RETURN_IF_ERROR(ReadPackedFile(file, [&](v1::Trial& trial) {
+      trial.set_run(side->rows.RunOf(absl::StrCat(trial.run())));
+      on_trial(trial, file);
+    }));
+  }
   loaded_.erase(side);
   return absl::OkStatus();
 }
@@ -127,10 +135,12 @@ absl::Status ResultFiles::Load(const std::vector<std::vector<std::string>>& side
     for (const std::string& path : paths) {
       if (std::error_code error; fs::is_directory(path, error)) {
         RETURN_IF_ERROR(LoadFolder(path, side));
-        continue;
+      } else if (IsPackedFile(path)) {
+        RETURN_IF_ERROR(KeepPacked(path, side));
+      } else {
+        ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path, kLargestFile));
+        RETURN_IF_ERROR(LoadText(text, path, side));
       }
-      ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path, kLargestFile));
-      RETURN_IF_ERROR(LoadText(text, path, side));
     }
     side.rows.EndFile();
     KeepNotes(side);
@@ -141,6 +151,11 @@ absl::Status ResultFiles::Load(const std::vector<std::vector<std::string>>& side
   return absl::OkStatus();
 }
 
+absl::Status ResultFiles::KeepPacked(const fs::path& file, LoadedSide& side) {
+  side.packed_files.push_back(file);
+  return CheckPackedFile(file);
+}
+
 absl::Status ResultFiles::LoadText(std::string_view text, const fs::path& file,
                                    LoadedSide& side) const {
   side.rows.StartFile();
@@ -149,7 +164,12 @@ absl::Status ResultFiles::LoadText(std::string_view text, const fs::path& file,
 }
 
 absl::Status ResultFiles::LoadFolder(const fs::path& folder, LoadedSide& side) {
-  ASSIGN_OR_RETURN(const std::vector<fs::path> entries, VisibleEntriesOf(folder));
+  ASSIGN_OR_RETURN(std::vector<fs::path> entries, VisibleEntriesOf(folder));
+  const auto exports = std::ranges::stable_partition(
+      entries, [](const fs::path& entry) { return IsBackup(entry) || !IsPackedFile(entry); });
+  const bool has_exports = !exports.empty();
+  for (const fs::path& entry : exports) RETURN_IF_ERROR(KeepPacked(entry, side));
+  entries.erase(exports.begin(), exports.end());
   const size_t rows_before = side.rows.size();
   const std::set<std::string> json_copies = JsonCopiesAmong(entries);
   std::vector<fs::path> extracts;
@@ -174,7 +194,7 @@ absl::Status ResultFiles::LoadFolder(const fs::path& folder, LoadedSide& side) {
   const std::set<std::string> measured =
       extracts.empty() ? std::set<std::string>() : side.rows.BenchmarkNames();
   for (const fs::path& extract : extracts) RETURN_IF_ERROR(LoadExtract(extract, measured, side));
-  if (side.rows.size() > rows_before) return absl::OkStatus();
+  if (has_exports || side.rows.size() > rows_before) return absl::OkStatus();
   return absl::NotFoundError(
       absl::StrCat(folder.string(), " holds no results; ", FormatsThatAreRead()));
 }

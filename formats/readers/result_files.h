@@ -32,7 +32,7 @@ class ResultFiles {
   void SplitRunsByDay() { runs_by_day_ = true; }
 
   // A path may be a folder, whose files are told by their contents. If there is an error,
-  // `on_trial` is never called.
+  // `on_trial` is never called, unless that is damage inside a packed export.
   absl::Status Read(const std::vector<std::string>& paths, const OnTrial& on_trial);
 
   // Loads both sides of a comparison, so that an extra column splits their benchmarks alike.
@@ -48,10 +48,12 @@ class ResultFiles {
   struct LoadedSide {
     std::vector<std::string> paths;
     ResultRows rows;
-    std::vector<std::filesystem::path> files;  // By the index that `rows` gives them.
+    std::vector<std::filesystem::path> files;         // By the index that `rows` gives them.
+    std::vector<std::filesystem::path> packed_files;  // They are too large to load.
   };
 
   absl::Status Load(const std::vector<std::vector<std::string>>& sides);
+  static absl::Status KeepPacked(const std::filesystem::path& file, LoadedSide& side);
   absl::Status LoadFolder(const std::filesystem::path& folder, LoadedSide& side);
   absl::Status LoadText(std::string_view text, const std::filesystem::path& file,
                         LoadedSide& side) const;

@@ -74,6 +74,8 @@ class ResultRows {
   void StartFile();
   void EndFile() { file_ = {}; }  // Optional: it frees their memory sooner.
   absl::Status Add(const Row& row);
+  // The number for a run of the current file.
+  int RunOf(std::string_view id);
   void SetValue(size_t row, double value) { samples_[row].value = value; }
   void Note(std::string text);
   // Counts ranks that a reader is about to make up, whose memory the file's size does not bound.
@@ -127,7 +129,6 @@ class ResultRows {
   absl::StatusOr<uint32_t> SeriesOf(Name node, std::vector<Name> gpus,
                                     const v1::Benchmark& benchmark);
   uint32_t TrialOf(const Row& row, Name node, uint32_t series);
-  int RunOf(std::string_view id);
   void Describe(uint32_t index, v1::Trial& trial) const;
   void Describe(const Sample& first, v1::Measurement& measurement) const;
 

@@ -13,7 +13,6 @@
 namespace gpugate {
 namespace {
 
-constexpr size_t kMostSeries = 16;
 constexpr int kWidth = 36;
 // Noise of a tenth of a percent must not be blown up to look like an event.
 constexpr double kNarrowestRange = 0.04;
@@ -80,12 +79,11 @@ std::string StackChangeBetween(const v1::HistoryPoint& earlier, const v1::Histor
 }
 
 std::string HistoryText(std::span<const v1::HistorySeries> all_series) {
-  const size_t shown = std::min(all_series.size(), kMostSeries);
+  const size_t shown = std::min(all_series.size(), kMostPlots);
   std::string text = absl::StrJoin(
       all_series.first(shown), "\n",
       [](std::string* out, const v1::HistorySeries& series) { out->append(SeriesText(series)); });
-  if (shown < all_series.size())
-    absl::StrAppend(&text, "\nand ", all_series.size() - shown, " more; narrow it with --nodes\n");
+  if (shown < all_series.size()) text += "\nThere are more; narrow it with --nodes.\n";
   return text;
 }
 

@@ -8,6 +8,8 @@
 
 namespace gpugate {
 
+inline constexpr size_t kMostPlots = 16;
+
 // A plot for a terminal, with time running down: a row for each run, and a mark wherever the stack
 // changed.
 std::string HistoryText(std::span<const v1::HistorySeries> all_series);

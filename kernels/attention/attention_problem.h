@@ -15,9 +15,9 @@ namespace gpugate {
 
 // The tensors of a batch's attention on the GPU, with inputs that are the same every time.
 //
-// The heads of keys repeat after three, with their queries, so that a plain kernel in fp64 can check
-// every output. Where the order of queries does not matter, those repeat too. The exact check of the
-// forward pass has inputs that never repeat.
+// The heads of keys repeat after three, with their queries, so that a plain kernel in fp64 can
+// check every output. Where the order of queries does not matter, those repeat too. The exact check
+// of the forward pass has inputs that never repeat.
 class AttentionProblem {
  public:
   struct Options {

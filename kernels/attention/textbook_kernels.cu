@@ -12,7 +12,8 @@ constexpr unsigned kTile = kSide * kEach;
 using Panel = double[kSide][kTile + 1];
 
 // Neighbouring threads read neighbouring elements, however the matrix is stored.
-__device__ void LoadPanel(const Matrices& from, unsigned first_row, unsigned first_term, Panel& to) {
+__device__ void LoadPanel(const Matrices& from, unsigned first_row, unsigned first_term,
+                          Panel& to) {
   const unsigned term = from.is_transposed ? threadIdx.y : threadIdx.x;
   for (unsigned i = from.is_transposed ? threadIdx.x : threadIdx.y; i < kTile; i += kSide) {
     const bool exists = first_row + i < from.rows && first_term + term < from.columns;
@@ -32,7 +33,8 @@ __global__ void Multiply(double scale, Matrices a, Matrices b, Matrices c) {
     for (unsigned term = 0; term < kSide; ++term) {
 #pragma unroll
       for (unsigned i = 0; i < kEach * kEach; ++i)
-        sums[i] += left[term][threadIdx.y + (i / kEach * kSide)] * right[term][threadIdx.x + (i % kEach * kSide)];
+        sums[i] += left[term][threadIdx.y + (i / kEach * kSide)] *
+                   right[term][threadIdx.x + (i % kEach * kSide)];
     }
     __syncthreads();
   }
@@ -49,7 +51,8 @@ __global__ void Softmax(Matrices scores, unsigned causal_rows) {
   double* row = &scores(blockIdx.y, blockIdx.x, 0);
   const unsigned seen = causal_rows > 0 ? (blockIdx.x % causal_rows) + 1 : scores.columns;
   double total = 0;
-  for (unsigned i = threadIdx.x; i < scores.columns; i += kWarp) total += row[i] = i < seen ? exp(row[i]) : 0;
+  for (unsigned i = threadIdx.x; i < scores.columns; i += kWarp)
+    total += row[i] = i < seen ? exp(row[i]) : 0;
   total = SumOverWarp(total);
   for (unsigned i = threadIdx.x; i < seen; i += kWarp) row[i] /= total;
 }
@@ -60,12 +63,14 @@ __global__ void SoftmaxGradient(Matrices weights, Matrices gradient) {
   double mean = 0;
   for (unsigned i = threadIdx.x; i < weights.columns; i += kWarp) mean += weight[i] * row[i];
   mean = SumOverWarp(mean);
-  for (unsigned i = threadIdx.x; i < weights.columns; i += kWarp) row[i] = weight[i] * (row[i] - mean);
+  for (unsigned i = threadIdx.x; i < weights.columns; i += kWarp)
+    row[i] = weight[i] * (row[i] - mean);
 }
 
 }  // namespace
 
-cudaError_t LaunchMultiply(double scale, const Matrices& a, const Matrices& b, const Matrices& c, cudaStream_t stream) {
+cudaError_t LaunchMultiply(double scale, const Matrices& a, const Matrices& b, const Matrices& c,
+                           cudaStream_t stream) {
   const dim3 tiles((c.columns + kTile - 1) / kTile, (c.rows + kTile - 1) / kTile, Matrices::kCount);
   Multiply<<<tiles, dim3(kSide, kSide), 0, stream>>>(scale, a, b.Transposed(), c);
   return cudaGetLastError();
@@ -76,7 +81,8 @@ cudaError_t LaunchRowSoftmax(const Matrices& scores, unsigned causal_rows, cudaS
   return cudaGetLastError();
 }
 
-cudaError_t LaunchSoftmaxGradient(const Matrices& weights, const Matrices& gradient, cudaStream_t stream) {
+cudaError_t LaunchSoftmaxGradient(const Matrices& weights, const Matrices& gradient,
+                                  cudaStream_t stream) {
   SoftmaxGradient<<<dim3(weights.rows, Matrices::kCount), kWarp, 0, stream>>>(weights, gradient);
   return cudaGetLastError();
 }

@@ -21,18 +21,22 @@ struct Matrices {
   Matrices Transposed() const { return {data, columns, rows, !is_transposed}; }
 
   __device__ double& operator()(size_t matrix, size_t row, size_t column) const {
-    return data[(matrix * rows * columns) + (is_transposed ? (column * rows) + row : (row * columns) + column)];
+    return data[(matrix * rows * columns) +
+                (is_transposed ? (column * rows) + row : (row * columns) + column)];
   }
 };
 
 // c = scale a b
-cudaError_t LaunchMultiply(double scale, const Matrices& a, const Matrices& b, const Matrices& c, cudaStream_t stream);
+cudaError_t LaunchMultiply(double scale, const Matrices& a, const Matrices& b, const Matrices& c,
+                           cudaStream_t stream);
 
-// In place, along each row. With `causal_rows`, each so many rows see one column, then two, and so on.
+// In place, along each row. With `causal_rows`, each so many rows see one column, then two, and so
+// on.
 cudaError_t LaunchRowSoftmax(const Matrices& scores, unsigned causal_rows, cudaStream_t stream);
 
 // Turns the gradient of the softmax's `weights` into that of its scores.
-cudaError_t LaunchSoftmaxGradient(const Matrices& weights, const Matrices& gradient, cudaStream_t stream);
+cudaError_t LaunchSoftmaxGradient(const Matrices& weights, const Matrices& gradient,
+                                  cudaStream_t stream);
 
 }  // namespace gpugate
 

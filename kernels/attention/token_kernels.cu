@@ -11,11 +11,14 @@ constexpr unsigned kBlocks = 2048;
 
 __device__ unsigned Rows(const SequenceView& view) { return view.tokens * view.heads; }
 
-__device__ size_t IndexOf(const SequenceView& view, unsigned row) { return view.first + (size_t{row} * kWidth) + threadIdx.x; }
+__device__ size_t IndexOf(const SequenceView& view, unsigned row) {
+  return view.first + (size_t{row} * kWidth) + threadIdx.x;
+}
 
 __device__ size_t DistinctIndexOf(const SequenceView& view, unsigned row) {
   const size_t head = (view.first_head + (row % view.heads)) % view.distinct_heads;
-  return (((head * view.distinct_tokens) + (row / view.heads % view.distinct_tokens)) * kWidth) + threadIdx.x;
+  return (((head * view.distinct_tokens) + (row / view.heads % view.distinct_tokens)) * kWidth) +
+         threadIdx.x;
 }
 
 __device__ size_t ChosenIndex(const KeyChoice& choice, unsigned row) {
@@ -64,7 +67,8 @@ __global__ void AimQueries(KeyChoice choice, RandomArray keys) {
     Store(choice.queries.tensor, IndexOf(choice.queries, row), 8 * keys[ChosenIndex(choice, row)]);
 }
 
-__global__ void CheckChosenValues(KeyChoice choice, RandomArray values, TensorView out, Mismatches* found) {
+__global__ void CheckChosenValues(KeyChoice choice, RandomArray values, TensorView out,
+                                  Mismatches* found) {
   for (unsigned row = blockIdx.x; row < Rows(choice.queries); row += kBlocks) {
     const size_t index = IndexOf(choice.queries, row);
     Compare(index, ElementAt(out, index), values[ChosenIndex(choice, row)], 0, found);
@@ -78,7 +82,8 @@ cudaError_t LaunchRepeat(RandomArray distinct, const SequenceView& to, cudaStrea
   return cudaGetLastError();
 }
 
-cudaError_t LaunchAddDeviation(const SequenceView& actual, const double* distinct, Deviation* sum, cudaStream_t stream) {
+cudaError_t LaunchAddDeviation(const SequenceView& actual, const double* distinct, Deviation* sum,
+                               cudaStream_t stream) {
   AddDeviation<<<kBlocks, kWidth, 0, stream>>>(actual, distinct, sum);
   return cudaGetLastError();
 }
@@ -88,7 +93,8 @@ cudaError_t LaunchAimQueries(const KeyChoice& choice, RandomArray keys, cudaStre
   return cudaGetLastError();
 }
 
-cudaError_t LaunchCheckChosenValues(const KeyChoice& choice, RandomArray values, TensorView out, Mismatches* found, cudaStream_t stream) {
+cudaError_t LaunchCheckChosenValues(const KeyChoice& choice, RandomArray values, TensorView out,
+                                    Mismatches* found, cudaStream_t stream) {
   CheckChosenValues<<<kBlocks, kWidth, 0, stream>>>(choice, values, out, found);
   return cudaGetLastError();
 }

@@ -35,7 +35,8 @@ struct Deviation {
   Counter worst = 0;     // The bits of the largest error as a float, and below them its element.
   unsigned largest = 0;  // The bits of the reference's largest size, as a float.
 };
-cudaError_t LaunchAddDeviation(const SequenceView& actual, const double* distinct, Deviation* sum, cudaStream_t stream);
+cudaError_t LaunchAddDeviation(const SequenceView& actual, const double* distinct, Deviation* sum,
+                               cudaStream_t stream);
 
 // A key for each query of a sequence, chosen at random from those that it may see.
 struct KeyChoice {
@@ -48,7 +49,8 @@ struct KeyChoice {
 // Makes each query a multiple of its key, whose elements are `keys`.
 cudaError_t LaunchAimQueries(const KeyChoice& choice, RandomArray keys, cudaStream_t stream);
 // Each row of `out` must be its key's row of `values`.
-cudaError_t LaunchCheckChosenValues(const KeyChoice& choice, RandomArray values, TensorView out, Mismatches* found, cudaStream_t stream);
+cudaError_t LaunchCheckChosenValues(const KeyChoice& choice, RandomArray values, TensorView out,
+                                    Mismatches* found, cudaStream_t stream);
 
 }  // namespace gpugate
 

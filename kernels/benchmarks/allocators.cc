@@ -1,13 +1,14 @@
 // The two allocators that serving systems grow and shrink their caches with.
 
+#include <array>
+#include <bit>
+
 #include "absl/cleanup/cleanup.h"
 #include "kernels/benchmarks/catalogue.h"
 #include "kernels/benchmarks/latency_kernels.h"
 #include "kernels/cuda/driver_api.h"
 #include "kernels/cuda/outcomes.h"
 #include "kernels/data/random_data.h"
-#include <array>
-#include <bit>
 
 namespace gpugate {
 namespace {
@@ -24,10 +25,12 @@ absl::StatusOr<Samples> StreamOrdered(Harness& harness) {
   ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
   cudaStream_t stream = device->stream();
   int has_pools = 0;
-  RETURN_IF_CUDA_ERROR(cudaDeviceGetAttribute(&has_pools, cudaDevAttrMemoryPoolsSupported, device->ordinal()));
+  RETURN_IF_CUDA_ERROR(
+      cudaDeviceGetAttribute(&has_pools, cudaDevAttrMemoryPoolsSupported, device->ordinal()));
   if (has_pools == 0) return Skipped("this GPU has no memory pools");
-  const cudaMemPoolProps properties = {.allocType = cudaMemAllocationTypePinned,
-                                       .location = {.type = cudaMemLocationTypeDevice, .id = device->ordinal()}};
+  const cudaMemPoolProps properties = {
+      .allocType = cudaMemAllocationTypePinned,
+      .location = {.type = cudaMemLocationTypeDevice, .id = device->ordinal()}};
   cudaMemPool_t created = nullptr;
   RETURN_IF_CUDA_ERROR(cudaMemPoolCreate(&created, &properties));
   const std::unique_ptr<CUmemPoolHandle_st, CudaDeleter<cudaMemPoolDestroy>> pool(created);
@@ -38,7 +41,8 @@ absl::StatusOr<Samples> StreamOrdered(Harness& harness) {
   const auto cycle = [&](bool uses) -> absl::Status {
     std::array<void*, kBlocks> blocks = {};
     for (size_t i = 0; i < kBlocks; ++i) {
-      RETURN_IF_CUDA_ERROR(cudaMallocFromPoolAsync(&blocks[i], size_t{4096} << (i % 12), pool.get(), stream));
+      RETURN_IF_CUDA_ERROR(
+          cudaMallocFromPoolAsync(&blocks[i], size_t{4096} << (i % 12), pool.get(), stream));
     }
     for (size_t i = 0; i < kBlocks; ++i) {
       if (uses) {
@@ -67,15 +71,21 @@ absl::StatusOr<Samples> VirtualMemory(Harness& harness) {
   ASSIGN_OR_RETURN(const ContextApi* api, LoadContextApi());
   cudaStream_t stream = device->stream();
   int is_supported = 0;
-  api->cuDeviceGetAttribute(&is_supported, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device->ordinal());
+  api->cuDeviceGetAttribute(&is_supported, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED,
+                            device->ordinal());
   if (is_supported == 0) return Skipped("this GPU does not let programs manage its virtual memory");
   const CUmemLocation location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device->ordinal()};
-  const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = location};
-  const CUmemAccessDesc access = {.location = location, .flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                          .location = location};
+  const CUmemAccessDesc access = {.location = location,
+                                  .flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
   size_t page = 0;
-  RETURN_IF_ERROR(DriverStatus(api->cuMemGetAllocationGranularity(&page, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM), "sizing a page"));
+  RETURN_IF_ERROR(DriverStatus(
+      api->cuMemGetAllocationGranularity(&page, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
+      "sizing a page"));
   CUdeviceptr start = 0;
-  RETURN_IF_ERROR(DriverStatus(api->cuMemAddressReserve(&start, kPages * page, 0, 0, 0), "reserving addresses"));
+  RETURN_IF_ERROR(DriverStatus(api->cuMemAddressReserve(&start, kPages * page, 0, 0, 0),
+                               "reserving addresses"));
   const absl::Cleanup give_back = [&] { api->cuMemAddressFree(start, kPages * page); };
   const RandomArray values = {.seed = harness.seed()};
   ASSIGN_OR_RETURN(const auto out, DeviceBuffer<float>::Allocate(kPages));
@@ -87,8 +97,10 @@ absl::StatusOr<Samples> VirtualMemory(Harness& harness) {
       // The mapping keeps it alive.
       const absl::Cleanup release = [&] { api->cuMemRelease(memory); };
       RETURN_IF_ERROR(DriverStatus(api->cuMemMap(address, page, 0, memory, 0), "cuMemMap"));
-      RETURN_IF_ERROR(DriverStatus(api->cuMemSetAccess(address, page, &access, 1), "cuMemSetAccess"));
-      RETURN_IF_ERROR(PassThrough(values[i], std::bit_cast<void*>(address), out.data() + i, stream));
+      RETURN_IF_ERROR(
+          DriverStatus(api->cuMemSetAccess(address, page, &access, 1), "cuMemSetAccess"));
+      RETURN_IF_ERROR(
+          PassThrough(values[i], std::bit_cast<void*>(address), out.data() + i, stream));
     }
     RETURN_IF_CUDA_ERROR(cudaStreamSynchronize(stream));
     return DriverStatus(api->cuMemUnmap(start, kPages * page), "cuMemUnmap");

@@ -3,11 +3,11 @@
 #include <future>
 #include <map>
 
+#include "absl/strings/str_cat.h"
 #include "kernels/attention/attention_problem.h"
 #include "kernels/benchmarks/catalogue.h"
 #include "kernels/cuda/outcomes.h"
 #include "kernels/libraries/cudnn_attention.h"
-#include "absl/strings/str_cat.h"
 
 namespace gpugate {
 namespace {
@@ -40,22 +40,27 @@ std::vector<AttentionCase> AttentionCases() {
       {"ragged/backward", "its gradients", ragged, kBackward},
       {"negative_logits/forward", "the dense batch, with logits near -120", dense, kForward, true},
       {"negative_logits/backward", "its gradients", dense, kBackward, true},
-      {"negative_logits/tail", "those gradients, where the keys end half way through a tile", tail, kBackward, true},
-      {"decode", "one query for each of 32 sequences of 4096; bytes of keys and values", Alike(32, 1, 4096, 8, /*is_causal=*/false), kInference},
+      {"negative_logits/tail", "those gradients, where the keys end half way through a tile", tail,
+       kBackward, true},
+      {"decode", "one query for each of 32 sequences of 4096; bytes of keys and values",
+       Alike(32, 1, 4096, 8, /*is_causal=*/false), kInference},
   };
 }
 
 // cuDNN compiles a kernel for each graph. They are all planned at once, when the first is wanted.
-absl::StatusOr<CudnnGraph*> PlanOf(const Device& device, const AttentionBatch& batch, AttentionPass pass) {
+absl::StatusOr<CudnnGraph*> PlanOf(const Device& device, const AttentionBatch& batch,
+                                   AttentionPass pass) {
   using Plan = absl::StatusOr<std::unique_ptr<CudnnGraph>>;
-  static auto& plans = *new std::map<std::pair<AttentionBatch, AttentionPass>, std::shared_future<Plan>>;
+  static auto& plans =
+      *new std::map<std::pair<AttentionBatch, AttentionPass>, std::shared_future<Plan>>;
   if (plans.empty()) {
     const auto start = [&](const AttentionBatch& each, AttentionPass its_pass) {
       if (plans.contains({each, its_pass})) return;
-      plans[{each, its_pass}] = std::async(std::launch::async, [each, its_pass, gpu = device.ordinal()]() -> Plan {
-        RETURN_IF_CUDA_ERROR(cudaSetDevice(gpu));
-        return PlanAttention(each, its_pass);
-      });
+      plans[{each, its_pass}] =
+          std::async(std::launch::async, [each, its_pass, gpu = device.ordinal()]() -> Plan {
+            RETURN_IF_CUDA_ERROR(cudaSetDevice(gpu));
+            return PlanAttention(each, its_pass);
+          });
     };
     for (const AttentionCase& each : AttentionCases()) {
       start(each.batch, each.pass);
@@ -73,15 +78,22 @@ absl::StatusOr<Samples> Attend(Harness& harness, const AttentionCase& which) {
   ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
   const bool is_backward = which.pass == AttentionPass::kBackward;
   ASSIGN_OR_RETURN(CudnnGraph * graph, PlanOf(*device, which.batch, which.pass));
-  ASSIGN_OR_RETURN(AttentionProblem problem,
-                   AttentionProblem::Create(harness, {.batch = which.batch, .with_gradients = is_backward, .has_negative_logits = which.has_negative_logits}));
+  ASSIGN_OR_RETURN(
+      AttentionProblem problem,
+      AttentionProblem::Create(harness, {.batch = which.batch,
+                                         .with_gradients = is_backward,
+                                         .has_negative_logits = which.has_negative_logits}));
   const std::vector<void*> arguments = problem.Arguments();
   if (is_backward) {
     ASSIGN_OR_RETURN(CudnnGraph * forward, PlanOf(*device, which.batch, AttentionPass::kForward));
-    RETURN_IF_ERROR(forward->Execute(arguments, device->stream()));
+    const absl::Status status = forward->Execute(arguments, device->stream());
+    RETURN_IF_CUDA_ERROR(cudaStreamSynchronize(device->stream()));
+    forward->ReleaseWorkspace();
+    RETURN_IF_ERROR(status);
   }
   double work = (is_backward ? 2.5 : 1) * which.batch.Operations();
-  if (which.pass == AttentionPass::kInference) work = 4 * static_cast<double>(which.batch.KeyElements());
+  if (which.pass == AttentionPass::kInference)
+    work = 4 * static_cast<double>(which.batch.KeyElements());
   absl::StatusOr<Samples> samples = harness.Measure(problem.WithChecks({
       .warm_ups = 1,
       .samples = is_backward ? 5 : 10,
@@ -91,8 +103,10 @@ absl::StatusOr<Samples> Attend(Harness& harness, const AttentionCase& which) {
       .call = [&] { return graph->Execute(arguments, device->stream()); },
   }));
   graph->ReleaseWorkspace();
-  if (IsWrongResult(samples.status()) && which.name.ends_with("/tail") && CudnnVersion().value_or(0) < 92600) {
-    return WrongResult(absl::StrCat(samples.status().message(), "; this is a known fault of cuDNN before 9.26, so upgrade it"));
+  if (IsWrongResult(samples.status()) && which.name.ends_with("/tail") &&
+      CudnnVersion().value_or(0) < 92600) {
+    return WrongResult(absl::StrCat(samples.status().message(),
+                                    "; this is a known fault of cuDNN before 9.26, so upgrade it"));
   }
   return samples;
 }

@@ -29,24 +29,13 @@ std::vector<Benchmark> Catalogue() {
   std::vector<Benchmark> catalogue;
   for (const auto family : {
            StartupBenchmarks,  // First: they need a process that has started nothing.
-           MemoryBenchmarks,
-           PatternBenchmarks,
+           MemoryBenchmarks,      PatternBenchmarks,
            CompilerBenchmarks,  // While the driver wipes the memory that the pattern took.
-           ArrayBenchmarks,
-           FmaBenchmarks,
-           GemmBenchmarks,
-           GemmVariantBenchmarks,
-           StreamBenchmarks,
-           TransferBenchmarks,
-           LaunchBenchmarks,
-           DriverCallBenchmarks,
-           DecodeBenchmarks,
-           AllocatorBenchmarks,
-           CompiledBenchmarks,
-           ConvolutionBenchmarks,
+           ArrayBenchmarks,       FmaBenchmarks,       GemmBenchmarks,     GemmVariantBenchmarks,
+           StreamBenchmarks,      TransferBenchmarks,  LaunchBenchmarks,   DriverCallBenchmarks,
+           DecodeBenchmarks,      AllocatorBenchmarks, CompiledBenchmarks, ConvolutionBenchmarks,
            AttentionBenchmarks,  // After cuDNN's first call has been timed.
-           MathLibraryBenchmarks,
-           OffloadBenchmarks,
+           MathLibraryBenchmarks, OffloadBenchmarks,
            PeerBenchmarks,        // Late: once GPUs see each other, every allocation costs more.
            CollectiveBenchmarks,  // After the launches, which NCCL's threads would disturb.
            HostBenchmarks,

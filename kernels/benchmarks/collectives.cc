@@ -4,12 +4,12 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "common/base/steady_time.h"
 #include "common/model/collective_names.h"
 #include "kernels/benchmarks/catalogue.h"
+#include "kernels/collectives/call_counts.h"
 #include "kernels/collectives/contribution_kernels.h"
 #include "kernels/cuda/outcomes.h"
-#include "common/base/steady_time.h"
-#include "kernels/collectives/call_counts.h"
 
 namespace gpugate {
 namespace {
@@ -42,12 +42,15 @@ absl::Status CheckSupported(const Collective& collective, const Device& device, 
 
 // Ranks may differ in their GPUs and their NCCL, and one that skipped alone would leave the others
 // waiting.
-absl::Status AgreeOnSupport(Harness& harness, const Collective& collective, const Device& device, Communicator& communicator) {
+absl::Status AgreeOnSupport(Harness& harness, const Collective& collective, const Device& device,
+                            Communicator& communicator) {
   absl::Status own = CheckSupported(collective, device, communicator.size());
   if (collective.element < Element::kBfloat16 && collective.op != Operator::kAverage) return own;
   ASSIGN_OR_RETURN(std::byte* const scratch, harness.GetScratch(kAlignment));
-  ASSIGN_OR_RETURN(const float any_skips, communicator.Largest(own.ok() ? 0 : 1, scratch, device.stream()));
-  return own.ok() && any_skips > 0 ? Skipped("another rank's GPU or NCCL lacks what it needs") : own;
+  ASSIGN_OR_RETURN(const float any_skips,
+                   communicator.Largest(own.ok() ? 0 : 1, scratch, device.stream()));
+  return own.ok() && any_skips > 0 ? Skipped("another rank's GPU or NCCL lacks what it needs")
+                                   : own;
 }
 
 // One rank's side of a collective.
@@ -89,7 +92,9 @@ class Rank {
     RETURN_IF_ERROR(Call());
     RETURN_IF_ERROR(communicator_->Await(stream_));
     const auto own = static_cast<float>(absl::ToDoubleSeconds(SteadyNow() - start));
-    ASSIGN_OR_RETURN(const float seconds, communicator_->Largest(own, reinterpret_cast<std::byte*>(found_) + (kAlignment / 2), stream_));
+    ASSIGN_OR_RETURN(const float seconds,
+                     communicator_->Largest(
+                         own, reinterpret_cast<std::byte*>(found_) + (kAlignment / 2), stream_));
     return absl::Seconds(seconds);
   }
 

@@ -81,8 +81,8 @@ absl::StatusOr<Samples> Rate(Harness& harness, const Case& which) {
   // since it exists to test offsets past 2^31 bytes.
   ASSIGN_OR_RETURN(const size_t divisor, harness.DivisorToFit(4 * which.images.Elements() * 2));
   if (divisor > 1) return Skipped("this GPU's memory is too small for it");
-  absl::StatusOr<Samples> samples =
-      MeasureRate<Convolution>(harness, which.AsProduct(), which.Options(), {.samples = which.images.is_volume ? 3 : 10});
+  absl::StatusOr<Samples> samples = MeasureRate<Convolution>(
+      harness, which.AsProduct(), which.Options(), {.samples = which.images.is_volume ? 3 : 10});
   if (which.images.is_volume && IsWrongResult(samples.status()) && MiscomputesLargeVolumes()) {
     return WrongResult(absl::StrCat(samples.status().message(),
                                     "; this is a known fault of cuDNN 9.8 to 9.14, so upgrade it"));

@@ -15,14 +15,17 @@ constexpr size_t kModelWidth = 512;
 constexpr size_t kLayers = 192;
 
 // Each layer's product, and then its activations. All of them are small whole numbers.
-absl::Status VerifyLayers(RandomArray weights, RandomArray token, const Tensor& actual, cudaStream_t stream) {
+absl::Status VerifyLayers(RandomArray weights, RandomArray token, const Tensor& actual,
+                          cudaStream_t stream) {
   std::vector<std::array<int16_t, kModelWidth>> rows(kModelWidth);
-  for (size_t i = 0; i < kModelWidth * kModelWidth; ++i) rows[i / kModelWidth][i % kModelWidth] = static_cast<int16_t>(weights[i]);
+  for (size_t i = 0; i < kModelWidth * kModelWidth; ++i)
+    rows[i / kModelWidth][i % kModelWidth] = static_cast<int16_t>(weights[i]);
   std::array<int16_t, kModelWidth> input = {};
   for (size_t i = 0; i < kModelWidth; ++i) input[i] = static_cast<int16_t>(token[i]);
   std::vector<int> expected(2 * kLayers * kModelWidth);
   for (size_t first = 0; first < expected.size(); first += 2 * kModelWidth) {
-    for (size_t i = 0; i < kModelWidth; ++i) expected[first + i] = std::inner_product(input.begin(), input.end(), rows[i].begin(), 0);
+    for (size_t i = 0; i < kModelWidth; ++i)
+      expected[first + i] = std::inner_product(input.begin(), input.end(), rows[i].begin(), 0);
     for (size_t i = 0; i < kModelWidth; ++i) {
       input[i] = static_cast<int16_t>(Activate(expected[first + i] + input[i]));
       expected[first + kModelWidth + i] = input[i];
@@ -43,16 +46,20 @@ absl::StatusOr<Samples> DecodeStep(Harness& harness, bool as_graph) {
   cudaStream_t stream = device->stream();
   const RandomArray weight_values = {.seed = harness.seed(), .density = 0.7F};
   const RandomArray token_values = {.seed = harness.seed() + 1, .density = 0.7F};
-  ASSIGN_OR_RETURN(const Tensor weights, Tensor::Random(kType, kModelWidth * kModelWidth, weight_values, stream));
+  ASSIGN_OR_RETURN(const Tensor weights,
+                   Tensor::Random(kType, kModelWidth * kModelWidth, weight_values, stream));
   ASSIGN_OR_RETURN(const Tensor token, Tensor::Random(kType, kModelWidth, token_values, stream));
   ASSIGN_OR_RETURN(const Tensor layers, Tensor::Allocate(kType, 2 * kLayers * kModelWidth));
-  ASSIGN_OR_RETURN(const Matmul matmul, Matmul::Plan({.m = kModelWidth, .n = 1, .k = kModelWidth, .input = kType, .output = kType}));
+  ASSIGN_OR_RETURN(
+      const Matmul matmul,
+      Matmul::Plan({.m = kModelWidth, .n = 1, .k = kModelWidth, .input = kType, .output = kType}));
   const auto step = [&]() -> absl::Status {
     const std::byte* input = token.data();
     for (size_t layer = 0; layer < kLayers; ++layer) {
       std::byte* product = layers.data() + (2 * layer * kRowBytes);
       RETURN_IF_ERROR(matmul.Enqueue(weights.data(), input, product, stream));
-      RETURN_IF_CUDA_ERROR(LaunchActivate(product, input, product + kRowBytes, kModelWidth, stream));
+      RETURN_IF_CUDA_ERROR(
+          LaunchActivate(product, input, product + kRowBytes, kModelWidth, stream));
       input = product + kRowBytes;
     }
     return absl::OkStatus();
@@ -64,7 +71,9 @@ absl::StatusOr<Samples> DecodeStep(Harness& harness, bool as_graph) {
       .samples = kDriverCostSamples / 2,
       .output = {.bytes = layers.bytes(), .element = kType, .is_exact = true},
       .call = [&]() -> absl::Status {
-        RETURN_IF_ERROR(as_graph ? CudaStatus(cudaGraphLaunch(graph.get(), stream), "cudaGraphLaunch") : step());
+        RETURN_IF_ERROR(as_graph
+                            ? CudaStatus(cudaGraphLaunch(graph.get(), stream), "cudaGraphLaunch")
+                            : step());
         return CudaStatus(cudaStreamSynchronize(stream), "the step");
       },
       .verify = [&] { return VerifyLayers(weight_values, token_values, layers, stream); },

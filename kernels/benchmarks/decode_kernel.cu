@@ -12,8 +12,11 @@ __global__ void ActivateEach(const __half* product, const __half* residual, __ha
 
 }  // namespace
 
-cudaError_t LaunchActivate(const void* product, const void* residual, void* out, unsigned count, cudaStream_t stream) {
-  ActivateEach<<<1, count, 0, stream>>>(static_cast<const __half*>(product), static_cast<const __half*>(residual), static_cast<__half*>(out));
+cudaError_t LaunchActivate(const void* product, const void* residual, void* out, unsigned count,
+                           cudaStream_t stream) {
+  ActivateEach<<<1, count, 0, stream>>>(static_cast<const __half*>(product),
+                                        static_cast<const __half*>(residual),
+                                        static_cast<__half*>(out));
   return cudaGetLastError();
 }
 

@@ -9,7 +9,8 @@ namespace gpugate {
 __host__ __device__ inline int Activate(int sum) { return (((sum % 3) + 3) % 3) - 1; }
 
 // out = Activate(product + residual), on `count` whole numbers in fp16.
-cudaError_t LaunchActivate(const void* product, const void* residual, void* out, unsigned count, cudaStream_t stream);
+cudaError_t LaunchActivate(const void* product, const void* residual, void* out, unsigned count,
+                           cudaStream_t stream);
 
 }  // namespace gpugate
 

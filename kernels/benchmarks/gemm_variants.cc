@@ -27,7 +27,8 @@ Product WithGaps(Product product, unsigned gap) {
   return product;
 }
 
-Benchmark Variant(std::string name, std::string description, const Product& product, const Matmul::Options& options) {
+Benchmark Variant(std::string name, std::string description, const Product& product,
+                  const Matmul::Options& options) {
   const bool is_fp8 = product.input == ElementType::kFp8;
   return {.name = std::move(name),
           .description = "cuBLASLt, " + std::move(description),
@@ -51,7 +52,10 @@ Benchmark Batched() {
   const Product each = Bf16Product(2048, 1024, 1024);
   Product all = Bf16Product(each.m, kBatch * each.n, kBatch * each.k);
   all.terms = each.k;
-  all.b = {.form = Factor::Form::kBlockDiagonal, .length = each.k, .side = each.n, .stored = kBatch * each.b.stored};
+  all.b = {.form = Factor::Form::kBlockDiagonal,
+           .length = each.k,
+           .side = each.n,
+           .stored = kBatch * each.b.stored};
   Matmul::Options options = MatmulFor(each);
   options.batch = kBatch;
   options.a_stride = all.k;
@@ -62,14 +66,16 @@ Benchmark Batched() {
 
 std::vector<Benchmark> GemmVariantBenchmarks() {
   return {
-      Variant("gemm/bf16/bias", "the up-projection with a bias", UpProjection(ElementType::kBf16, Epilogue::kBias, 1)),
+      Variant("gemm/bf16/bias", "the up-projection with a bias",
+              UpProjection(ElementType::kBf16, Epilogue::kBias, 1)),
       // The scale brings the sums to where a GELU bends.
       Variant("gemm/bf16/bias_gelu", "the up-projection with a bias and a GELU",
               UpProjection(ElementType::kBf16, Epilogue::kBiasAndGelu, 0.0625)),
       Variant("gemm/fp8/scaled_bias", "the up-projection with a scale for each factor, and a bias",
               UpProjection(ElementType::kFp8, Epilogue::kBias, 0.5)),
       Batched(),
-      Variant("gemm/bf16/odd", "4099x2051x4093, in which nothing is aligned", Bf16Product(4099, 2051, 4093)),
+      Variant("gemm/bf16/odd", "4099x2051x4093, in which nothing is aligned",
+              Bf16Product(4099, 2051, 4093)),
       Variant("gemm/bf16/strided", "5000x3000x4104, with gaps between the factors' columns",
               WithGaps(Bf16Product(5000, 3000, 4104), 24)),
   };

@@ -39,11 +39,11 @@ absl::StatusOr<Samples> GraphLaunches(Harness& harness) {
   const RandomArray values = {.seed = harness.seed()};
   ASSIGN_OR_RETURN(const auto out, DeviceBuffer<float>::Allocate(kNodes));
   ASSIGN_OR_RETURN(const Graph graph, CaptureGraph(stream, [&]() -> absl::Status {
-    for (size_t i = 0; i < kNodes; ++i) {
-      RETURN_IF_CUDA_ERROR(LaunchStore(values[i], out.data() + i, stream));
-    }
-    return absl::OkStatus();
-  }));
+                     for (size_t i = 0; i < kNodes; ++i) {
+                       RETURN_IF_CUDA_ERROR(LaunchStore(values[i], out.data() + i, stream));
+                     }
+                     return absl::OkStatus();
+                   }));
   return harness.Measure({
       .timer = Timer::kHostClock,
       .samples = kDriverCostSamples,

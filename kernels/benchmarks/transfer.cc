@@ -11,9 +11,12 @@ constexpr size_t kCount = kBytes / sizeof(float);
 // The driver copies pageable memory through pinned buffers of its own.
 enum class HostMemory { kPinned, kPageable };
 
-absl::StatusOr<std::span<float>> FloatsIn(HostMemory memory, Harness& harness, size_t count = kCount) {
+absl::StatusOr<std::span<float>> FloatsIn(HostMemory memory, Harness& harness,
+                                          size_t count = kCount) {
   const size_t bytes = count * sizeof(float);
-  ASSIGN_OR_RETURN(std::byte* const start, memory == HostMemory::kPinned ? harness.GetPinnedScratch(bytes) : harness.GetPageableScratch(bytes));
+  ASSIGN_OR_RETURN(std::byte* const start, memory == HostMemory::kPinned
+                                               ? harness.GetPinnedScratch(bytes)
+                                               : harness.GetPageableScratch(bytes));
   return std::span(reinterpret_cast<float*>(start), count);
 }
 

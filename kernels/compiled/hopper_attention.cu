@@ -28,7 +28,8 @@ struct Buffers {
 __device__ unsigned FirstKey() { return blockIdx.y * Shape::kLength; }
 __device__ unsigned FirstQuery() { return FirstKey() + (blockIdx.x * HopperShape::kRows); }
 
-__device__ void Load(const Buffers& buffers, const TensorMap& q, const TensorMap& k, const TensorMap& v) {
+__device__ void Load(const Buffers& buffers, const TensorMap& q, const TensorMap& k,
+                     const TensorMap& v) {
   const auto load = [](const Rows& ring, const TensorMap& map, unsigned fill) {
     ring.BeginFill(fill);
     ring.LoadForBothBlocks(fill, RankInCluster(), map, FirstKey() + (fill * kKeys),
@@ -119,7 +120,8 @@ class Queries {
     for (size_t row = 0; row < 2; ++row) {
       float top = largest_[row];
 #pragma unroll
-      for (const Sums& score : scores_) top = fmaxf(top, fmaxf(score.values[2 * row], score.values[(2 * row) + 1]));
+      for (const Sums& score : scores_)
+        top = fmaxf(top, fmaxf(score.values[2 * row], score.values[(2 * row) + 1]));
       top = fmaxf(top, __shfl_xor_sync(~0U, top, 1));
       top = fmaxf(top, __shfl_xor_sync(~0U, top, 2));
       shrink_[row] = PowerOfTwo((largest_[row] - top) * kScale);

@@ -125,7 +125,8 @@ class Outbox {
 
   // The warpgroup's 64 rows of sums, which go to `row` and `column` of a matrix.
   template <unsigned kCount>
-  __device__ void Send(const Sums (&sums)[kCount], const TensorMap& map, unsigned row, unsigned column) const {
+  __device__ void Send(const Sums (&sums)[kCount], const TensorMap& map, unsigned row,
+                       unsigned column) const {
     constexpr unsigned kInStrip = HopperShape::kBoxColumns / 8;
 #pragma unroll
     for (unsigned first = 0; first < kCount; first += kInStrip) {
@@ -144,14 +145,17 @@ class Outbox {
  private:
   static constexpr unsigned kStripBytes = HopperShape::kStoredRows * kRowBytes;
 
-  __device__ static void SendStrip(const Sums* sums, Tile<HopperShape::kBoxColumns> tile, const TensorMap& map, unsigned row, unsigned column) {
+  __device__ static void SendStrip(const Sums* sums, Tile<HopperShape::kBoxColumns> tile,
+                                   const TensorMap& map, unsigned row, unsigned column) {
     const unsigned lane = threadIdx.x % 32;
     AwaitSent<kStrips - 1>();
 #pragma unroll
     for (unsigned chunk = 0; chunk < HopperShape::kBoxColumns / 8; chunk += 2) {
       const Fragment square = AsFragment(&sums[chunk]);
-      asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(tile.Address(lane % 16, chunk + (lane / 16))),
-                   "r"(square.pairs[0]), "r"(square.pairs[1]), "r"(square.pairs[2]), "r"(square.pairs[3])
+      asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                       tile.Address(lane % 16, chunk + (lane / 16))),
+                   "r"(square.pairs[0]), "r"(square.pairs[1]), "r"(square.pairs[2]),
+                   "r"(square.pairs[3])
                    : "memory");
     }
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");

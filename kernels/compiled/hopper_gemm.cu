@@ -18,7 +18,8 @@ __device__ void ForEachOwnTile(Visit visit) {
   constexpr unsigned kBand = 8;
 #pragma unroll 1
   for (unsigned square = blockIdx.x / HopperShape::kBlocksInCluster;
-       square < kSquaresInRow * kSquaresInRow; square += gridDim.x / HopperShape::kBlocksInCluster) {
+       square < kSquaresInRow * kSquaresInRow;
+       square += gridDim.x / HopperShape::kBlocksInCluster) {
     const unsigned band = square / (kBand * kSquaresInRow);
     visit((square / kBand % kSquaresInRow * kSquare) + (RankInCluster() * HopperShape::kRows),
           ((band * kBand) + (square % kBand)) * kSquare);
@@ -33,7 +34,8 @@ __device__ void Load(const Factors& factors, const TensorMap& left, const Tensor
     for (unsigned depth = 0; depth < GemmShape::kSize; depth += HopperShape::kBoxColumns, ++fill) {
       factors.BeginFill(fill);
       factors.Load(fill, 0, left, row, depth);
-      factors.LoadForBothBlocks(fill, 1 + rank, right, column + (rank * HopperShape::kLoadedRows), depth);
+      factors.LoadForBothBlocks(fill, 1 + rank, right, column + (rank * HopperShape::kLoadedRows),
+                                depth);
     }
   });
 }

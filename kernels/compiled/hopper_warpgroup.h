@@ -6,22 +6,24 @@
 #include "kernels/compiled/hopper_copies.h"
 
 // An instruction must name each of its registers.
-#define GPUGATE_FIRST_64 \
+#define GPUGATE_FIRST_64                                                                       \
   "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, " \
   "%20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, %36, %37, " \
   "%38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, %53, %54, %55, " \
   "%56, %57, %58, %59, %60, %61, %62, %63"
-#define GPUGATE_SECOND_64 \
+#define GPUGATE_SECOND_64                                                                      \
   "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, %81, " \
   "%82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97, %98, %99, " \
   "%100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, %114, " \
   "%115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
 #define GPUGATE_4_SUMS(s, i) \
   "+f"((s)[i].values[0]), "+f"((s)[i].values[1]), "+f"((s)[i].values[2]), "+f"((s)[i].values[3])
-#define GPUGATE_16_SUMS(s, i) \
-  GPUGATE_4_SUMS(s, i), GPUGATE_4_SUMS(s, (i) + 1), GPUGATE_4_SUMS(s, (i) + 2), GPUGATE_4_SUMS(s, (i) + 3)
-#define GPUGATE_64_SUMS(s, i) \
-  GPUGATE_16_SUMS(s, i), GPUGATE_16_SUMS(s, (i) + 4), GPUGATE_16_SUMS(s, (i) + 8), GPUGATE_16_SUMS(s, (i) + 12)
+#define GPUGATE_16_SUMS(s, i)                                                   \
+  GPUGATE_4_SUMS(s, i), GPUGATE_4_SUMS(s, (i) + 1), GPUGATE_4_SUMS(s, (i) + 2), \
+      GPUGATE_4_SUMS(s, (i) + 3)
+#define GPUGATE_64_SUMS(s, i)                                                      \
+  GPUGATE_16_SUMS(s, i), GPUGATE_16_SUMS(s, (i) + 4), GPUGATE_16_SUMS(s, (i) + 8), \
+      GPUGATE_16_SUMS(s, (i) + 12)
 
 namespace gpugate {
 
@@ -53,7 +55,9 @@ __device__ void BeginProducts(Sums (&sums)[kCount]) {
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
 
-__device__ inline void EndProducts() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+__device__ inline void EndProducts() {
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
 
 // Until all are done but for the last `kPending` batches.
 template <int kPending>
@@ -63,19 +67,21 @@ __device__ void AwaitProducts() {
 
 // These two multiply 64 rows by 256 or 128 rows, over 16 columns of each.
 __device__ inline void StartProduct(Bits64 left, Bits64 right, bool adds, Sums (&sums)[32]) {
-  asm volatile("{ .reg .pred adds; setp.ne.b32 adds, %130, 0; "
-               "wgmma.mma_async.sync.aligned.m64n256k16.f32.f16.f16 {" GPUGATE_FIRST_64 ", " GPUGATE_SECOND_64
-               "}, %128, %129, adds, 1, 1, 0, 0; }"
-               : GPUGATE_64_SUMS(sums, 0), GPUGATE_64_SUMS(sums, 16)
-               : "l"(left), "l"(right), "r"(adds ? 1 : 0));
+  asm volatile(
+      "{ .reg .pred adds; setp.ne.b32 adds, %130, 0; "
+      "wgmma.mma_async.sync.aligned.m64n256k16.f32.f16.f16 {" GPUGATE_FIRST_64
+      ", " GPUGATE_SECOND_64 "}, %128, %129, adds, 1, 1, 0, 0; }"
+      : GPUGATE_64_SUMS(sums, 0), GPUGATE_64_SUMS(sums, 16)
+      : "l"(left), "l"(right), "r"(adds ? 1 : 0));
 }
 
 __device__ inline void StartProduct(Bits64 left, Bits64 right, bool adds, Sums (&sums)[16]) {
-  asm volatile("{ .reg .pred adds; setp.ne.b32 adds, %66, 0; "
-               "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" GPUGATE_FIRST_64
-               "}, %64, %65, adds, 1, 1, 0, 0; }"
-               : GPUGATE_64_SUMS(sums, 0)
-               : "l"(left), "l"(right), "r"(adds ? 1 : 0));
+  asm volatile(
+      "{ .reg .pred adds; setp.ne.b32 adds, %66, 0; "
+      "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" GPUGATE_FIRST_64
+      "}, %64, %65, adds, 1, 1, 0, 0; }"
+      : GPUGATE_64_SUMS(sums, 0)
+      : "l"(left), "l"(right), "r"(adds ? 1 : 0));
 }
 
 // Adds the product of a left factor in registers, and a right one of 16 rows and 128 columns.
@@ -83,7 +89,8 @@ __device__ inline void StartProduct(const Fragment& left, Bits64 right, Sums (&s
   asm volatile("wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" GPUGATE_FIRST_64
                "}, {%64, %65, %66, %67}, %68, 1, 1, 1, 1;"
                : GPUGATE_64_SUMS(sums, 0)
-               : "r"(left.pairs[0]), "r"(left.pairs[1]), "r"(left.pairs[2]), "r"(left.pairs[3]), "l"(right));
+               : "r"(left.pairs[0]), "r"(left.pairs[1]), "r"(left.pairs[2]), "r"(left.pairs[3]),
+                 "l"(right));
 }
 
 }  // namespace gpugate

@@ -1,12 +1,12 @@
 #include "kernels/compiled/program.h"
 
-#include <map>
 #include <array>
+#include <map>
 
 #include "absl/strings/str_cat.h"
-#include "kernels/libraries/nvrtc.h"
 #include "kernels/compiled/shapes.h"
 #include "kernels/cuda/outcomes.h"
+#include "kernels/libraries/nvrtc.h"
 
 namespace gpugate {
 namespace {
@@ -27,7 +27,8 @@ absl::StatusOr<std::string> Program::Image(const std::string& name, Compiler com
                         "\n.visible .global .u32 nonce_", nonce, ";\n");
   }
   std::map<std::string, std::string> headers;
-  for (const std::string header : {"hopper_copies.h", "hopper_warpgroup.h", "shapes.h", "tiles.h"}) {
+  for (const std::string header :
+       {"hopper_copies.h", "hopper_warpgroup.h", "shapes.h", "tiles.h"}) {
     headers["kernels/compiled/" + header] = EmbeddedFile(header);
   }
   return CompileWithNvrtc(
@@ -53,12 +54,12 @@ absl::Status Program::Encode(const BoxedMatrix& matrix, CUtensorMap& map) const 
   const cuuint64_t row_bytes = matrix.columns * 2;
   const std::array<cuuint32_t, 2> box = {HopperShape::kBoxColumns, matrix.rows_in_box};
   const std::array<cuuint32_t, 2> steps = {1, 1};
-  return DriverStatus(
-      api_->cuTensorMapEncodeTiled(&map, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, extents.size(), matrix.data,
-                                   extents.data(), &row_bytes, box.data(), steps.data(),
-                                   CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                                   CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
-      "describing a matrix");
+  return DriverStatus(api_->cuTensorMapEncodeTiled(
+                          &map, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, extents.size(), matrix.data,
+                          extents.data(), &row_bytes, box.data(), steps.data(),
+                          CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                          CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+                      "describing a matrix");
 }
 
 absl::Status Program::Enqueue(const Launch& launch, cudaStream_t stream) const {

@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <vector>
 #include <variant>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "kernels/cuda/driver_api.h"

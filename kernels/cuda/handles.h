@@ -11,10 +11,10 @@
 
 #include <cuda_runtime_api.h>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
-#include "absl/functional/function_ref.h"
 
 #define RETURN_IF_CUDA_ERROR(call) RETURN_IF_ERROR(::gpugate::CudaStatus((call), #call))
 
@@ -82,7 +82,8 @@ inline absl::Status EnqueueCopy(void* to, const void* from, size_t bytes, cudaSt
 template <typename T>
 absl::StatusOr<DeviceBuffer<T>> Upload(const std::vector<T>& source) {
   ASSIGN_OR_RETURN(auto copy, DeviceBuffer<T>::Allocate(source.size()));
-  RETURN_IF_CUDA_ERROR(cudaMemcpy(copy.data(), source.data(), copy.bytes().size(), cudaMemcpyHostToDevice));
+  RETURN_IF_CUDA_ERROR(
+      cudaMemcpy(copy.data(), source.data(), copy.bytes().size(), cudaMemcpyHostToDevice));
   // A copy from pageable memory may return before it has landed.
   RETURN_IF_CUDA_ERROR(cudaStreamSynchronize(nullptr));
   return copy;

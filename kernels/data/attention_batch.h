@@ -23,8 +23,12 @@ struct AttentionBatch {
   auto operator<=>(const AttentionBatch&) const = default;
 
   bool IsRagged() const { return std::ranges::count(keys, keys.front()) < std::ssize(keys); }
-  size_t QueryElements() const { return std::reduce(queries.begin(), queries.end(), size_t{0}) * heads * kWidth; }
-  size_t KeyElements() const { return std::reduce(keys.begin(), keys.end(), size_t{0}) * key_heads * kWidth; }
+  size_t QueryElements() const {
+    return std::reduce(queries.begin(), queries.end(), size_t{0}) * heads * kWidth;
+  }
+  size_t KeyElements() const {
+    return std::reduce(keys.begin(), keys.end(), size_t{0}) * key_heads * kWidth;
+  }
 
   // Of the forward pass, without the scores that are masked.
   double Operations() const {

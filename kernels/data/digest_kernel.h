@@ -10,7 +10,8 @@
 
 namespace gpugate {
 
-// Adds a hash of each two bytes and their place to `digest`, so the order of adding does not matter.
+// Adds a hash of each two bytes and their place to `digest`, so the order of adding does not
+// matter.
 cudaError_t LaunchDigest(std::span<const std::byte> bytes, Counter* digest, cudaStream_t stream);
 
 }  // namespace gpugate

@@ -4,11 +4,11 @@
 #ifndef GPUGATE_KERNELS_DATA_RANDOM_H_
 #define GPUGATE_KERNELS_DATA_RANDOM_H_
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 
 #include <cuda_runtime_api.h>
-#include <cmath>
 
 namespace gpugate {
 
@@ -38,7 +38,8 @@ struct RandomArray {
   unsigned bits = 16;
   float scale = 1;
   float offset = 0;
-  // Above zero, the values are only -1, 0 and 1 before they are scaled, and this share are not zero.
+  // Above zero, the values are only -1, 0 and 1 before they are scaled, and this share are not
+  // zero.
   float density = 0;
   uint64_t period = 0;       // After so many, the values repeat. Zero means never.
   bool two_of_four = false;  // Half of each four are zero, as sparse tensor cores need.

@@ -1,14 +1,14 @@
 #include "kernels/data/random_data.h"
 
 #include <algorithm>
-#include <vector>
 #include <cstring>
+#include <vector>
 
 #include "absl/strings/str_format.h"
 #include "kernels/cuda/outcomes.h"
+#include "kernels/data/digest_kernel.h"
 #include "kernels/data/random_kernels.h"
 #include "kernels/data/tensor.h"
-#include "kernels/data/digest_kernel.h"
 
 namespace gpugate {
 namespace {

@@ -53,17 +53,20 @@ Matmul::Matmul(const CublasLtApi& api)
 absl::Status Matmul::DescribeMatrices(const Options& options) {
   const auto describe = [&](auto& owner, ElementType type, unsigned rows, unsigned columns,
                             unsigned stride, int64_t to_next) -> absl::Status {
-    RETURN_IF_ERROR(CreateInto(owner, api_->cublasLtMatrixLayoutCreate, CudaTypeOf(type), rows, columns, stride > 0 ? stride : rows));
+    RETURN_IF_ERROR(CreateInto(owner, api_->cublasLtMatrixLayoutCreate, CudaTypeOf(type), rows,
+                               columns, stride > 0 ? stride : rows));
     if (options.batch == 1) return absl::OkStatus();
     const auto set = [&](cublasLtMatrixLayoutAttribute_t name, auto value) {
-      return Check(api_->cublasLtMatrixLayoutSetAttribute(owner.get(), name, &value, sizeof(value)), "describing the batch");
+      return Check(api_->cublasLtMatrixLayoutSetAttribute(owner.get(), name, &value, sizeof(value)),
+                   "describing the batch");
     };
     RETURN_IF_ERROR(set(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, options.batch));
     return set(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, to_next);
   };
   const int64_t n = options.n;
   RETURN_IF_ERROR(describe(a_, options.input, options.k, options.m, options.a_stride, options.k));
-  RETURN_IF_ERROR(describe(b_, options.input, options.k, options.n, options.b_stride, n * options.k));
+  RETURN_IF_ERROR(
+      describe(b_, options.input, options.k, options.n, options.b_stride, n * options.k));
   return describe(c_, options.output, options.m, options.n, 0, n * options.m);
 }
 
@@ -72,7 +75,9 @@ absl::Status Matmul::DescribeOperation(const Options& options) {
   RETURN_IF_ERROR(CreateInto(operation_, api_->cublasLtMatmulDescCreate, compute, scale_type));
   const auto set = [&](cublasLtMatmulDescAttributes_t name, auto value) {
     // NOLINTNEXTLINE(bugprone-sizeof-expression): some values are pointers.
-    return Check(api_->cublasLtMatmulDescSetAttribute(operation_.get(), name, static_cast<const void*>(&value), sizeof(value)), "describing the product");
+    return Check(api_->cublasLtMatmulDescSetAttribute(
+                     operation_.get(), name, static_cast<const void*>(&value), sizeof(value)),
+                 "describing the product");
   };
   RETURN_IF_ERROR(set(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_T));
   alpha_ = options.scale;
@@ -87,7 +92,9 @@ absl::Status Matmul::DescribeOperation(const Options& options) {
   }
   if (options.epilogue == Epilogue::kNone) return absl::OkStatus();
   RETURN_IF_ERROR(set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, options.bias));
-  return set(CUBLASLT_MATMUL_DESC_EPILOGUE, options.epilogue == Epilogue::kBias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_GELU_BIAS);
+  return set(CUBLASLT_MATMUL_DESC_EPILOGUE, options.epilogue == Epilogue::kBias
+                                                ? CUBLASLT_EPILOGUE_BIAS
+                                                : CUBLASLT_EPILOGUE_GELU_BIAS);
 }
 
 absl::StatusOr<Matmul> Matmul::Plan(const Options& options) {
@@ -125,9 +132,9 @@ absl::StatusOr<Matmul> Matmul::Plan(const Options& options) {
 absl::Status Matmul::Enqueue(const void* a, const void* b, void* c, cudaStream_t stream) const {
   constexpr uint64_t kZeroInAnyType = 0;
   const void* alpha = std::visit([](const auto& value) -> const void* { return &value; }, alpha_);
-  return Check(api_->cublasLtMatmul(handle_.get(), operation_.get(), alpha, a, a_.get(), b, b_.get(),
-                                    &kZeroInAnyType, c, c_.get(), c, c_.get(), &algorithm_,
-                                    workspace_.data(), workspace_.size(), stream),
+  return Check(api_->cublasLtMatmul(handle_.get(), operation_.get(), alpha, a, a_.get(), b,
+                                    b_.get(), &kZeroInAnyType, c, c_.get(), c, c_.get(),
+                                    &algorithm_, workspace_.data(), workspace_.size(), stream),
                "multiplying");
 }
 

@@ -2,11 +2,11 @@
 #define GPUGATE_KERNELS_LIBRARIES_CUBLASLT_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <variant>
 
 #include <cublasLt.h>
-#include <cstdint>
-#include <variant>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"

@@ -51,41 +51,47 @@ CudnnGraph::~CudnnGraph() {
 
 absl::Status CudnnGraph::Check(cudnnStatus_t status, std::string_view doing) const {
   if (status == CUDNN_STATUS_SUCCESS) return absl::OkStatus();
-  return absl::InternalError(absl::StrCat("cuDNN failed with ", api_.cudnnGetErrorString(status), " while ", doing));
+  return absl::InternalError(
+      absl::StrCat("cuDNN failed with ", api_.cudnnGetErrorString(status), " while ", doing));
 }
 
-absl::StatusOr<CudnnGraph::Descriptor> CudnnGraph::CreateDescriptor(cudnnBackendDescriptorType_t type) {
+absl::StatusOr<CudnnGraph::Descriptor> CudnnGraph::CreateDescriptor(
+    cudnnBackendDescriptorType_t type) {
   Descriptor descriptor = nullptr;
   RETURN_IF_ERROR(Check(api_.cudnnBackendCreateDescriptor(type, &descriptor), "planning"));
   return descriptors_.emplace_back(descriptor);
 }
 
-absl::StatusOr<CudnnGraph::Descriptor> CudnnGraph::TryToMake(cudnnBackendDescriptorType_t type,
-                                                             std::initializer_list<Attribute> attributes) {
+absl::StatusOr<CudnnGraph::Descriptor> CudnnGraph::TryToMake(
+    cudnnBackendDescriptorType_t type, std::initializer_list<Attribute> attributes) {
   ASSIGN_OR_RETURN(Descriptor descriptor, CreateDescriptor(type));
   for (const auto& [name, of, count, values] : attributes) {
     if (count == 0) continue;
     RETURN_IF_ERROR(Check(api_.cudnnBackendSetAttribute(descriptor, name, of, count, values),
                           absl::StrCat("setting attribute ", static_cast<int>(name))));
   }
-  RETURN_IF_ERROR(Check(api_.cudnnBackendFinalize(descriptor), absl::StrCat("finishing descriptor ", static_cast<int>(type))));
+  RETURN_IF_ERROR(Check(api_.cudnnBackendFinalize(descriptor),
+                        absl::StrCat("finishing descriptor ", static_cast<int>(type))));
   return descriptor;
 }
 
-CudnnGraph::Descriptor CudnnGraph::Make(cudnnBackendDescriptorType_t type, std::initializer_list<Attribute> attributes) {
+CudnnGraph::Descriptor CudnnGraph::Make(cudnnBackendDescriptorType_t type,
+                                        std::initializer_list<Attribute> attributes) {
   const absl::StatusOr<Descriptor> made = status_.ok() ? TryToMake(type, attributes) : status_;
   status_ = made.status();
   return made.value_or(nullptr);
 }
 
-void CudnnGraph::AddOperation(cudnnBackendDescriptorType_t type, std::initializer_list<Attribute> attributes) {
+void CudnnGraph::AddOperation(cudnnBackendDescriptorType_t type,
+                              std::initializer_list<Attribute> attributes) {
   operations_.push_back(Make(type, attributes));
 }
 
 CudnnGraph::Node CudnnGraph::Describe(Layout layout, Place place, void* address) {
   if (layout.strides.empty()) {
     layout.strides.resize(layout.extents.size());
-    std::exclusive_scan(layout.extents.rbegin(), layout.extents.rend(), layout.strides.rbegin(), int64_t{1}, std::multiplies());
+    std::exclusive_scan(layout.extents.rbegin(), layout.extents.rend(), layout.strides.rbegin(),
+                        int64_t{1}, std::multiplies());
   }
   ++last_id_;
   if (place != Place::kNowhere) addresses_[last_id_] = address;
@@ -106,17 +112,21 @@ CudnnGraph::Node CudnnGraph::Argument(size_t position, const Layout& layout) {
   return Describe(layout, Place::kMemory);
 }
 
-CudnnGraph::Node CudnnGraph::Intermediate(const Layout& layout) { return Describe(layout, Place::kNowhere); }
+CudnnGraph::Node CudnnGraph::Intermediate(const Layout& layout) {
+  return Describe(layout, Place::kNowhere);
+}
 
 CudnnGraph::Node CudnnGraph::Scratch(const Layout& layout) {
-  scratch_bytes_[last_id_ + 1] = std::reduce(layout.extents.begin(), layout.extents.end(), sizeof(float), std::multiplies<size_t>());
+  scratch_bytes_[last_id_ + 1] = std::reduce(layout.extents.begin(), layout.extents.end(),
+                                             sizeof(float), std::multiplies<size_t>());
   return Describe(layout, Place::kMemory);
 }
 
 CudnnGraph::Node CudnnGraph::Constants(const std::vector<int32_t>& values) {
   absl::StatusOr<DeviceBuffer<int32_t>> copy = Upload(values);
   status_.Update(copy.status());
-  return Describe({.extents = {std::ssize(values), 1, 1, 1}, .type = CUDNN_DATA_INT32}, Place::kMemory,
+  return Describe({.extents = {std::ssize(values), 1, 1, 1}, .type = CUDNN_DATA_INT32},
+                  Place::kMemory,
                   copy.ok() ? constants_.emplace_back(*std::move(copy)).data() : nullptr);
 }
 
@@ -125,9 +135,10 @@ CudnnGraph::Node CudnnGraph::Scalar(float value) {
 }
 
 absl::Status CudnnGraph::Plan(cudnnBackendHeurMode_t heuristic) {
-  Descriptor graph = Make(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR,
-                          {{CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR, operations_},
-                           {CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle_}});
+  Descriptor graph =
+      Make(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR,
+           {{CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR, operations_},
+            {CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle_}});
   RETURN_IF_ERROR(status_);
   if (!Choose(graph, heuristic).ok()) Choose(graph, CUDNN_HEUR_MODE_FALLBACK).IgnoreError();
   return plan_ != nullptr ? absl::OkStatus() : Skipped("cuDNN has no engine for it on this GPU");
@@ -135,12 +146,14 @@ absl::Status CudnnGraph::Plan(cudnnBackendHeurMode_t heuristic) {
 
 // Takes the first of the heuristic's engines that accepts the graph.
 absl::Status CudnnGraph::Choose(Descriptor graph, cudnnBackendHeurMode_t heuristic) {
-  ASSIGN_OR_RETURN(Descriptor ranking, TryToMake(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR,
+  ASSIGN_OR_RETURN(Descriptor ranking,
+                   TryToMake(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR,
                              {{CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph},
                               {CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, heuristic}}));
   int64_t count = 0;
   const auto ask = [&](std::span<Descriptor> into) {
-    return Check(api_.cudnnBackendGetAttribute(ranking, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, std::ssize(into),
+    return Check(api_.cudnnBackendGetAttribute(ranking, CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                                               CUDNN_TYPE_BACKEND_DESCRIPTOR, std::ssize(into),
                                                &count, static_cast<void*>(into.data())),
                  "choosing an engine");
   };
@@ -172,8 +185,10 @@ absl::Status CudnnGraph::Bind(const std::vector<void*>& arguments, cudaStream_t 
   }
   int64_t bytes = 0;
   int64_t count = 0;
-  RETURN_IF_ERROR(Check(api_.cudnnBackendGetAttribute(plan_, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, &count, &bytes),
-                        "sizing the workspace"));
+  RETURN_IF_ERROR(
+      Check(api_.cudnnBackendGetAttribute(plan_, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE,
+                                          CUDNN_TYPE_INT64, 1, &count, &bytes),
+            "sizing the workspace"));
   ASSIGN_OR_RETURN(void* const workspace, allocate(bytes));
   std::vector<int64_t> ids;
   std::vector<void*> addresses;
@@ -181,10 +196,11 @@ absl::Status CudnnGraph::Bind(const std::vector<void*>& arguments, cudaStream_t 
     ids.push_back(id);
     addresses.push_back(address);
   }
-  ASSIGN_OR_RETURN(pack_, TryToMake(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR,
-                                    {{CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, addresses},
-                                     {CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, ids},
-                                     {CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace}}));
+  ASSIGN_OR_RETURN(
+      pack_, TryToMake(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR,
+                       {{CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, addresses},
+                        {CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, ids},
+                        {CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace}}));
   bound_ = arguments;
   return Check(api_.cudnnSetStream(handle_, stream), "starting");
 }
@@ -197,6 +213,8 @@ absl::Status CudnnGraph::Execute(const std::vector<void*>& arguments, cudaStream
 }
 
 void CudnnGraph::ReleaseWorkspace() {
+  // cuDNN uses the old stream when it is given a new one, so it must not keep one that may be gone.
+  api_.cudnnSetStream(handle_, nullptr);
   bound_.clear();
   workspace_.clear();
 }

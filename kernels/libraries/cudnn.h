@@ -36,8 +36,12 @@ class CudnnGraph {
     Attribute(cudnnBackendAttributeName_t which, cudnnBackendAttributeType_t of, const T& value)
         : name(which), type(of), values(static_cast<const void*>(&value)) {}
     template <typename T>
-    Attribute(cudnnBackendAttributeName_t which, cudnnBackendAttributeType_t of, const std::vector<T>& list)
-        : name(which), type(of), count(std::ssize(list)), values(static_cast<const void*>(list.data())) {}
+    Attribute(cudnnBackendAttributeName_t which, cudnnBackendAttributeType_t of,
+              const std::vector<T>& list)
+        : name(which),
+          type(of),
+          count(std::ssize(list)),
+          values(static_cast<const void*>(list.data())) {}
     // It is left out if `descriptor` is null.
     Attribute(cudnnBackendAttributeName_t which, const Descriptor& descriptor)
         : Attribute(which, CUDNN_TYPE_BACKEND_DESCRIPTOR, descriptor) {
@@ -91,7 +95,8 @@ class CudnnGraph {
 
   absl::Status Check(cudnnStatus_t status, std::string_view doing) const;
   absl::StatusOr<Descriptor> CreateDescriptor(cudnnBackendDescriptorType_t type);
-  absl::StatusOr<Descriptor> TryToMake(cudnnBackendDescriptorType_t type, std::initializer_list<Attribute> attributes);
+  absl::StatusOr<Descriptor> TryToMake(cudnnBackendDescriptorType_t type,
+                                       std::initializer_list<Attribute> attributes);
   Node Describe(Layout layout, Place place, void* address = nullptr);
   absl::Status Choose(Descriptor graph, cudnnBackendHeurMode_t heuristic);
   absl::Status Bind(const std::vector<void*>& arguments, cudaStream_t stream);

@@ -28,33 +28,41 @@ class AttentionGraph {
 
   void AddForward(bool keeps_statistics) {
     const Node scores = MaskFuture(MaskPadding(Scores()));
-    const Node largest = Reduce(CUDNN_REDUCE_TENSOR_MAX, scores, graph_.Intermediate(OnePerQuery()));
+    const Node largest =
+        Reduce(CUDNN_REDUCE_TENSOR_MAX, scores, graph_.Intermediate(OnePerQuery()));
     const Node powers = Apply(CUDNN_POINTWISE_EXP, Apply(CUDNN_POINTWISE_SUB, scores, largest));
     const Node total = Reduce(CUDNN_REDUCE_TENSOR_ADD, powers, graph_.Intermediate(OnePerQuery()));
     Pointwise({CUDNN_POINTWISE_ADD}, largest, Apply(CUDNN_POINTWISE_LOG, total),
               keeps_statistics ? Statistics() : graph_.Intermediate(OnePerQuery()));
-    const Node weights = Pointwise({CUDNN_POINTWISE_DIV}, powers, total, Like(powers, CUDNN_DATA_BFLOAT16));
-    Multiply(weights, graph_.Argument(2, keys_), graph_.Argument(3, queries_), {.m = query_lengths_, .k = key_lengths_});
+    const Node weights =
+        Pointwise({CUDNN_POINTWISE_DIV}, powers, total, Like(powers, CUDNN_DATA_BFLOAT16));
+    Multiply(weights, graph_.Argument(2, keys_), graph_.Argument(3, queries_),
+             {.m = query_lengths_, .k = key_lengths_});
   }
 
   void AddBackward() {
     const Node out_gradient = graph_.Argument(5, queries_);
     const Node products = Apply(CUDNN_POINTWISE_MUL, out_gradient, graph_.Argument(3, queries_));
     const Node sums = Reduce(CUDNN_REDUCE_TENSOR_ADD, products, graph_.Intermediate(OnePerQuery()));
-    const Node means = Pointwise({CUDNN_POINTWISE_MUL}, sums, graph_.Scalar(1), graph_.Scratch(OnePerQuery()));
+    const Node means =
+        Pointwise({CUDNN_POINTWISE_MUL}, sums, graph_.Scalar(1), graph_.Scratch(OnePerQuery()));
 
     const Node scores = MaskPadding(Scores());
-    const Node weights = Apply(CUDNN_POINTWISE_EXP, MaskFuture(Apply(CUDNN_POINTWISE_SUB, scores, Statistics())));
+    const Node weights =
+        Apply(CUDNN_POINTWISE_EXP, MaskFuture(Apply(CUDNN_POINTWISE_SUB, scores, Statistics())));
     SumOverQueries(weights, out_gradient, graph_.Argument(8, keys_));
 
-    Node gradient = Multiply(out_gradient, graph_.Argument(2, Transposed(keys_)), Like(scores), {.m = query_lengths_, .n = key_lengths_});
+    Node gradient = Multiply(out_gradient, graph_.Argument(2, Transposed(keys_)), Like(scores),
+                             {.m = query_lengths_, .n = key_lengths_});
     gradient = Apply(CUDNN_POINTWISE_SUB, gradient, means);
     gradient = Apply(CUDNN_POINTWISE_MUL, Apply(CUDNN_POINTWISE_MUL, gradient, weights), scale_);
     SumOverQueries(gradient, q_, graph_.Argument(7, keys_));
 
     Layout keys = keys_;
     keys.type = CUDNN_DATA_FLOAT;
-    const Node q_gradient = Multiply(gradient, Reshape(k_, keys), graph_.Scratch({queries_.extents}), {.m = query_lengths_, .k = key_lengths_});
+    const Node q_gradient =
+        Multiply(gradient, Reshape(k_, keys), graph_.Scratch({queries_.extents}),
+                 {.m = query_lengths_, .k = key_lengths_});
     Pointwise({CUDNN_POINTWISE_IDENTITY}, q_gradient, {}, graph_.Argument(6, queries_));
   }
 
@@ -110,11 +118,12 @@ class AttentionGraph {
   }
 
   Node Pointwise(const Function& function, const Node& x, const Node& y, Node out) {
-    CudnnGraph::Descriptor described = graph_.Make(
-        CUDNN_BACKEND_POINTWISE_DESCRIPTOR,
-        {{CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, function.mode},
-         {CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, function.arithmetic},
-         {CUDNN_ATTR_POINTWISE_AXIS, CUDNN_TYPE_INT64, std::vector<int64_t>(function.axis < 0 ? 0 : 1, function.axis)}});
+    CudnnGraph::Descriptor described =
+        graph_.Make(CUDNN_BACKEND_POINTWISE_DESCRIPTOR,
+                    {{CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, function.mode},
+                     {CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, function.arithmetic},
+                     {CUDNN_ATTR_POINTWISE_AXIS, CUDNN_TYPE_INT64,
+                      std::vector<int64_t>(function.axis < 0 ? 0 : 1, function.axis)}});
     graph_.AddOperation(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR,
                         {{CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, described},
                          {CUDNN_ATTR_OPERATION_POINTWISE_XDESC, x.descriptor},
@@ -124,25 +133,29 @@ class AttentionGraph {
     return out;
   }
 
-  Node Apply(cudnnPointwiseMode_t mode, const Node& x, const Node& y = {}) { return Pointwise({mode}, x, y, Like(x)); }
+  Node Apply(cudnnPointwiseMode_t mode, const Node& x, const Node& y = {}) {
+    return Pointwise({mode}, x, y, Like(x));
+  }
 
   Node Test(cudnnPointwiseMode_t mode, const Node& x, const Node& y) {
     return Pointwise({mode, CUDNN_DATA_BOOLEAN}, x, y, Like(x, CUDNN_DATA_BOOLEAN));
   }
 
   Node IndexAlong(int64_t axis, const Node& scores, cudnnDataType_t arithmetic) {
-    return Pointwise({CUDNN_POINTWISE_GEN_INDEX, arithmetic, axis}, scores, {}, Like(scores, CUDNN_DATA_INT32));
+    return Pointwise({CUDNN_POINTWISE_GEN_INDEX, arithmetic, axis}, scores, {},
+                     Like(scores, CUDNN_DATA_INT32));
   }
 
   Node KeepWhere(const Node& condition, const Node& scores) {
-    return Pointwise({.mode = CUDNN_POINTWISE_BINARY_SELECT, .condition = condition}, scores, graph_.Scalar(masked_score_), Like(scores));
+    return Pointwise({.mode = CUDNN_POINTWISE_BINARY_SELECT, .condition = condition}, scores,
+                     graph_.Scalar(masked_score_), Like(scores));
   }
 
   Node Reduce(cudnnReduceTensorOp_t how, const Node& x, Node out) {
-    CudnnGraph::Descriptor described = graph_.Make(
-        CUDNN_BACKEND_REDUCTION_DESCRIPTOR,
-        {{CUDNN_ATTR_REDUCTION_OPERATOR, CUDNN_TYPE_REDUCTION_OPERATOR_TYPE, how},
-         {CUDNN_ATTR_REDUCTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT}});
+    CudnnGraph::Descriptor described =
+        graph_.Make(CUDNN_BACKEND_REDUCTION_DESCRIPTOR,
+                    {{CUDNN_ATTR_REDUCTION_OPERATOR, CUDNN_TYPE_REDUCTION_OPERATOR_TYPE, how},
+                     {CUDNN_ATTR_REDUCTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT}});
     graph_.AddOperation(CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR,
                         {{CUDNN_ATTR_OPERATION_REDUCTION_DESC, described},
                          {CUDNN_ATTR_OPERATION_REDUCTION_XDESC, x.descriptor},
@@ -159,8 +172,9 @@ class AttentionGraph {
   }
 
   Node Multiply(const Node& a, const Node& b, Node out, const Lengths& lengths) {
-    CudnnGraph::Descriptor described = graph_.Make(
-        CUDNN_BACKEND_MATMUL_DESCRIPTOR, {{CUDNN_ATTR_MATMUL_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT}});
+    CudnnGraph::Descriptor described =
+        graph_.Make(CUDNN_BACKEND_MATMUL_DESCRIPTOR,
+                    {{CUDNN_ATTR_MATMUL_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT}});
     graph_.AddOperation(CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR,
                         {{CUDNN_ATTR_OPERATION_MATMUL_DESC, described},
                          {CUDNN_ATTR_OPERATION_MATMUL_ADESC, a.descriptor},
@@ -173,7 +187,8 @@ class AttentionGraph {
   }
 
   Node Scores() {
-    const Node products = Multiply(q_, k_, graph_.Intermediate(PerQuery(keys_.extents[2])), {.m = query_lengths_, .n = key_lengths_});
+    const Node products = Multiply(q_, k_, graph_.Intermediate(PerQuery(keys_.extents[2])),
+                                   {.m = query_lengths_, .n = key_lengths_});
     return Apply(CUDNN_POINTWISE_MUL, products, scale_);
   }
 
@@ -200,8 +215,9 @@ class AttentionGraph {
     Layout by_head = {.extents = keys_.extents, .type = CUDNN_DATA_BFLOAT16};
     by_head.extents[1] = batch_.heads;
     const bool shares_keys = batch_.heads > batch_.key_heads;
-    const Node sums = Multiply(Reshape(weights, transposed), x, shares_keys ? graph_.Intermediate(by_head) : out,
-                               {.m = key_lengths_, .k = query_lengths_});
+    const Node sums =
+        Multiply(Reshape(weights, transposed), x, shares_keys ? graph_.Intermediate(by_head) : out,
+                 {.m = key_lengths_, .k = query_lengths_});
     if (shares_keys) Reduce(CUDNN_REDUCE_TENSOR_ADD, sums, out);
   }
 
@@ -219,7 +235,8 @@ class AttentionGraph {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<CudnnGraph>> PlanAttention(const AttentionBatch& batch, AttentionPass pass) {
+absl::StatusOr<std::unique_ptr<CudnnGraph>> PlanAttention(const AttentionBatch& batch,
+                                                          AttentionPass pass) {
   ASSIGN_OR_RETURN(const size_t version, CudnnVersion());
   // Earlier ones need the help of the front end, for faults of their own.
   if (version < 90600) return Skipped("this needs cuDNN 9.6");

@@ -15,7 +15,8 @@ namespace gpugate {
 //   backward   q, k, v, out, statistics, and the gradients of out, q, k and v
 // The statistics are a float for each query and head. cuDNN compiles a kernel, which takes a while.
 enum class AttentionPass { kInference, kForward, kBackward };
-absl::StatusOr<std::unique_ptr<CudnnGraph>> PlanAttention(const AttentionBatch& batch, AttentionPass pass);
+absl::StatusOr<std::unique_ptr<CudnnGraph>> PlanAttention(const AttentionBatch& batch,
+                                                          AttentionPass pass);
 
 }  // namespace gpugate
 

@@ -71,7 +71,10 @@ absl::StatusOr<Convolution> Convolution::Plan(const Options& options) {
   CudnnGraph& graph = *convolution.graph_;
   const CudnnVocabulary& words = kVocabularies[static_cast<size_t>(options.pass)];
   const auto argument = [&](size_t which, const std::vector<int64_t>& extents) {
-    return graph.Argument(words.positions[which], {extents, StridesOf(extents, options.channels_last), CUDNN_DATA_BFLOAT16}).descriptor;
+    return graph
+        .Argument(words.positions[which],
+                  {extents, StridesOf(extents, options.channels_last), CUDNN_DATA_BFLOAT16})
+        .descriptor;
   };
   const int64_t axes = std::ssize(options.input) - 2;
   const std::vector<int64_t> ones(axes, 1);

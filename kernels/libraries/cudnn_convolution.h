@@ -30,7 +30,9 @@ class Convolution {
 
   static absl::StatusOr<Convolution> Plan(const Options& options);
 
-  absl::Status Enqueue(void* a, void* b, void* c, cudaStream_t stream) { return graph_->Execute({a, b, c}, stream); }
+  absl::Status Enqueue(void* a, void* b, void* c, cudaStream_t stream) {
+    return graph_->Execute({a, b, c}, stream);
+  }
 
  private:
   std::unique_ptr<CudnnGraph> graph_;

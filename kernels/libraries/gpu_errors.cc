@@ -32,7 +32,8 @@ void NoteGrowth(const std::string& source, const ErrorCounters& before, const Er
     corrected.set_count(growth);
     corrected.set_faulty_rate(counter.faulty_rate);
     if (static_cast<double>(growth) >= counter.faulty_rate * seconds) {
-      add_fault(source + "/corrected", absl::StrFormat("%s rose by %d in %.0f s", what, growth, seconds));
+      add_fault(source + "/corrected",
+                absl::StrFormat("%s rose by %d in %.0f s", what, growth, seconds));
     } else {
       reading.add_warnings(absl::StrFormat("%s, at under %g a second", what, counter.faulty_rate));
     }

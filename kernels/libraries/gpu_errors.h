@@ -27,8 +27,8 @@ inline constexpr double kFaultyLinkErrorRate = 100;
 // A worn cell errs now and then for years. A rate like this one costs bandwidth.
 inline constexpr double kFaultyMemoryErrorRate = 10;
 
-// Adds what is new in `now` to the errors of `source`. Corrected ones are counted, and are errors of
-// "SOURCE/corrected" or warnings, by their rate.
+// Adds what is new in `now` to the errors of `source`. Corrected ones are counted, and are errors
+// of "SOURCE/corrected" or warnings, by their rate.
 void NoteGrowth(const std::string& source, const ErrorCounters& before, const ErrorCounters& now,
                 absl::Duration elapsed, runner::v1::GpuReading& reading);
 

@@ -157,9 +157,11 @@ absl::StatusOr<float> Communicator::Largest(float value, std::byte* scratch, cud
   // A copy from pageable memory may wait for the stream, with no deadline.
   RETURN_IF_ERROR(Await(stream));
   RETURN_IF_ERROR(EnqueueCopy(scratch, &value, sizeof(value), stream));
-  RETURN_IF_ERROR(Enqueue({.bytes = sizeof(value), .op = Collective::Operator::kMax}, scratch, scratch, stream));
+  RETURN_IF_ERROR(Enqueue({.bytes = sizeof(value), .op = Collective::Operator::kMax}, scratch,
+                          scratch, stream));
   RETURN_IF_ERROR(Await(stream));
-  ASSIGN_OR_RETURN(const std::vector<float> largest, Download(std::span(reinterpret_cast<float*>(scratch), 1), stream));
+  ASSIGN_OR_RETURN(const std::vector<float> largest,
+                   Download(std::span(reinterpret_cast<float*>(scratch), 1), stream));
   return largest.front();
 }
 

@@ -65,7 +65,8 @@ v1::Gpu DescribeGpu(const NvmlApi& api, nvmlDevice_t device) {
       api.nvmlDeviceGetMaxPcieLinkWidth(device, &width) == NVML_SUCCESS) {
     gpu.set_pcie_link(absl::StrCat("Gen", generation, " x", width));
   }
-  if (const auto links = api.LinksThatAreUp(device)) gpu.set_nvlinks(static_cast<int>(links->size()));
+  if (const auto links = api.LinksThatAreUp(device))
+    gpu.set_nvlinks(static_cast<int>(links->size()));
   for (nvmlDevice_t instance : api.MigInstances(device)) {
     *gpu.add_mig_instances() = DescribeInstance(api, instance);
   }
@@ -197,7 +198,10 @@ std::map<std::string, GpuLoad> ReadLoads() {
 }
 
 std::optional<v1::Conditions> ReadConditions(const std::string& uuid) {
-  const NvmlApi* api = StartNvml().value_or(nullptr);
+  return ReadConditions(StartNvml().value_or(nullptr), uuid);
+}
+
+std::optional<v1::Conditions> ReadConditions(const NvmlApi* api, const std::string& uuid) {
   nvmlDevice_t device = nullptr;
   unsigned sm_clock = 0;
   unsigned memory_clock = 0;

@@ -26,6 +26,8 @@ std::map<std::string, GpuLoad> ReadLoads();
 
 // Nothing if NVML, or this GPU, does not tell.
 std::optional<v1::Conditions> ReadConditions(const std::string& uuid);
+struct NvmlApi;
+std::optional<v1::Conditions> ReadConditions(const NvmlApi* api, const std::string& uuid);
 
 }  // namespace gpugate
 

@@ -2,11 +2,11 @@
 #define GPUGATE_KERNELS_LIBRARIES_NVML_API_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include <nvml.h>
-#include <optional>
 
 #include "absl/status/statusor.h"
 #include "kernels/libraries/shared_library.h"

@@ -30,7 +30,9 @@ std::set<unsigned> HiddenInstances(const NvmlApi& api, nvmlDevice_t gpu) {
 
 }  // namespace
 
-NvmlWatch::NvmlWatch() : api_(StartNvml().value_or(nullptr)), counted_at_(SteadyNow()) {
+NvmlWatch::NvmlWatch() : NvmlWatch(StartNvml().value_or(nullptr)) {}
+
+NvmlWatch::NvmlWatch(const NvmlApi* api) : api_(api), counted_at_(SteadyNow()) {
   if (api_ == nullptr) return;
   if (api_->nvmlEventSetCreate(&events_) != NVML_SUCCESS) events_ = nullptr;
   for (nvmlDevice_t device : api_->Gpus()) {
@@ -82,7 +84,8 @@ void NvmlWatch::NoteErrors(runner::v1::GpuReadings& readings) {
     NoteGrowth("ecc", ecc, gpu.ecc, elapsed, seen);
     const ErrorCounters nvlink = std::exchange(gpu.nvlink, ReadNvlink(gpu));
     if (!gpu.links.empty()) NoteGrowth("nvlink", nvlink, gpu.nvlink, elapsed, seen);
-    if (const auto links = api_->LinksThatAreUp(gpu.device)) seen.set_nvlinks(static_cast<int>(links->size()));
+    if (const auto links = api_->LinksThatAreUp(gpu.device))
+      seen.set_nvlinks(static_cast<int>(links->size()));
     if (!gpu.hears_xids) seen.add_unreadable("xid");
     std::set<uint64_t> xids;
     for (const nvmlEventData_t& event : events) {

@@ -21,6 +21,7 @@ struct NvmlApi;
 class NvmlWatch {
  public:
   NvmlWatch();
+  explicit NvmlWatch(const NvmlApi* api);
 
   // The errors are those since it last looked for any, or since it was made.
   runner::v1::GpuReadings Look(bool for_errors);

@@ -19,7 +19,8 @@ void ChooseValues(Factor& factor, RandomArray values) {
 
 }  // namespace
 
-absl::StatusOr<Problem> Problem::Create(Harness& harness, const Product& product, uint64_t variant) {
+absl::StatusOr<Problem> Problem::Create(Harness& harness, const Product& product,
+                                        uint64_t variant) {
   ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
   const uint64_t seed = kFixedSeed + (4 * variant);
   Problem problem;
@@ -38,7 +39,9 @@ absl::StatusOr<Problem> Problem::Create(Harness& harness, const Product& product
   ASSIGN_OR_RETURN(problem.a_, Tensor::Allocate(product.input, product.a.stored));
   ASSIGN_OR_RETURN(problem.b_, Tensor::Allocate(product.input, product.b.stored));
   ASSIGN_OR_RETURN(problem.c_, Tensor::Allocate(product.output, size_t{product.m} * product.n));
-  ASSIGN_OR_RETURN(problem.bias_, Tensor::Allocate(product.output, product.epilogue == Epilogue::kNone ? 0 : product.m));
+  ASSIGN_OR_RETURN(
+      problem.bias_,
+      Tensor::Allocate(product.output, product.epilogue == Epilogue::kNone ? 0 : product.m));
   RETURN_IF_ERROR(problem.Fill());
   return problem;
 }
@@ -54,7 +57,8 @@ TimedOperation Problem::WithChecks(TimedOperation operation) {
   operation.verify = [this] { return Verify(); };
   operation.error = [this] { return Error(); };
   // A Fourier transform has no whole factors.
-  if (product_.a.form != Factor::Form::kFourier) operation.make_exact = [this] { return MakeExact(); };
+  if (product_.a.form != Factor::Form::kFourier)
+    operation.make_exact = [this] { return MakeExact(); };
   return operation;
 }
 
@@ -84,7 +88,8 @@ absl::Status Problem::VerifyEveryElement() const {
   if (product_.a.values.period != 0) {
     ASSIGN_OR_RETURN(const auto sample, TakeSample());
     return VerifyWithKernel("element", stream_, [&](Mismatches* found) {
-      return LaunchCompareWithSample(product_, c_.view(), 2 * AllowedError(), sample.data(), found, stream_);
+      return LaunchCompareWithSample(product_, c_.view(), 2 * AllowedError(), sample.data(), found,
+                                     stream_);
     });
   }
   ASSIGN_OR_RETURN(const auto scratch, DeviceBuffer<double>::Allocate(product_.k + 1));
@@ -95,7 +100,8 @@ absl::Status Problem::VerifyEveryElement() const {
 }
 
 absl::StatusOr<DeviceBuffer<SampledElement>> Problem::TakeSample() const {
-  ASSIGN_OR_RETURN(auto sample, DeviceBuffer<SampledElement>::Allocate(size_t{kSampledRows} * kSampledColumns));
+  ASSIGN_OR_RETURN(auto sample,
+                   DeviceBuffer<SampledElement>::Allocate(size_t{kSampledRows} * kSampledColumns));
   RETURN_IF_CUDA_ERROR(LaunchSample(product_, c_.view(), sample.data(), stream_));
   return sample;
 }

@@ -7,8 +7,8 @@
 #include "absl/status/statusor.h"
 #include "kernels/data/tensor.h"
 #include "kernels/products/product.h"
-#include "kernels/runner/harness.h"
 #include "kernels/products/reference_kernels.h"
+#include "kernels/runner/harness.h"
 
 namespace gpugate {
 
@@ -16,7 +16,8 @@ namespace gpugate {
 class Problem {
  public:
   // Its inputs are the same every time, and each `variant` has others.
-  static absl::StatusOr<Problem> Create(Harness& harness, const Product& product, uint64_t variant = 0);
+  static absl::StatusOr<Problem> Create(Harness& harness, const Product& product,
+                                        uint64_t variant = 0);
 
   const Tensor& a() const { return a_; }
   const Tensor& b() const { return b_; }

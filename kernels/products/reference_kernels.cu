@@ -30,17 +30,20 @@ __global__ void FoldRows(Product product, double allowed, double* folded) {
 
 // So many lanes share a column.
 template <unsigned kLanes>
-__global__ void CheckColumns(Product product, TensorView c, double allowed, const double* folded, Mismatches* found) {
+__global__ void CheckColumns(Product product, TensorView c, double allowed, const double* folded,
+                             Mismatches* found) {
   const double bias = product.epilogue == Epilogue::kNone ? 0 : folded[product.k];
   const unsigned lane = threadIdx.x % kLanes;
-  for (unsigned j = ((WarpIndex() * kWarp) + threadIdx.x) / kLanes; j < product.n; j += kWarps * kWarp / kLanes) {
+  for (unsigned j = ((WarpIndex() * kWarp) + threadIdx.x) / kLanes; j < product.n;
+       j += kWarps * kWarp / kLanes) {
     double expected = 0;
     for (unsigned l = lane; l < product.k; l += kLanes) expected += folded[l] * product.b(j, l);
     double actual = 0;
     for (unsigned i = lane; i < product.m; i += kLanes) {
       const double element = ElementAt(c, product.IndexOf(i, j));
       // A small fraction would be lost in the sum.
-      actual += allowed > 0 || element == rint(element) ? Weight(product, i, allowed) * element : NAN;
+      actual +=
+          allowed > 0 || element == rint(element) ? Weight(product, i, allowed) * element : NAN;
     }
     if constexpr (kLanes > 1) {
       expected = SumOverWarp(expected);
@@ -53,7 +56,8 @@ __global__ void CheckColumns(Product product, TensorView c, double allowed, cons
 // One of the numbers below `count` that leave this remainder.
 __device__ unsigned Spread(unsigned remainder, unsigned modulus, unsigned count) {
   if (count < modulus) return remainder % count;
-  return remainder + (modulus * static_cast<unsigned>(RandomBits(modulus, WarpIndex()) % (count / modulus)));
+  return remainder +
+         (modulus * static_cast<unsigned>(RandomBits(modulus, WarpIndex()) % (count / modulus)));
 }
 
 __global__ void Sample(Product product, TensorView c, SampledElement* sample) {
@@ -61,10 +65,12 @@ __global__ void Sample(Product product, TensorView c, SampledElement* sample) {
   const unsigned i = Spread(WarpIndex() % kSampledRows, kSampledRows, product.m);
   const unsigned j = Spread(WarpIndex() / kSampledRows, kSampledColumns, product.n);
   double sum = 0;
-  for (unsigned l = threadIdx.x; l < product.k; l += kWarp) sum += product.a(i, l) * product.b(j, l);
+  for (unsigned l = threadIdx.x; l < product.k; l += kWarp)
+    sum += product.a(i, l) * product.b(j, l);
   sum = SumOverWarp(sum);
   if (threadIdx.x == 0)
-    sample[WarpIndex()] = {.actual = ElementAt(c, product.IndexOf(i, j)), .expected = product.Finish(i, sum)};
+    sample[WarpIndex()] = {.actual = ElementAt(c, product.IndexOf(i, j)),
+                           .expected = product.Finish(i, sum)};
 }
 
 __global__ void CompareWithSample(Product product, TensorView c, double allowed,
@@ -72,7 +78,9 @@ __global__ void CompareWithSample(Product product, TensorView c, double allowed,
   for (unsigned j = WarpIndex(); j < product.n; j += kWarps) {
     for (unsigned i = threadIdx.x; i < product.m; i += kWarp) {
       const size_t index = product.IndexOf(i, j);
-      Compare(index, ElementAt(c, index), sample[(j % kSampledColumns * kSampledRows) + (i % kSampledRows)].expected, allowed, found);
+      Compare(index, ElementAt(c, index),
+              sample[(j % kSampledColumns * kSampledRows) + (i % kSampledRows)].expected, allowed,
+              found);
     }
   }
 }
@@ -87,13 +95,15 @@ cudaError_t LaunchColumnChecksums(const Product& product, TensorView c, double a
   return cudaGetLastError();
 }
 
-cudaError_t LaunchSample(const Product& product, TensorView c, SampledElement* sample, cudaStream_t stream) {
+cudaError_t LaunchSample(const Product& product, TensorView c, SampledElement* sample,
+                         cudaStream_t stream) {
   Sample<<<kBlocks, kBlock, 0, stream>>>(product, c, sample);
   return cudaGetLastError();
 }
 
 cudaError_t LaunchCompareWithSample(const Product& product, TensorView c, double allowed,
-                                    const SampledElement* sample, Mismatches* found, cudaStream_t stream) {
+                                    const SampledElement* sample, Mismatches* found,
+                                    cudaStream_t stream) {
   CompareWithSample<<<kBlocks, kBlock, 0, stream>>>(product, c, allowed, sample, found);
   return cudaGetLastError();
 }

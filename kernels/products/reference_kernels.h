@@ -23,11 +23,13 @@ struct SampledElement {
   double actual = 0;
   double expected = 0;
 };
-cudaError_t LaunchSample(const Product& product, TensorView c, SampledElement* sample, cudaStream_t stream);
+cudaError_t LaunchSample(const Product& product, TensorView c, SampledElement* sample,
+                         cudaStream_t stream);
 
 // For factors whose rows repeat after those numbers, so that the sample has every element's value.
 cudaError_t LaunchCompareWithSample(const Product& product, TensorView c, double allowed,
-                                    const SampledElement* sample, Mismatches* found, cudaStream_t stream);
+                                    const SampledElement* sample, Mismatches* found,
+                                    cudaStream_t stream);
 
 }  // namespace gpugate
 

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cerrno>
 #include <chrono>
 #include <cmath>
 #include <numeric>
 #include <utility>
-#include <cerrno>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -18,8 +18,8 @@
 #include "kernels/cuda/handles.h"
 #include "kernels/cuda/hold_kernel.h"
 #include "kernels/cuda/outcomes.h"
-#include "kernels/runner/host_pace.h"
 #include "kernels/data/random_data.h"
+#include "kernels/runner/host_pace.h"
 
 namespace gpugate {
 namespace {
@@ -83,7 +83,8 @@ absl::StatusOr<std::byte*> Harness::GetPinnedScratch(size_t bytes) {
 absl::StatusOr<std::byte*> Harness::GetPageableScratch(size_t bytes) {
   if (pageable_bytes_ < bytes) {
     // Mapping every page at once is far quicker than a fault for each.
-    void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     if (memory == MAP_FAILED) return absl::ErrnoToStatus(errno, "cannot allocate host memory");
     pageable_scratch_.reset(memory, [bytes](void* start) { munmap(start, bytes); });
     pageable_bytes_ = bytes;
@@ -158,7 +159,8 @@ absl::Status Harness::Verify(const TimedOperation& operation) {
   RETURN_IF_ERROR(operation.verify());
   if (operation.error) {
     ASSIGN_OR_RETURN(const double error, operation.error());
-    ASSIGN_OR_RETURN(const uint64_t digest, DigestOnDevice(operation.output.bytes, device_->stream()));
+    ASSIGN_OR_RETURN(const uint64_t digest,
+                     DigestOnDevice(operation.output.bytes, device_->stream()));
     fingerprint_.emplace().set_digest(digest);
     fingerprint_->set_error(static_cast<float>(error));
   }

@@ -96,10 +96,12 @@ std::vector<std::string> LoadedFiles() {
 
 uint64_t CountLoads() {
   uint64_t loads = 0;
-  dl_iterate_phdr([](dl_phdr_info* first, size_t /*size*/, void* count) {
-    *static_cast<uint64_t*>(count) = first->dlpi_adds + first->dlpi_subs;
-    return 1;
-  }, &loads);
+  dl_iterate_phdr(
+      [](dl_phdr_info* first, size_t /*size*/, void* count) {
+        *static_cast<uint64_t*>(count) = first->dlpi_adds + first->dlpi_subs;
+        return 1;
+      },
+      &loads);
   return loads;
 }
 

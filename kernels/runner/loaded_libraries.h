@@ -1,9 +1,9 @@
 #ifndef GPUGATE_KERNELS_RUNNER_LOADED_LIBRARIES_H_
 #define GPUGATE_KERNELS_RUNNER_LOADED_LIBRARIES_H_
 
+#include <cstdint>
 #include <string>
 #include <vector>
-#include <cstdint>
 
 #include "gpugate/v1/stack.pb.h"
 

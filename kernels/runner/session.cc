@@ -210,7 +210,8 @@ absl::Status Session::Measure(const runner::v1::Measure& request,
     ASSIGN_OR_RETURN(Device * device, harness_.GetDevice());
     result.set_limit(HeightOf(benchmark.ceiling, device->Facts()));
   }
-  if (const auto& fingerprint = harness_.fingerprint()) *result.mutable_fingerprint() = *fingerprint;
+  if (const auto& fingerprint = harness_.fingerprint())
+    *result.mutable_fingerprint() = *fingerprint;
   if (conditions_) *result.mutable_conditions() = *conditions_;
   if (!harness_.timeline().empty()) AddTimeline(harness_.timeline(), *result.mutable_conditions());
   if (const int megahertz = harness_.counted_megahertz(); megahertz > 0)

@@ -114,11 +114,17 @@ def layer(epilogue: str) -> Work:
     m, n, k = 14336, 4096, 4096
     weights, x, bias = (uniform(*shape, dtype=BF16) for shape in ((m, k), (n, k), (m,)))
     if epilogue == "scaled_bias":
-        weights, x = (((each * 16).floor() / 16).to(torch.float8_e4m3fn) for each in (weights, x))
+        weights, x = (
+            ((each * 16).floor() / 16).to(torch.float8_e4m3fn) for each in (weights, x)
+        )
         scale = torch.full((), 0.5, device="cuda")
-        call = partial(torch._scaled_mm, x, weights.t(), scale, scale, bias, out_dtype=BF16)
+        call = partial(
+            torch._scaled_mm, x, weights.t(), scale, scale, bias, out_dtype=BF16
+        )
     elif epilogue == "bias_gelu":
-        call = partial(torch._addmm_activation, bias, x, weights.t(), alpha=0.0625, use_gelu=True)
+        call = partial(
+            torch._addmm_activation, bias, x, weights.t(), alpha=0.0625, use_gelu=True
+        )
     else:
         call = partial(functional.linear, x, weights, bias)
     return call, 2 * m * n * k
@@ -157,11 +163,15 @@ def attention(case: str, *, backward: bool = False) -> Work:
     k, v = (uniform(sequences, keys, key_heads, 128, dtype=BF16) for _ in range(2))
     if case == "negative_logits":
         q[..., 0], k[..., 0] = 32, -42.5
-    inputs = [each.transpose(1, 2).requires_grad_(case != "decode") for each in (q, k, v)]
+    inputs = [
+        each.transpose(1, 2).requires_grad_(case != "decode") for each in (q, k, v)
+    ]
 
     def forward() -> torch.Tensor:
         with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
-            return functional.scaled_dot_product_attention(*inputs, is_causal=case == "causal", enable_gqa=key_heads < 32)
+            return functional.scaled_dot_product_attention(
+                *inputs, is_causal=case == "causal", enable_gqa=key_heads < 32
+            )
 
     if case == "decode":
         return forward, 2 * k.nbytes
@@ -170,22 +180,50 @@ def attention(case: str, *, backward: bool = False) -> Work:
         return forward, operations
     out = forward()
     gradient = torch.empty_like(out).uniform_(-1, 1)
-    return lambda: torch.autograd.grad(out, inputs, gradient, retain_graph=True), 2.5 * operations
+    return lambda: torch.autograd.grad(
+        out, inputs, gradient, retain_graph=True
+    ), 2.5 * operations
+
+
+def as_graph(call: Callable[[], object]) -> Callable[[], object]:
+    """Leaves out the host's part of a call."""
+    call()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        call()
+    return lambda: (graph.replay(), call)  # The call keeps its tensors alive.
 
 
 def ragged_attention(*, backward: bool) -> Work:
-    """PyTorch's packed form takes no grouped queries, so each head has keys of its own."""
+    """PyTorch plans each packed call anew, and gives each head keys of its own."""
     lengths = [2048, 1985, 1217, 704, 1536, 63, 1090, 320]
-    starts = torch.tensor([0, *itertools.accumulate(lengths)], device="cuda", dtype=torch.int32)
+    starts = torch.tensor(
+        [0, *itertools.accumulate(lengths)], device="cuda", dtype=torch.int32
+    )
     q, k, v, gradient = (uniform(sum(lengths), 32, 128, dtype=BF16) for _ in range(4))
     q *= 8
-    forward = partial(torch.ops.aten._cudnn_attention_forward, q, k, v, None, starts, starts, 2048, 2048, True, 0.0, True)
+    forward = partial(
+        torch.ops.aten._cudnn_attention_forward,
+        q,
+        k,
+        v,
+        None,
+        starts,
+        starts,
+        2048,
+        2048,
+        True,
+        0.0,
+        True,
+    )
     operations = 4 * 32 * 128 * sum(length * (length + 1) / 2 for length in lengths)
     if not backward:
-        return forward, operations
+        return as_graph(forward), operations
     out, sums, *_, seed, offset, _ = forward()
     saved = (out, sums, seed, offset, None, starts, starts, 2048, 2048, 0.0, True)
-    return partial(torch.ops.aten._cudnn_attention_backward, gradient, q, k, v, *saved), 2.5 * operations
+    return as_graph(
+        partial(torch.ops.aten._cudnn_attention_backward, gradient, q, k, v, *saved)
+    ), 2.5 * operations
 
 
 def peers() -> dict[str, tuple[Callable[[], Work], float]]:
@@ -220,11 +258,20 @@ def peers() -> dict[str, tuple[Callable[[], Work], float]]:
     }
     for name in ("kernel/hopper_{}", "nvrtc/hopper_{}/run"):
         table[name.format("gemm")] = (partial(gemm, "fp16", 4096, 4096, 4096), 0.95)
-        table[name.format("attention")] = (partial(long_attention, SDPBackend.CUDNN_ATTENTION), 0.9)
+        table[name.format("attention")] = (
+            partial(long_attention, SDPBackend.CUDNN_ATTENTION),
+            0.9,
+        )
     for direction, backward in (("forward", False), ("backward", True)):
         for case in ("dense", "causal", "negative_logits"):
-            table[f"attention/{case}/{direction}"] = (partial(attention, case, backward=backward), 0.99)
-        table[f"attention/ragged/{direction}"] = (partial(ragged_attention, backward=backward), 0.99)
+            table[f"attention/{case}/{direction}"] = (
+                partial(attention, case, backward=backward),
+                0.99,
+            )
+        table[f"attention/ragged/{direction}"] = (
+            partial(ragged_attention, backward=backward),
+            0.99,
+        )
     for precision in ("fp64", "fp32", "tf32", "fp16", "bf16", "fp8", "int8"):
         order = 4096 if precision in ("fp64", "fp32", "tf32") else 8192
         table[f"gemm/{precision}/{order}"] = (

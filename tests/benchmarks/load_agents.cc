@@ -20,24 +20,39 @@ std::string Uuid(int node, int gpu) {
   return absl::StrFormat("GPU-%08x-%04x-4000-8000-000000000000", node, gpu);
 }
 
-// Each recorded benchmark on every GPU, and five more for the collectives and the host. The GPUs
+// What a real trial has, and a recording lacks.
+void AddDetails(v1::Measurement& measurement, int variation) {
+  const std::string& name = measurement.benchmark().name();
+  v1::Conditions& conditions = *measurement.mutable_conditions();
+  conditions.set_sm_clock_mhz(1980);
+  conditions.set_memory_clock_mhz(3201);
+  conditions.set_pcie_width(16);
+  conditions.set_temperature_celsius(35 + (variation * 7 % 20));
+  conditions.set_power_watts(120 + (variation * 37 % 400));
+  if (!name.starts_with("gemm/") && !name.starts_with("conv/") && !name.starts_with("fft/")) return;
+  measurement.mutable_fingerprint()->set_digest(std::hash<std::string>()(name));
+  measurement.mutable_fingerprint()->set_error(0.001F);
+}
+
+// Each recorded benchmark of a GPU on every GPU, and collectives on all of them together. The GPUs
 // are named by their numbers.
-std::vector<v1::Trial> WholeNodeTrials() {
-  const std::vector<v1::Trial> recorded = LoadRecording("h100-b/unchanged");
+std::vector<v1::Trial> WholeNodeTrials(const std::string& recording) {
+  const std::vector<v1::Trial> recorded = LoadRecording(recording);
   std::vector<v1::Trial> trials(recorded.size());
   for (size_t i = 0; i < trials.size(); ++i) {
     for (int gpu = 0; gpu < kGpus; ++gpu) {
       trials[i].add_gpus()->set_model("NVIDIA H100 80GB HBM3");
       for (const v1::Measurement& measurement :
            recorded[(i + gpu) % recorded.size()].measurements()) {
+        const bool is_collective = measurement.benchmark().name().starts_with("nccl/");
+        if (gpu > 0 && (is_collective || measurement.gpus().empty())) continue;
         v1::Measurement& copy = *trials[i].add_measurements() = measurement;
-        copy.set_gpus(0, std::string(1, static_cast<char>(gpu)));
-        copy.mutable_conditions()->set_sm_clock_mhz(1980);
+        if (copy.gpus().empty()) continue;
+        copy.clear_gpus();
+        for (int each = gpu; each < (is_collective ? kGpus : gpu + 1); ++each)
+          copy.add_gpus(std::string(1, static_cast<char>(each)));
+        AddDetails(copy, trials[i].measurements_size());
       }
-    }
-    for (int extra = 0; extra < 5; ++extra) {
-      v1::Measurement& copy = *trials[i].add_measurements() = recorded[i].measurements(extra);
-      copy.clear_gpus();
     }
   }
   return trials;
@@ -142,6 +157,8 @@ class LoadAgents::Stream : public grpc::ClientBidiReactor<v1::AttachRequest, v1:
     for (int gpu = 0; gpu < kGpus; ++gpu) trial.mutable_gpus(gpu)->set_uuid(Uuid(node_, gpu));
     for (v1::Measurement& measurement : *trial.mutable_measurements()) {
       for (std::string& gpu : *measurement.mutable_gpus()) gpu = trial.gpus(gpu[0]).uuid();
+      if (all_.slowdown_ > 0 && measurement.benchmark().name().starts_with("gemm/"))
+        SlowDown(measurement, all_.slowdown_);
     }
     Send(std::move(message));
   }
@@ -167,10 +184,10 @@ struct LoadAgents::Agent {
   Backoff backoff;
 };
 
-LoadAgents::LoadAgents(Endpoint endpoint, int count)
+LoadAgents::LoadAgents(Endpoint endpoint, int count, const std::string& recording)
     : endpoint_(std::move(endpoint)),
       secrets_(LoadSecrets(endpoint_).value()),
-      trials_(WholeNodeTrials()),
+      trials_(WholeNodeTrials(recording)),
       agents_(count) {
   for (int node = 0; node < count; ++node) agents_[node].node = node;
   thread_ = std::jthread([this](const std::stop_token& stop) {

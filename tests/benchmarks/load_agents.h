@@ -13,14 +13,16 @@
 namespace gpugate {
 
 // Pretend agents with eight GPUs, each on a gRPC connection of its own. They beat and reconnect as
-// real ones do, and answer an assignment at once with recorded trials of the quick suite's size.
+// real ones do, and answer an assignment at once with recorded trials.
 class LoadAgents {
  public:
-  LoadAgents(Endpoint endpoint, int count);
+  LoadAgents(Endpoint endpoint, int count, const std::string& recording);
   ~LoadAgents();
 
   // For the trials from now on.
   void set_driver(int version) { driver_ = version; }
+
+  void set_slowdown(double fraction) { slowdown_ = fraction; }
 
   int registered() const { return registered_; }
   int64_t receipts() const { return receipts_; }
@@ -36,6 +38,7 @@ class LoadAgents {
   const Secrets secrets_;
   const std::vector<v1::Trial> trials_;
   std::atomic<int> driver_ = 0;
+  std::atomic<double> slowdown_ = 0;
   std::atomic<int> registered_ = 0;
   std::atomic<int64_t> receipts_ = 0;
   std::vector<Agent> agents_;

@@ -92,6 +92,82 @@ TEST_F(JudgeTest, ClearChangeInsideTheToleranceIsListedAndPasses) {
   EXPECT_EQ(verdict.comparisons(0).assessment(), v1::ASSESSMENT_TOLERATED);
 }
 
+// GPU B's GEMM has this fingerprint, and A's the usual one.
+Edit FingerprintB(uint64_t digest, float error) {
+  return [=](v1::Trial& trial) {
+    *trial.mutable_measurements(0)->mutable_fingerprint() =
+        FromText<v1::ResultFingerprint>("digest: 1 error: 0.001");
+    trial.mutable_measurements(2)->mutable_fingerprint()->set_digest(digest);
+    trial.mutable_measurements(2)->mutable_fingerprint()->set_error(error);
+  };
+}
+
+TEST_F(JudgeTest, ResultsAreIdenticalOrRoundedOtherwiseOrLessAccurate) {
+  sides_.baseline = Side();
+  AddTrials(sides_.baseline, "n", FingerprintB(1, 0.001F));
+  const v1::Verdict same = JudgeWith(FingerprintB(1, 0.001F));
+  ASSERT_THAT(same.answers(), SizeIs(1));
+  EXPECT_EQ(same.answers(0).finding(), v1::Answer::FINDING_IDENTICAL);
+  EXPECT_EQ(same.answers(0).places(), 2);
+
+  const v1::Verdict rounded = JudgeWith(FingerprintB(2, 0.0019F));
+  EXPECT_EQ(rounded.outcome(), v1::OUTCOME_PASS);
+  EXPECT_THAT(Summarise(rounded.caveats()), ElementsAre("changed_rounding"));
+
+  const v1::Verdict worse = JudgeWith(FingerprintB(2, 0.0021F));
+  EXPECT_EQ(worse.outcome(), v1::OUTCOME_FAIL);
+  EXPECT_THAT(Summarise(worse.failures()), ElementsAre("less_accurate n B gemm/8"));
+}
+
+TEST_F(JudgeTest, GpuThatDisagreesWithItsPeersOnOneStackIsNamed) {
+  AddTrials(sides_.baseline, "m");
+  AddTrials(sides_.candidate, "m", FingerprintB(1, 0.001F));
+  AddTrials(sides_.candidate, "n", FingerprintB(2, 0.001F));
+  EXPECT_THAT(Summarise(Judge(evidence_, {}).failures()), ElementsAre("odd_output n B gemm/8"));
+
+  sides_.candidate.Forget("n");
+  AddTrials(sides_.candidate, "n", [](v1::Trial& trial) {
+    FingerprintB(2, 0.001F)(trial);
+    (*trial.mutable_stack()->mutable_versions())["cublas"] = "13.1";
+  });
+  EXPECT_THAT(Judge(evidence_, {}).failures(), IsEmpty());
+}
+
+// As an agent reports them, over ten seconds.
+Edit CrcErrorsOfB(int count) {
+  return [count](v1::Trial& trial) {
+    trial.set_watched_seconds(10);
+    *trial.add_corrected_errors() = FromText<v1::CorrectedErrors>(absl::StrCat(
+        "gpu: 'B' source: 'nvlink' kind: 'CRC errors' faulty_rate: 100 count: ", count));
+    if (count < 1000) return;
+    *trial.add_measurements() = FromText<v1::Measurement>(
+        "gpus: 'B' status: STATUS_ERROR benchmark { name: 'health/nvlink/corrected' }");
+  };
+}
+
+TEST_F(JudgeTest, CorrectedErrorsAreJudgedByTheirRateAgainstTheBaseline) {
+  EXPECT_THAT(JudgeWith(CrcErrorsOfB(1)).caveats(), IsEmpty());
+  const v1::Verdict rising = JudgeWith(CrcErrorsOfB(500));
+  EXPECT_EQ(rising.outcome(), v1::OUTCOME_PASS);
+  EXPECT_THAT(Summarise(rising.caveats()), ElementsAre("more_errors"));
+  EXPECT_EQ(JudgeWith(CrcErrorsOfB(2000)).outcome(), v1::OUTCOME_FAIL);
+
+  const auto with_waiver = [this](const std::string& benchmark) {
+    const auto rules = FromText<v1::Policy>(
+        "waivers { reason: 'known' expire_time { seconds: 99 } target { benchmark: '" + benchmark +
+        "' } }");
+    return Judge(evidence_, {.rules = rules}).outcome();
+  };
+  EXPECT_EQ(with_waiver("*"), v1::OUTCOME_FAIL);
+  EXPECT_EQ(with_waiver("health/nvlink/corrected"), v1::OUTCOME_PASS);
+
+  AddTrials(sides_.baseline, "n", CrcErrorsOfB(1500));
+  const v1::Verdict as_before = JudgeWith(CrcErrorsOfB(2000));
+  EXPECT_EQ(as_before.outcome(), v1::OUTCOME_PASS);
+  EXPECT_THAT(Summarise(as_before.caveats()), Contains("old_errors"));
+  EXPECT_EQ(JudgeWith(CrcErrorsOfB(4000)).outcome(), v1::OUTCOME_FAIL);
+}
+
 Edit StrayB(const std::set<int>& trials) {
   return [trials](v1::Trial& trial) { SlowB(trials.contains(trial.number()) ? 9 : 0)(trial); };
 }

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "common/model/collective_names.h"
+#include "kernels/collectives/call_counts.h"
 #include "kernels/collectives/contributions.h"
 #include "kernels/collectives/transports.h"
 #include "kernels/libraries/gpu_errors.h"
@@ -131,8 +132,19 @@ TEST(GpuErrorsTest, CorrectedOnesAreAFaultOnlyAtAHighRate) {
   EXPECT_EQ(after(0, 0).ByteSizeLong(), 0);
   EXPECT_TRUE(after(999, 0).errors().empty());
   EXPECT_THAT(after(1, 0).warnings(), ElementsAre("CRC errors, at under 100 a second"));
-  EXPECT_EQ(after(1000, 1).errors().at("nvlink"),
-            "CRC errors rose by 1000 in 10 s; recoveries rose by 1");
+  EXPECT_EQ(after(1000, 1).errors().at("nvlink/corrected"), "CRC errors rose by 1000 in 10 s");
+  EXPECT_EQ(after(1000, 1).errors().at("nvlink"), "recoveries rose by 1");
+}
+
+TEST(CallCountsTest, SlowNetworkGetsFewerCallsAndNoHang) {
+  const auto calls = [](absl::Duration each) {
+    const CallCounts fit = CallsThatFit({.timed = 20, .verified = 4}, each, absl::Minutes(1));
+    return std::pair(fit.timed, fit.verified);
+  };
+  EXPECT_EQ(calls(absl::Milliseconds(5)), std::pair(20, 4));
+  EXPECT_EQ(calls(absl::Milliseconds(1250)), std::pair(10, 2));
+  // Eight ranks send 1 GiB each through one 10 GbE port.
+  EXPECT_EQ(calls(absl::Seconds(7)), std::pair(1, 1));
 }
 
 TEST(GpuErrorsTest, AnApplicationsXidIsNoFaultOfTheGpu) {

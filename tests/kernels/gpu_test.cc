@@ -107,7 +107,8 @@ class BenchmarkTest : public testing::TestWithParam<Benchmark> {
 
 TEST_P(BenchmarkTest, IsRightAndItsVerifierObjectsToOneWrongElement) {
   bool is_exact = false;
-  const Result honest = Measure(Session([&](const Output& output) { is_exact |= output.is_exact; }));
+  const Result honest =
+      Measure(Session([&](const Output& output) { is_exact |= output.is_exact; }));
   if (honest.status() == v1::STATUS_SKIPPED) GTEST_SKIP() << honest.message();
   if (honest.message().ends_with("so upgrade it")) {
     GTEST_SKIP() << "it needs a sound cuDNN: " << honest.message();
@@ -126,7 +127,8 @@ TEST_P(BenchmarkTest, IsRightAndItsVerifierObjectsToOneWrongElement) {
   if (!is_exact) return;
 
   const Result flipped = Measure(Session([](const Output& output) {
-    if (output.is_exact) FlipLowestBit(output, output.bytes.size() / SizeOf(output.element) / 7 * 5);
+    if (output.is_exact)
+      FlipLowestBit(output, output.bytes.size() / SizeOf(output.element) / 7 * 5);
   }));
   EXPECT_EQ(flipped.status(), v1::STATUS_WRONG) << flipped.message();
   RecordProperty("exact", "true");

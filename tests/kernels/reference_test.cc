@@ -5,13 +5,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/base/files.h"
+#include "kernels/compiled/program.h"
 #include "kernels/cuda/ceilings.h"
 #include "kernels/data/random_data.h"
 #include "kernels/libraries/cudnn.h"
 #include "kernels/libraries/cufft.h"
 #include "kernels/libraries/cutensor.h"
 #include "kernels/libraries/nvrtc.h"
-#include "kernels/compiled/program.h"
 #include "kernels/products/factor.h"
 #include "kernels/runner/loaded_libraries.h"
 #include "tests/support/programs.h"
@@ -118,7 +118,7 @@ TEST(HostDataTest, EveryElementOfEveryPeriodIsFilledAndChecked) {
 
 // Where the machine has no libraries, these two find the build environment's.
 TEST(ProgramTest, NvrtcCompilesEveryKernel) {
-  for (const char* kernel : {"attention", "gemm", "scalar"}) {
+  for (const char* kernel : {"attention", "gemm", "hopper_attention", "hopper_gemm", "scalar"}) {
     const auto image = Program::Image(kernel, Program::Compiler::kNvrtc, 90, 1);
     ASSERT_OK(image);
     EXPECT_THAT(*image, AllOf(StartsWith("\177ELF"), HasSubstr(".text.Run")));

@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "common/base/files.h"
 #include "coordinator/api/coordinator.h"
+#include "tests/support/test_database.h"
 #include "tests/support/testing.h"
 
 namespace gpugate {
@@ -40,7 +41,10 @@ using FakeAgent = std::shared_ptr<FakeLink>;
 
 class FakeFleetTest : public testing::Test {
  protected:
-  FakeFleetTest() { Restart(); }
+  FakeFleetTest() {
+    options_.database = FreshTestServer();
+    Restart();
+  }
 
   absl::StatusOr<std::unique_ptr<Coordinator>> Open() {
     coordinator_.reset();

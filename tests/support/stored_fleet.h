@@ -9,6 +9,7 @@
 #include "absl/log/check.h"
 #include "common/base/timestamps.h"
 #include "coordinator/metrics/exporter.h"
+#include "tests/support/test_database.h"
 
 namespace gpugate {
 
@@ -16,8 +17,12 @@ namespace gpugate {
 class StoredFleet {
  public:
   explicit StoredFleet(const std::filesystem::path& folder)
-      : store(Store::Open(folder / kDatabaseFile).value()),
-        registry(Registry::Open(*store, clocks).value()) {}
+      : store(OpenStore(folder).value()), registry(Registry::Open(*store, clocks).value()) {}
+
+  static absl::StatusOr<std::unique_ptr<Store>> OpenStore(const std::filesystem::path& folder) {
+    const std::optional<PostgresAddress> server = FreshTestServer();
+    return server ? Store::Open(*server) : Store::Open(folder / kDatabaseFile);
+  }
 
   std::unique_ptr<Exporter> NewExporter(bool everything = false) const {
     return std::make_unique<Exporter>(

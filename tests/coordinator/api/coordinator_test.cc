@@ -202,6 +202,7 @@ TEST_F(CoordinatorTest, PagesHoldEveryTrialOnce) {
 }
 
 TEST_F(CoordinatorTest, RefusesANewerOrForeignDatabaseUntouched) {
+  if (options_.database) GTEST_SKIP() << "this is about SQLite's file";
   coordinator_.reset();
   const std::filesystem::path file = folder_.path() / "gpugate.db";
   const auto expect_refusal = [&](const std::string& cause) {
@@ -209,9 +210,9 @@ TEST_F(CoordinatorTest, RefusesANewerOrForeignDatabaseUntouched) {
     EXPECT_THAT(ErrorOf(Open()), HasSubstr(cause));
     EXPECT_TRUE(ReadFile(file).value() == before);
   };
-  ASSERT_OK(Database::Open(file)->ExecuteScript("PRAGMA user_version = 999"));
+  ASSERT_OK(SqliteDatabase::Open(file).value()->ExecuteScript("PRAGMA user_version = 999"));
   expect_refusal("schema version 999");
-  ASSERT_OK(Database::Open(file)->ExecuteScript("PRAGMA application_id = 1"));
+  ASSERT_OK(SqliteDatabase::Open(file).value()->ExecuteScript("PRAGMA application_id = 1"));
   expect_refusal("not gpugate's database");
   WriteFile(file, std::string(4096, 'x'));
   expect_refusal("not a database");
@@ -220,6 +221,7 @@ TEST_F(CoordinatorTest, RefusesANewerOrForeignDatabaseUntouched) {
 }
 
 TEST_F(CoordinatorTest, StartsAfreshOnceTheDatabaseIsMovedAwayWithoutItsLog) {
+  if (options_.database) GTEST_SKIP() << "this is about SQLite's file";
   Connect("n");
   const std::string log = ReadFile(folder_.path() / "gpugate.db-wal").value();
   coordinator_.reset();
@@ -230,6 +232,7 @@ TEST_F(CoordinatorTest, StartsAfreshOnceTheDatabaseIsMovedAwayWithoutItsLog) {
 }
 
 TEST_F(CoordinatorTest, RunBlamesTheDiskWhenThatKeepsTheAgentsOut) {
+  if (options_.database) GTEST_SKIP() << "this is about SQLite's file";
   EXPECT_THAT(ErrorOf(TryRun("")), HasSubstr("no node is online"));
   rlimit usual = {};
   ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);
@@ -248,15 +251,41 @@ TEST_F(CoordinatorTest, RunBlamesTheDiskWhenThatKeepsTheAgentsOut) {
   CreateRun("");
 }
 
+TEST_F(CoordinatorTest, OldRunsShrinkToTheirMediansAndAreJudgedAsBefore) {
+  options_.keep_samples = absl::Hours(24);
+  Restart();
+  const FakeAgent agent = Connect("n");
+  for (const double rate : {100, 80}) {
+    CreateRun("");
+    Work(*agent, rate);
+    Pass(absl::Seconds(1));
+  }
+  const auto first_trial = [this] {
+    return coordinator_->ListTrials(FromText<v1::ListTrialsRequest>("run: 1"))->trials(0);
+  };
+  const auto worst = [this] {
+    const auto gate = coordinator_->Gate(
+        FromText<v1::GateRequest>("baseline: 'run=1' candidate: 'run=2'"), "ann");
+    return gate.value().verdict().comparisons(0).SerializeAsString();
+  };
+  const std::string before = worst();
+  Pass(absl::Hours(23));
+  EXPECT_FALSE(first_trial().medians_only());
+  Pass(absl::Hours(2));
+  EXPECT_TRUE(first_trial().medians_only());
+  EXPECT_THAT(first_trial().measurements(0).samples(), ElementsAre(100.1));
+  EXPECT_EQ(worst(), before);
+}
+
 TEST(StoreTest, FileTooLargeToReadWholeIsStillRefusedIfItsOtherTablesAreDamaged) {
   const TemporaryFolder folder = TemporaryFolder::Create().value();
   const std::filesystem::path file = folder.path() / "gpugate.db";
   ASSERT_OK(Store::Open(file));
-  ASSERT_OK(Store::Open(file, /*most_checked=*/0));
+  ASSERT_OK(Store::Open(file, {.most_checked = 0}));
   std::string damaged = ReadFile(file).value();
   damaged.replace(8192, 8192, 8192, 'x');
   WriteFile(file, damaged);
-  EXPECT_THAT(Store::Open(file, /*most_checked=*/0).status().message(), HasSubstr("is damaged"));
+  EXPECT_THAT(Store::Open(file, {.most_checked = 0}).status().message(), HasSubstr("is damaged"));
   EXPECT_TRUE(ReadFile(file).value() == damaged);
 }
 

@@ -1,3 +1,4 @@
+#include "formats/reports/results_text.h"
 #include "formats/reports/table.h"
 #include "formats/reports/values.h"
 #include "tests/support/testing.h"
@@ -28,6 +29,15 @@ TEST(TableTest, AlignsDropsEmptyColumnsAndDisarmsEscapes) {
 TEST(CsvTest, CellsStayTextInASpreadsheet) {
   EXPECT_EQ(CsvLine({"=1+1", "a,b", "say \"hi\"", "@x", "'q", "", "1e-05"}),
             "'=1+1,\"a,b\",\"say \"\"hi\"\"\",'@x,''q,,1e-05\n");
+}
+
+TEST(ResultsTextTest, GpuThatGaveAWrongResultWasMeasured) {
+  const auto notice = [](const std::string& status) {
+    return NoGpuNotice(std::array{FromText<v1::Trial>(
+        "gpus { uuid: 'A' } measurements { gpus: 'A' status: " + status + " }")});
+  };
+  EXPECT_EQ(notice("STATUS_WRONG"), "");
+  EXPECT_EQ(notice("STATUS_SKIPPED"), "No GPU was measured.\n");
 }
 
 }  // namespace

@@ -1,11 +1,12 @@
-#include "coordinator/store/schema.h"
-
 #include <array>
 #include <map>
+#include <system_error>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
 #include "common/model/suite_key.h"
+#include "common/model/units.h"
+#include "coordinator/store/schema.h"
 #include "coordinator/store/statements.h"
 
 namespace gpugate {
@@ -235,7 +236,33 @@ constexpr std::array kMigrations = {R"sql(
     part BLOB NOT NULL,
     PRIMARY KEY (verdict, number)
   );
+)sql",
+                                    R"sql(
+  -- These two hold compressed messages of gpugate.packed.v1.
+  CREATE TABLE layouts (
+    id INTEGER PRIMARY KEY,
+    digest TEXT NOT NULL UNIQUE,
+    layout BLOB NOT NULL
+  );
+  CREATE TABLE trial_summaries (
+    run INTEGER NOT NULL,
+    node TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    layout INTEGER NOT NULL REFERENCES layouts,
+    -- Whether `trials` has only its samples, or nothing. Otherwise it has the whole trial, as it
+    -- does for one with no summary.
+    is_packed INTEGER NOT NULL,
+    summary BLOB NOT NULL,
+    PRIMARY KEY (run, node, number),
+    FOREIGN KEY (run, node, number) REFERENCES trials ON DELETE CASCADE
+  );
+  -- They are made again, compressed, together with the summaries of the trials.
+  DELETE FROM summaries;
+  UPDATE trial_sets SET summarised = 0;
+  -- A set is marked 2 once its samples have been dropped.
+  CREATE INDEX sets_with_samples ON trial_sets (run) WHERE summarised = 1;
 )sql"};
+static_assert(kMigrations.size() == kSchemaVersion);
 
 // Version 1 kept the baselines of runs with --env or --ngpus under the plain suite's key.
 absl::Status RekeySuites(Database& database) {
@@ -277,7 +304,7 @@ absl::Status DateImports(Database& database) {
   return absl::OkStatus();
 }
 
-absl::Status QuickCheck(Database& database, const std::string& argument) {
+absl::Status QuickCheck(SqliteDatabase& database, const std::string& argument) {
   return database.Query("PRAGMA quick_check(" + argument + ")", {}, [&](const Database::Row& row) {
     return row.Text(0) == "ok" ? absl::OkStatus() : database.Damaged("its pages do not add up");
   });
@@ -285,14 +312,13 @@ absl::Status QuickCheck(Database& database, const std::string& argument) {
 
 // Trials are nearly all of a large file, and a fleet cannot wait for them to be read. Damage to one
 // shows when it is.
-absl::Status CheckPages(Database& database, uint64_t most_bytes) {
-  ASSIGN_OR_RETURN(const uint64_t pages, database.QueryInt("PRAGMA page_count"));
-  ASSIGN_OR_RETURN(const uint64_t page_bytes, database.QueryInt("PRAGMA page_size"));
-  if (pages * page_bytes <= most_bytes) return QuickCheck(database, "1");
+absl::Status CheckPages(SqliteDatabase& database, uint64_t most_bytes) {
+  ASSIGN_OR_RETURN(const uint64_t bytes, database.SizeInBytes());
+  if (bytes <= most_bytes) return QuickCheck(database, "1");
   std::vector<std::string> tables;
   RETURN_IF_ERROR(
       database.Query("SELECT quote(name) FROM sqlite_master WHERE type = 'table' AND name NOT IN "
-                     "('trials', 'summaries', 'verdict_parts')",
+                     "('trials', 'trial_summaries', 'summaries', 'verdict_parts')",
                      {}, [&](const Database::Row& row) {
                        tables.push_back(row.Text(0));
                        return absl::OkStatus();
@@ -301,11 +327,28 @@ absl::Status CheckPages(Database& database, uint64_t most_bytes) {
   return absl::OkStatus();
 }
 
-}  // namespace
+// No migration rewrites a trial. They change and index the rows that lead to trials, in the log and
+// then in the file, and free those of summaries.
+absl::Status CheckRoomToUpgrade(SqliteDatabase& database, size_t version,
+                                const SqliteOptions& options) {
+  constexpr int64_t kBytesForATask = 2000;
+  ASSIGN_OR_RETURN(const int64_t tasks, database.QueryInt64("SELECT count(*) FROM tasks"));
+  ASSIGN_OR_RETURN(const int64_t bytes, database.SizeInBytes());
+  const auto needed = static_cast<double>(1'000'000 + (tasks * kBytesForATask) + (bytes / 200));
+  const std::string plan =
+      absl::StrFormat("upgrading %s from schema version %d to %d needs %s of free disk",
+                      database.file().string(), version, kSchemaVersion, FormatValue(needed, "B"));
+  std::error_code error;
+  const auto free = static_cast<double>(std::filesystem::space(database.file(), error).available);
+  if (!error && free < needed)
+    return absl::ResourceExhaustedError(
+        absl::StrCat(plan, ", and there is ", FormatValue(free, "B"), "; nothing was changed"));
+  options.say(absl::StrCat(plan, "; summaries of its trials will then add up to ",
+                           FormatValue(static_cast<double>(bytes) / 4, "B")));
+  return absl::OkStatus();
+}
 
-absl::Status PrepareSchema(Database& database, uint64_t most_checked) {
-  // With this, write-ahead logging needs no shared memory, and so works in an NFS home folder.
-  RETURN_IF_ERROR(database.ExecuteScript("PRAGMA locking_mode = EXCLUSIVE"));
+absl::Status PrepareSchema(SqliteDatabase& database, const SqliteOptions& options) {
   database.KeepLogOnClose(true);
   ASSIGN_OR_RETURN(const int application, database.QueryInt("PRAGMA application_id"));
   ASSIGN_OR_RETURN(const size_t version, database.QueryInt("PRAGMA user_version"));
@@ -319,13 +362,17 @@ absl::Status PrepareSchema(Database& database, uint64_t most_checked) {
         "%s has schema version %d, and this gpugate reads up to %d; upgrade gpugate",
         database.file().string(), version, kMigrations.size()));
   }
-  RETURN_IF_ERROR(CheckPages(database, most_checked));
+  RETURN_IF_ERROR(CheckPages(database, options.most_checked));
+  if (version > 0 && version < kMigrations.size()) {
+    RETURN_IF_ERROR(CheckRoomToUpgrade(database, version, options));
+  }
   database.KeepLogOnClose(false);
   RETURN_IF_ERROR(database.ExecuteScript(
       "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; "
-      "PRAGMA temp_store = MEMORY"));
+      "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = "
+      "67108864"));
   if (version == kMigrations.size()) return absl::OkStatus();
-  return database.Transact([&]() -> absl::Status {
+  return database.Transact(Database::Access::kWrite, [&]() -> absl::Status {
     for (size_t applied = version; applied < kMigrations.size(); ++applied) {
       RETURN_IF_ERROR(database.ExecuteScript(
           absl::StrFormat("%s; PRAGMA user_version = %d; PRAGMA application_id = %d",
@@ -336,6 +383,40 @@ absl::Status PrepareSchema(Database& database, uint64_t most_checked) {
     }
     return version == 1 ? RekeySuites(database) : absl::OkStatus();
   });
+}
+
+// The file takes its name only once it has a schema, so that an empty one is always damage.
+absl::Status CreateDatabase(const std::filesystem::path& file) {
+  const std::string draft = file.string() + ".new";
+  std::error_code error;
+  for (const std::string& stale : {draft, draft + "-wal"}) std::filesystem::remove(stale, error);
+  // The log of a database that was moved away would be played into this one, and that database may
+  // still need it.
+  std::filesystem::rename(file.string() + "-wal", file.string() + "-wal.orphaned", error);
+  {
+    ASSIGN_OR_RETURN(const auto database, SqliteDatabase::Open(draft));
+    RETURN_IF_ERROR(PrepareSchema(*database, {}));
+    RETURN_IF_ERROR(database->ExecuteScript("PRAGMA wal_checkpoint(TRUNCATE)"));
+  }
+  std::filesystem::rename(draft, file, error);
+  return absl::ErrnoToStatus(error.value(), "cannot create " + file.string());
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<SqliteDatabase>> OpenWithSchema(const std::filesystem::path& file,
+                                                               const SqliteOptions& options) {
+  std::error_code error;
+  // SQLite follows a link to a file that is yet to be, and a rename would replace the link.
+  const bool is_link = std::filesystem::is_symlink(file, error);
+  if (!is_link && !std::filesystem::exists(file, error) && !error) {
+    RETURN_IF_ERROR(CreateDatabase(file));
+  }
+  const bool is_empty = std::filesystem::file_size(file, error) == 0;
+  ASSIGN_OR_RETURN(std::unique_ptr<SqliteDatabase> database, SqliteDatabase::Open(file));
+  if (is_empty) return database->Damaged("it is empty");
+  RETURN_IF_ERROR(PrepareSchema(*database, options));
+  return database;
 }
 
 }  // namespace gpugate
