@@ -64,7 +64,8 @@ function(gpugate_python_test name script)
   add_test(NAME ${name}
            COMMAND sh -c "exec \"\${GPUGATE_TEST_TOOLS:?run scripts/test}/python\" -B \"$@\"" -
                    ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${PROJECT_BINARY_DIR})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 900 COST 60)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 COST 60
+                       ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support)
 endfunction()
 
 gpugate_python_test(Layout layout_test.py)
@@ -75,6 +76,12 @@ gpugate_test(gate_test FOLDER gate LINKS gate_simulation)
 gpugate_test(formats_test FOLDER formats LINKS gpugate_formats_readers gpugate_formats_reports)
 gpugate_test(agent_test FOLDER agent LINKS gpugate_agent_daemon)
 gpugate_test(coordinator_test FOLDER coordinator LINKS gpugate_coordinator_api rollout_simulation)
+# The same tests on the other database, but for those that simulate whole fleets.
+add_test(NAME CoordinatorOnPostgres
+         COMMAND sh -c "exec \"\${GPUGATE_TEST_TOOLS:?run scripts/test}/python\" -B \"$@\"" -
+                 ${CMAKE_CURRENT_SOURCE_DIR}/support/postgres.py $<TARGET_FILE:coordinator_test>
+                 --gtest_brief=1 --gtest_filter=-*Accuracy*)
+set_tests_properties(CoordinatorOnPostgres PROPERTIES TIMEOUT 900 COST 60)
 gpugate_test(cli_test FOLDER cli)
 
 add_library(pretend_cudnn MODULE data/pretend_cudnn.cc)

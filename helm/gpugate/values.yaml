@@ -75,8 +75,17 @@ tokens:
 
 coordinator:
   repository: gpugate-coordinator
-  # Empty leaves the coordinator's default.
+  # More than one needs a database.
+  replicas: 1
+  # PostgreSQL, in place of the SQLite file in the volume below.
+  database:
+    # Such as postgresql://gpugate@db.example.org/gpugate, with no password.
+    url: ""
+    # A Secret with the key `password`.
+    passwordSecret: ""
+  # Empty leaves the coordinator's default, for both of these.
   retention: ""
+  keepSamples: ""
   extraArgs: []
   persistence:
     size: 10Gi
@@ -153,6 +162,6 @@ networkPolicy:
   clients: []
   # Those that may read its metrics. Empty means any pod.
   scrapers: []
-  # Egress rules for a coordinator with rollouts or webhooks. Empty means DNS, and TCP ports 443 and
-  # 6443 anywhere.
+  # Egress rules for a coordinator with rollouts, webhooks or a database. Empty means DNS, and to
+  # anywhere, TCP ports 443 and 6443 for the first two and the database's port.
   egress: []

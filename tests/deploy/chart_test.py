@@ -559,6 +559,53 @@ class ChartTest(unittest.TestCase):
         config = objects["ConfigMap", "gpugate-coordinator"]["data"]["config.yaml"]
         self.assertEqual(yaml.safe_load(config), {"rollout": {"kubernetes": True}})
 
+    def test_several_coordinators_get_a_budget_and_can_reach_their_database_and_each_other(
+        self,
+    ):
+        self.enter_namespace("several")
+        self.assertNotIn(
+            ("PodDisruptionBudget", "gpugate-coordinator"), self.rendered()
+        )
+        url = "postgresql://gpugate@db:6432/gpugate"
+        values = {
+            "coordinator": {
+                "replicas": 3,
+                "database": {"url": url, "passwordSecret": "db"},
+            },
+            "networkPolicy": {"enabled": True},
+        }
+        self.helm("install", values=values)
+        self.addCleanup(self.helm, "uninstall")
+        pods = eventually(
+            lambda: (
+                len(
+                    found := [
+                        pod
+                        for name, pod in self.cluster.items(f"{self.api}/pods").items()
+                        if "coordinator" in name
+                    ]
+                )
+                == 3
+                and found
+            )
+        )
+        self.assertIn(f"--database={url}", pods[0]["spec"]["containers"][0]["args"])
+        budget = self.cluster.get(
+            "/apis/policy/v1/namespaces/several/poddisruptionbudgets/gpugate-coordinator"
+        )["spec"]
+        self.assertLessEqual(
+            budget["selector"]["matchLabels"].items(),
+            pods[0]["metadata"]["labels"].items(),
+        )
+        policy = self.cluster.get(
+            "/apis/networking.k8s.io/v1/namespaces/several/networkpolicies/gpugate-coordinator"
+        )["spec"]
+        self.assertEqual(
+            {one["port"] for one in policy["egress"][0]["ports"]}, {53, 6432}
+        )
+        self.assertIn({"podSelector": budget["selector"]}, policy["egress"][1]["to"])
+        self.assertIn({"podSelector": budget["selector"]}, policy["ingress"][0]["from"])
+
     def test_other_clusters_get_their_own_way_to_the_gpus(self):
         self.enter_namespace("others")
         self.assertIn(
@@ -594,6 +641,7 @@ class ChartTest(unittest.TestCase):
             "needs an existingSecret": {
                 "webhooks": [{"name": "a", "url": "http://a", "signed": True}]
             },
+            "need coordinator.database.url": {"coordinator": {"replicas": 2}},
             "choose one": {"agent": {"dra": True, "nri": True}},
             "ipBlock": {
                 "agent": {"hostNetwork": True},

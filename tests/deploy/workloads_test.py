@@ -3,6 +3,7 @@
 import array
 import json
 import os
+import shutil
 import signal
 import struct
 import sys
@@ -185,6 +186,24 @@ class MetricsTest(OnOneMachine):
             "trials"
         ]
         self.assertGreater(results_of(trial)["host_memory"]["samples"][0], 200 << 20)
+
+    def test_wall_time_allows_for_cudas_start_up_only_if_the_program_times_itself(self):
+        shutil.copy(BUILD / "tests/libcudnn.so.9", self.folder / "libcuda.so.1")
+        with_cuda = (
+            f"{sys.executable} -S -c 'import ctypes; ctypes.CDLL(\"./libcuda.so.1\")'"
+        )
+        timed = "echo 'gpugate: step 1 ms'"
+        for script, is_wider in {
+            with_cuda: False,
+            timed: False,
+            f"{with_cuda}; {timed}": True,
+        }.items():
+            wall_time = results_of(self.check(script, "--trials=3")["trials"][0])[
+                "wall_time"
+            ]
+            self.assertEqual(
+                wall_time["benchmark"]["tolerance"] > 0.05, is_wider, script
+            )
 
     def test_a_metric_that_is_no_longer_printed_is_no_pass(self):
         script = 'test -n "$QUIET" || echo "gpugate: step 1 s"'

@@ -4,3 +4,4 @@ target_link_libraries(fault_shim PRIVATE gpugate_options ${CMAKE_DL_LIBS})
 target_compile_options(fault_shim PRIVATE -fno-sanitize=all)
 
 gpugate_python_test(Faults faults_test.py)
+gpugate_python_test(Failover failover_test.py)

@@ -36,9 +36,7 @@ class FaultsTest(unittest.TestCase):
     def setUp(self):
         # In a shell's background job it is ignored, which the programs would inherit.
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        self.rig = Rig(
-            BUILD, Path(self.enterContext(tempfile.TemporaryDirectory())), NODES
-        )
+        self.rig = self.make_rig(Path(self.enterContext(tempfile.TemporaryDirectory())))
         self.addCleanup(
             lambda: [one.stop(signal.SIGKILL) for one in self.rig.programs()]
         )
@@ -47,6 +45,9 @@ class FaultsTest(unittest.TestCase):
         # The stamps of results that were once on an agent's disk, or that the coordinator showed.
         self.promised = set()
         wait_for(self.all_are_online, "the agents")
+
+    def make_rig(self, folder):
+        return Rig(BUILD, folder, NODES)
 
     def all_are_online(self):
         nodes = (self.rig.ask("nodes") or {}).get("nodes", [])
@@ -140,7 +141,11 @@ class FaultsTest(unittest.TestCase):
             )
 
     def break_things(self):
-        faults = sorted(name for name in dir(self) if name.startswith("fault_"))
+        faults = [
+            name
+            for name in dir(self)
+            if name.startswith("fault_") and getattr(self, name)
+        ]
         # Every kind comes in every so many, so that a short test has them all.
         order = []
         while len(order) < FAULTS:
@@ -161,7 +166,7 @@ class FaultsTest(unittest.TestCase):
             # Left alone, a half-open connection takes half a minute to be noticed.
             if FAULTS < 1000:
                 wire.cut()
-        for program in [self.rig.coordinator, *self.rig.agents.values()]:
+        for program in [*self.rig.coordinators, *self.rig.agents.values()]:
             program.start()
 
         def finished_runs():
@@ -182,7 +187,7 @@ class FaultsTest(unittest.TestCase):
             runs = self.settle()
         except AssertionError:
             print(self.rig.ask("runs", "--limit", "5"))
-            for program in [*self.rig.agents.values(), self.rig.coordinator]:
+            for program in [*self.rig.agents.values(), *self.rig.coordinators]:
                 print(program.log, program.log.read_text()[-1500:], sep="\n")
             raise
         stored = collections.Counter()

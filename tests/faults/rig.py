@@ -49,6 +49,7 @@ class Program:
     def start(self):
         if self.process is None or self.process.poll() is not None:
             with self.log.open("a") as log:
+                self.log_start = log.tell()
                 self.process = subprocess.Popen(
                     self.words, env=self.environment, stderr=log
                 )
@@ -88,10 +89,10 @@ class Program:
 
 
 class Wire:
-    """The way from one agent to the coordinator."""
+    """The way from one program to another."""
 
-    def __init__(self, port):
-        self.target = ("127.0.0.1", port)
+    def __init__(self, address):
+        self.target = tuple(address.split(":"))
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self.listener.getsockname()[1]}"
         self.lock = threading.Lock()
@@ -102,18 +103,24 @@ class Wire:
     def _carry(self):
         while True:
             with self.lock:
-                for end in select.select([self.listener, *self.peers], [], [], 0)[0]:
-                    if end is self.listener:
-                        self._connect()
-                    elif end in self.peers:
-                        self._forward(end)
-            time.sleep(0.004)
+                ends = [self.listener, *self.peers]
+            # One may have been cut meanwhile.
+            with contextlib.suppress(OSError, ValueError):
+                ready = select.select(ends, [], [], 0.05)[0]
+                with self.lock:
+                    for end in ready:
+                        if end is self.listener:
+                            self._connect()
+                        elif end in self.peers:
+                            self._forward(end)
 
     def _connect(self):
         near = self.listener.accept()[0]
         try:
             far = socket.create_connection(self.target)
             self.peers |= {near: far, far: near}
+            for end in (near, far):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         except OSError:
             near.close()
 
@@ -142,17 +149,8 @@ class Wire:
 class Rig:
     def __init__(self, build, folder, nodes):
         self.build = build
-        ports = ["--metrics-listen", "127.0.0.1:0", "--listen", "127.0.0.1:0"]
-        self.coordinator = Program(
-            build, folder / "coordinator", ["gpugate-coordinator", *ports]
-        )
-        self.coordinator.start()
-        log = self.coordinator.log
-        self.address = wait_for(
-            lambda: re.search("on (.*); metrics", log.read_text()), "a port"
-        )[1]
-        self.coordinator.words[4] = self.address
-        self.wires = {node: Wire(int(self.address.split(":")[1])) for node in nodes}
+        self.start_coordinators(folder)
+        self.wires = {node: Wire(self.address.split(",")[0]) for node in nodes}
         self.agents = {node: self._agent(folder / node, node) for node in nodes}
         self.twins = {
             node: self._agent(folder / f"{node}-twin", node) for node in nodes
@@ -160,13 +158,26 @@ class Rig:
         for agent in self.agents.values():
             agent.start()
 
+    def start_coordinators(self, folder):
+        ports = ["--metrics-listen", "127.0.0.1:0", "--listen", "127.0.0.1:0"]
+        self.coordinator = Program(
+            self.build, folder / "coordinator", ["gpugate-coordinator", *ports]
+        )
+        self.coordinator.start()
+        log = self.coordinator.log
+        self.address = wait_for(
+            lambda: re.search("on (.*); metrics", log.read_text()), "a port"
+        )[1]
+        self.coordinator.words[4] = self.address
+        self.coordinators = [self.coordinator]
+
     def _agent(self, folder, node):
         words = [
             "gpugate-agent",
             "--node",
             node,
             "--coordinator",
-            self.wires[node].address,
+            ",".join([self.wires[node].address, *self.address.split(",")[1:]]),
         ]
         runner = str(self.build / "test-bin" / "replay-runner")
         script = folder / "script"
@@ -183,7 +194,7 @@ class Rig:
         return agent
 
     def programs(self):
-        return [*self.twins.values(), *self.agents.values(), self.coordinator]
+        return [*self.twins.values(), *self.agents.values(), *self.coordinators]
 
     def ask(self, *words):
         """The CLI's answer, or None if it could not get one."""

@@ -4,6 +4,24 @@
 {{- $acts := (.Values.rollout).enabled }}
 {{- $webhookFiles := (include "gpugate.webhooks" . | fromJson).sources }}
 {{- with .Values.coordinator }}
+{{- $database := .database | default dict }}
+{{- $replicas := .replicas | default 1 | int }}
+{{- if and (or (gt $replicas 1) $database.passwordSecret) (not $database.url) }}
+{{- fail "coordinator.replicas above 1, and coordinator.database.passwordSecret, need coordinator.database.url" }}
+{{- end }}
+{{- if gt $replicas 1 }}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "gpugate.metadata" (append $self "coordinator") | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "gpugate.selector" $self | nindent 6 }}
+---
+{{- end }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -47,8 +65,8 @@ kind: StatefulSet
 metadata:
   {{- include "gpugate.metadata" (append $self "coordinator") | nindent 2 }}
 spec:
-  # SQLite has one writer.
-  replicas: 1
+  # One leads, and the others pass their callers on to it.
+  replicas: {{ $replicas }}
   serviceName: {{ $name }}-metrics
   # In order, a pod that never became ready would hold up the upgrade that mends it.
   podManagementPolicy: Parallel
@@ -73,6 +91,15 @@ spec:
       {{- with $value }}
       {{ $key }}: {{ toJson . }}
       {{- end }}
+      {{- end }}
+      {{- if gt $replicas 1 }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "gpugate.selector" $self | nindent 14 }}
       {{- end }}
       containers:
         - name: coordinator
@@ -101,12 +128,25 @@ spec:
             {{- with .retention }}
             - --retention={{ . }}
             {{- end }}
+            {{- with .keepSamples }}
+            - --keep-samples={{ . }}
+            {{- end }}
+            {{- with $database.url }}
+            - {{ include "gpugate.literal" (printf "--database=%s" .) }}
+            - --advertise=$(POD_IP)
+            {{- end }}
+            {{- if $database.passwordSecret }}
+            - --database-password-file=/etc/gpugate/server/database-password
+            {{- end }}
             {{- range .extraArgs }}
             - {{ include "gpugate.literal" . }}
             {{- end }}
           env:
             # Not an emptyDir, which a drain refuses.
             - {name: TMPDIR, value: /var/lib/gpugate}
+            {{- if $database.url }}
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            {{- end }}
             {{- if $acts }}
             - {name: GPUGATE_SERVICE_ACCOUNT, value: /etc/gpugate/kubernetes}
             {{- end }}
@@ -145,6 +185,11 @@ spec:
               - secret:
                   name: {{ $.Values.tokens.existingSecret | default (printf "%s-tokens" $name) | quote }}
                   items: [{key: tokens, path: tokens}]
+              {{- with $database.passwordSecret }}
+              - secret:
+                  name: {{ quote . }}
+                  items: [{key: password, path: database-password}]
+              {{- end }}
         {{- if $config }}
         - name: config
           configMap: {name: {{ $name }}-coordinator}

@@ -13,18 +13,29 @@ spec:
       {{- include "gpugate.selector" (list $ "coordinator") | nindent 6 }}
   # With no egress rule, it calls nobody.
   policyTypes: [Ingress, Egress]
+  {{- $database := ($.Values.coordinator.database).url }}
+  {{- $egress := list }}
+  {{- if or ($.Values.rollout).enabled $.Values.webhooks $database }}
+  {{- $ports := list (dict "port" 53 "protocol" "UDP") (dict "port" 53) }}
   {{- if or ($.Values.rollout).enabled $.Values.webhooks }}
-  {{- with .egress }}
-  egress: {{ toJson . }}
-  {{- else }}
-  egress:
-    - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 443}, {port: 6443}]
+  {{- $ports = concat $ports (list (dict "port" 443) (dict "port" 6443)) }}
   {{- end }}
+  {{- if $database }}
+  {{- $ports = append $ports (dict "port" (regexFind ":[0-9]+" (regexReplaceAll "\\[[^]]*]" $database "") | trimPrefix ":" | default 5432 | int)) }}
+  {{- end }}
+  {{- $egress = .egress | default (list (dict "ports" $ports)) }}
+  {{- end }}
+  {{- if $database }}
+  {{- $others := dict "matchLabels" (include "gpugate.selector" (list $ "coordinator") | fromYaml) }}
+  {{- $egress = append $egress (dict "to" (list (dict "podSelector" $others))) }}
+  {{- end }}
+  {{- with $egress }}
+  egress: {{ toJson . }}
   {{- end }}
   ingress:
     - ports: [{port: grpc}{{ if ($.Values.pages).enabled }}, {port: pages}{{ end }}]
       from:
-        {{- range list "agent" "test" }}
+        {{- range concat (list "agent" "test") (ternary (list) (list "coordinator") (empty $database)) }}
         - podSelector:
             matchLabels:
               {{- include "gpugate.selector" (list $ .) | nindent 14 }}
