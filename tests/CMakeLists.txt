@@ -80,7 +80,7 @@ gpugate_test(coordinator_test FOLDER coordinator LINKS gpugate_coordinator_api r
 add_test(NAME CoordinatorOnPostgres
          COMMAND sh -c "exec \"\${GPUGATE_TEST_TOOLS:?run scripts/test}/python\" -B \"$@\"" -
                  ${CMAKE_CURRENT_SOURCE_DIR}/support/postgres.py $<TARGET_FILE:coordinator_test>
-                 --gtest_brief=1 --gtest_filter=-*Accuracy*)
+                 --gtest_brief=1 --gtest_filter=-*Accuracy*:WithheldEvidenceTest.*)
 set_tests_properties(CoordinatorOnPostgres PROPERTIES TIMEOUT 900 COST 60)
 gpugate_test(cli_test FOLDER cli)
 

@@ -192,7 +192,7 @@ absl::Status AttentionProblem::Verify() {
   error_ = 0;
   for (const Role role : Results()) {
     const auto& [errors, sizes, worst, largest] = deviations[role];
-    const float worst_error = std::bit_cast<float>(static_cast<uint32_t>(worst >> 32U));
+    const auto worst_error = std::bit_cast<float>(static_cast<uint32_t>(worst >> 32U));
     const double error = std::sqrt(errors / sizes);
     error_ = std::max(error_, error);
     if (error <= allowed && worst_error <= allowed * std::bit_cast<float>(largest)) continue;

@@ -117,8 +117,8 @@ CudnnGraph::Node CudnnGraph::Intermediate(const Layout& layout) {
 }
 
 CudnnGraph::Node CudnnGraph::Scratch(const Layout& layout) {
-  scratch_bytes_[last_id_ + 1] = std::reduce(layout.extents.begin(), layout.extents.end(),
-                                             sizeof(float), std::multiplies<size_t>());
+  scratch_bytes_[last_id_ + 1] =
+      std::reduce(layout.extents.begin(), layout.extents.end(), sizeof(float), std::multiplies());
   return Describe(layout, Place::kMemory);
 }
 

@@ -70,14 +70,18 @@ struct Burst {
 
 template <typename Operation>
 absl::StatusOr<Samples> MeasureRate(Harness& harness, const Product& product,
-                                    typename Operation::Options options, Burst burst = {}) {
+                                    const typename Operation::Options& shape, Burst burst = {}) {
   ASSIGN_OR_RETURN(Problem problem, Problem::Create(harness, product));
+  // NOLINTNEXTLINE(misc-const-correctness,performance-unnecessary-copy-initialization): some have a
+  // bias.
+  typename Operation::Options options = shape;
   if constexpr (requires { options.bias; }) options.bias = problem.bias().data();
   ASSIGN_OR_RETURN(Operation operation, Operation::Plan(options));
   const double work = burst.bytes.value_or(product.Operations());
   // Short calls are timed several at a time. Otherwise the events between them, and the host's
   // speed, would affect the result.
   const bool is_short = work < 1e11;
+  // NOLINTNEXTLINE(misc-const-correctness): some operations change it below.
   TimedOperation timed = problem.WithChecks({
       .warm_ups = burst.samples / 5,
       .samples = burst.samples,

@@ -390,6 +390,7 @@ class WithheldEvidenceTest : public PromiseTest {
   v1::Outcome Play(Machine machine, int good_runs, Harm harm, int stop_after, const char* request) {
     coordinator_.reset();
     std::filesystem::remove_all(folder_.path());
+    options_.database = FreshTestServer();
     Restart();
     StartFleet();
     for (int run = 0; run < good_runs; ++run) RunAll({.driver = "580.1"});
