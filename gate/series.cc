@@ -19,7 +19,7 @@ void AddWords(const google::protobuf::RepeatedPtrField<std::string>& words,
 void AddFingerprint(const Attempt& attempt, FingerprintsSeen& seen) {
   using enum FingerprintsSeen::State;
   if (seen.state == kNone) seen = {.digest = attempt.digest, .state = kSteady};
-  if (seen.digest != attempt.digest) seen.state = kVarying;
+  if (seen.digest != attempt.digest || attempt.digest == 0) seen.state = kVarying;
   seen.error = std::isnan(attempt.error) ? INFINITY : std::max(seen.error, attempt.error);
 }
 

@@ -185,15 +185,6 @@ def attention(case: str, *, backward: bool = False) -> Work:
     ), 2.5 * operations
 
 
-def as_graph(call: Callable[[], object]) -> Callable[[], object]:
-    """Leaves out the host's part of a call."""
-    call()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        call()
-    return lambda: (graph.replay(), call)  # The call keeps its tensors alive.
-
-
 def ragged_attention(*, backward: bool) -> Work:
     """PyTorch plans each packed call anew, and gives each head keys of its own."""
     lengths = [2048, 1985, 1217, 704, 1536, 63, 1090, 320]
@@ -218,11 +209,11 @@ def ragged_attention(*, backward: bool) -> Work:
     )
     operations = 4 * 32 * 128 * sum(length * (length + 1) / 2 for length in lengths)
     if not backward:
-        return as_graph(forward), operations
+        return forward, operations
     out, sums, *_, seed, offset, _ = forward()
     saved = (out, sums, seed, offset, None, starts, starts, 2048, 2048, 0.0, True)
-    return as_graph(
-        partial(torch.ops.aten._cudnn_attention_backward, gradient, q, k, v, *saved)
+    return partial(
+        torch.ops.aten._cudnn_attention_backward, gradient, q, k, v, *saved
     ), 2.5 * operations
 
 
@@ -292,7 +283,12 @@ def pytorch_rate(work: Work) -> float:
         call()
     torch.cuda.synchronize()
     marks = [torch.cuda.Event(enable_timing=True) for _ in range(11)]
+    before = time.monotonic()
     call()
+    # A call that is slow on the host is queued behind a wait, so that only the GPU is timed.
+    if (on_host := time.monotonic() - before) > 0.01:
+        torch.cuda._sleep(int(on_host * calls * 30e9))
+        call()
     marks[0].record()
     for mark in marks[1:]:
         for _ in range(calls):

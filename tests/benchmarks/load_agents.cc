@@ -27,9 +27,16 @@ void AddDetails(v1::Measurement& measurement, int variation) {
   conditions.set_sm_clock_mhz(1980);
   conditions.set_memory_clock_mhz(3201);
   conditions.set_pcie_width(16);
+  if (name.starts_with("launch/") || name.starts_with("driver/")) {
+    for (int i = 0; i < measurement.samples_size(); ++i)
+      conditions.add_host_paces(1e-4F *
+                                (1 + (static_cast<float>((variation + i) * 7919 % 1009) / 1e5F)));
+  }
   conditions.set_temperature_celsius(35 + (variation * 7 % 20));
   conditions.set_power_watts(120 + (variation * 37 % 400));
-  if (!name.starts_with("gemm/") && !name.starts_with("conv/") && !name.starts_with("fft/")) return;
+  if (!name.starts_with("gemm/") && !name.starts_with("conv/") && !name.starts_with("attention/") &&
+      !name.starts_with("fft/"))
+    return;
   measurement.mutable_fingerprint()->set_digest(std::hash<std::string>()(name));
   measurement.mutable_fingerprint()->set_error(0.001F);
 }
@@ -59,7 +66,7 @@ std::vector<v1::Trial> WholeNodeTrials(const std::string& recording) {
 }
 
 // About the size of that of a node with a toolkit and two Python environments.
-v1::AttachRequest HelloOf(int node) {
+v1::AttachRequest HelloOf(int node, int driver) {
   v1::AttachRequest message;
   v1::Hello& hello = *message.mutable_hello();
   hello.set_node(absl::StrFormat("gpu-%05d", node));
@@ -69,6 +76,9 @@ v1::AttachRequest HelloOf(int node) {
     added.set_uuid(Uuid(node, gpu));
     added.set_model("NVIDIA H100 80GB HBM3");
   }
+  v1::Stack& usual = *hello.mutable_inventory()->mutable_default_stack();
+  usual.set_name("default");
+  (*usual.mutable_versions())["driver"] = std::to_string(driver);
   for (int stack = 0; stack < 4; ++stack) {
     v1::InstalledStack& installed = *hello.mutable_inventory()->add_stacks();
     for (int library = 0; library < 16; ++library)
@@ -88,7 +98,7 @@ class LoadAgents::Stream : public grpc::ClientBidiReactor<v1::AttachRequest, v1:
     PresentToken(all.secrets_, context_);
     stub_->async()->Attach(&context_, this);
     AddHold();
-    Send(HelloOf(node));
+    Send(HelloOf(node, all.driver_));
     SayReady();
     StartRead(&incoming_);
     StartCall();

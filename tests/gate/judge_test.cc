@@ -119,6 +119,16 @@ TEST_F(JudgeTest, ResultsAreIdenticalOrRoundedOtherwiseOrLessAccurate) {
   EXPECT_THAT(Summarise(worse.failures()), ElementsAre("less_accurate n B gemm/8"));
 }
 
+TEST_F(JudgeTest, ResultThatIsSummedInAnyOrderIsJudgedByItsErrorAlone) {
+  sides_.baseline = Side();
+  AddTrials(sides_.baseline, "n", FingerprintB(0, 0.001F));
+  const v1::Verdict verdict = JudgeWith(FingerprintB(0, 0.001F));
+  EXPECT_EQ(verdict.outcome(), v1::OUTCOME_PASS);
+  EXPECT_THAT(verdict.caveats(), IsEmpty());
+  EXPECT_THAT(verdict.answers(),
+              Contains(testing::Property(&v1::Answer::message, HasSubstr("it varies"))));
+}
+
 TEST_F(JudgeTest, GpuThatDisagreesWithItsPeersOnOneStackIsNamed) {
   AddTrials(sides_.baseline, "m");
   AddTrials(sides_.candidate, "m", FingerprintB(1, 0.001F));

@@ -71,7 +71,7 @@ TEST(PackedTrialTest, ExactPackingLosesNothingAndSixDigitsOnlyTheSeventh) {
 }
 
 TEST(PackedTrialTest, WithoutItsSamplesATrialKeepsItsMedians) {
-  const v1::Trial trial = LoadRecording("h200-c/full").front();
+  const v1::Trial trial = LoadRecording("h200-d/full").front();
   const v1::Trial shrunk = Repacked(trial, Precision::kExact, /*with_samples=*/false);
   EXPECT_TRUE(shrunk.medians_only());
   for (int i = 0; i < trial.measurements_size(); ++i) {
@@ -83,9 +83,9 @@ TEST(PackedTrialTest, WithoutItsSamplesATrialKeepsItsMedians) {
 TEST(PackedFileTest, GivesBackItsTrialsOrSaysWhatIsWrongWithIt) {
   const TemporaryFolder folder = TemporaryFolder::Create().value();
   const std::filesystem::path file = folder.path() / "run";
-  const std::vector<v1::Trial> trials = {LoadRecording("h200-c/full")[0],
+  const std::vector<v1::Trial> trials = {LoadRecording("h200-d/full")[0],
                                          LoadRecording("h100-b/tf32-off")[0],
-                                         LoadRecording("h200-c/full")[1]};
+                                         LoadRecording("h200-d/full")[1]};
   std::ostringstream out;
   PackedFileWriter writer(out);
   for (const v1::Trial& trial : trials) writer.Write(trial);
