@@ -27,8 +27,10 @@ void RunSummariser::Add(const TrialSummary& trial) {
   AddFacts(trial.trial);
   const TrialLayout& layout = *layouts_.emplace_back(trial.layout);
   std::vector<int> benchmarks;
+  benchmarks.reserve(layout.kinds.size());
   for (const v1::Measurement& kind : layout.kinds) benchmarks.push_back(IndexOf(kind.benchmark()));
   std::vector<int> places;
+  places.reserve(trial.places.size());
   for (const v1::Measurement& place : trial.places)
     places.push_back(PlaceIndexOf(place, trial.trial));
   for (size_t i = 0; i < layout.slots.size(); ++i) {

@@ -16,10 +16,18 @@ void AddWords(const google::protobuf::RepeatedPtrField<std::string>& words,
   }
 }
 
+// Attention's gradients are summed in whatever order blocks finish, even where the bits often
+// repeat.
+bool IsSummedInAnyOrder(std::string_view benchmark) {
+  return benchmark.starts_with("attention/") &&
+         (benchmark.ends_with("/backward") || benchmark.ends_with("/tail"));
+}
+
 void AddFingerprint(const Attempt& attempt, FingerprintsSeen& seen) {
   using enum FingerprintsSeen::State;
   if (seen.state == kNone) seen = {.digest = attempt.digest, .state = kSteady};
-  if (seen.digest != attempt.digest || attempt.digest == 0) seen.state = kVarying;
+  if (seen.digest != attempt.digest || IsSummedInAnyOrder(attempt.kind->benchmark().name()))
+    seen.state = kVarying;
   seen.error = std::isnan(attempt.error) ? INFINITY : std::max(seen.error, attempt.error);
 }
 

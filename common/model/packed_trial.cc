@@ -41,6 +41,12 @@ int ExponentForSixDigits(const v1::Measurement& measurement) {
   return IsUsable(exponent) ? exponent : kNoExponent;
 }
 
+bool LosesNothing(const v1::Measurement& measurement, int exponent) {
+  return IsUsable(exponent) && std::ranges::all_of(measurement.samples(), [&](double sample) {
+           return Scale(std::round(Scale(sample, -exponent)), exponent) == sample;
+         });
+}
+
 absl::Status Mismatched() {
   return absl::DataLossError("the parts of a packed trial do not fit together");
 }
@@ -101,8 +107,9 @@ class Packer {
   void TakeSamples(v1::Measurement& measurement, double median) {
     samples_.add_counts(measurement.samples_size());
     if (measurement.samples().empty()) return;
-    const int exponent =
-        precision_ == Precision::kExact ? kNoExponent : ExponentForSixDigits(measurement);
+    int exponent = ExponentForSixDigits(measurement);
+    if (precision_ == Precision::kExact && !LosesNothing(measurement, exponent))
+      exponent = kNoExponent;
     summary_.add_exponents(exponent);
     if (exponent == kNoExponent) {
       summary_.add_exact_medians(median);

@@ -20,6 +20,7 @@ namespace gpugate {
 namespace {
 
 constexpr size_t kNodesPerPage = 200;
+constexpr size_t kHistoriesPerPage = 8;  // Of nodes. Each is many runs to read.
 constexpr int kRunsPerPage = 20;
 constexpr int kEntriesPerPage = 200;
 // gRPC's clients take 4 MB unless they are told otherwise.
@@ -36,13 +37,13 @@ absl::StatusOr<int> ParseToken(std::string_view token, int first_page) {
 template <typename Response, typename Item>
 absl::StatusOr<Response> ListByNode(const Registry& registry, const auto& request,
                                     google::protobuf::RepeatedPtrField<Item>* (Response::*list)(),
-                                    const auto& items_of) {
+                                    const auto& items_of, size_t most_nodes = kNodesPerPage) {
   ASSIGN_OR_RETURN(const std::vector<v1::Node> nodes,
-                   registry.Select(request.nodes(), request.page_token(), kNodesPerPage + 1));
+                   registry.Select(request.nodes(), request.page_token(), most_nodes + 1));
   Response response;
   size_t bytes = 0;
   for (size_t i = 0; i < nodes.size(); ++i) {
-    if (i == kNodesPerPage || bytes > kPageBytes) {
+    if (i == most_nodes || bytes > kPageBytes) {
       response.set_next_page_token(nodes[i - 1].name());
       break;
     }
@@ -163,9 +164,11 @@ absl::StatusOr<v1::ListHistoryResponse> Coordinator::ListHistory(
     const v1::ListHistoryRequest& request) {
   const int runs = request.runs() > 0 ? request.runs() : 30;
   return ListByNode(
-      *registry_, request, &v1::ListHistoryResponse::mutable_series, [&](const v1::Node& node) {
+      *registry_, request, &v1::ListHistoryResponse::mutable_series,
+      [&](const v1::Node& node) {
         return ReadHistory(*store_, node.name(), request.benchmark(), PeriodOf(request), runs);
-      });
+      },
+      kHistoriesPerPage);
 }
 
 absl::StatusOr<v1::FindOutliersResponse> Coordinator::FindOutliers(

@@ -177,6 +177,7 @@ class Summariser::Builder {
 
   void AddLatest(const TrialSummary& read) {
     std::vector<Place*> places;
+    places.reserve(read.places.size());
     for (const v1::Measurement& place : read.places) places.push_back(&PlaceOf(place, read.trial));
     for (size_t i = 0; i < read.attempts.size(); ++i)
       AddLatest(read.attempts[i], *places[read.layout->slots[i].place]);
@@ -202,6 +203,7 @@ class Summariser::Builder {
 
   void AddBaseline(const TrialSummary& read) {
     std::vector<Place*> places;
+    places.reserve(read.places.size());
     for (const v1::Measurement& place : read.places) {
       const auto found = places_.find(KeyOfGpus(place, joined_));
       places.push_back(found == places_.end() ? nullptr : &found->second);

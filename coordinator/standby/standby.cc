@@ -80,7 +80,8 @@ class Standby {
     if (would_expose) leader = {};
     Say(leader.host.empty() ? "the leader has given no address that can be passed on"
                             : "the leader is " + address);
-    if (std::pair now(holder.session, holder.notice); std::exchange(followed_, now) == now) return;
+    if (const std::pair now(holder.session, holder.notice); std::exchange(followed_, now) == now)
+      return;
     if (rpcs_ != nullptr) rpcs_->SendTo(leader.host, leader.port);
     if (pages_ != nullptr) pages_->SendTo(leader.host, leader.pages_port);
   }

@@ -334,7 +334,8 @@ absl::Status CheckRoomToUpgrade(SqliteDatabase& database, size_t version,
   constexpr int64_t kBytesForATask = 2000;
   ASSIGN_OR_RETURN(const int64_t tasks, database.QueryInt64("SELECT count(*) FROM tasks"));
   ASSIGN_OR_RETURN(const int64_t bytes, database.SizeInBytes());
-  const auto needed = static_cast<double>(1'000'000 + (tasks * kBytesForATask) + (bytes / 200));
+  const double needed =
+      1e6 + static_cast<double>(tasks * kBytesForATask) + (static_cast<double>(bytes) / 200);
   const std::string plan =
       absl::StrFormat("upgrading %s from schema version %d to %d needs %s of free disk",
                       database.file().string(), version, kSchemaVersion, FormatValue(needed, "B"));

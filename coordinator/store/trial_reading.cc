@@ -26,10 +26,10 @@ absl::StatusOr<Store::SharedLayout> Store::CacheLayout(
     if (const auto known = layouts_.find(key); known != layouts_.end()) return known->second;
   }
   ASSIGN_OR_RETURN(const std::string bytes, load());
-  ASSIGN_OR_RETURN(SharedLayout layout, UnpackLayout(bytes), DamagedTrial());
+  ASSIGN_OR_RETURN(const SharedLayout layout, UnpackLayout(bytes), DamagedTrial());
   const absl::MutexLock lock(mutex_);
   if (layouts_.size() >= kMostLayouts) layouts_.clear();
-  return layouts_.try_emplace(key, std::move(layout)).first->second;
+  return layouts_.try_emplace(key, layout).first->second;
 }
 
 absl::StatusOr<Store::SharedLayout> Store::GetLayout(int id) {

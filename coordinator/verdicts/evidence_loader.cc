@@ -1,12 +1,14 @@
 #include "coordinator/verdicts/evidence_loader.h"
 
 #include <algorithm>
+#include <array>
 #include <ranges>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/base/digest.h"
+#include "common/base/parallel.h"
 #include "common/base/phrases.h"
 #include "common/base/timestamps.h"
 #include "common/model/limits.h"
@@ -49,7 +51,7 @@ absl::Status EvidenceLoader::AddNode(const v1::Node& node, bool asked_for) {
         return std::ranges::count(choice.candidate, set->suite, &TrialSet::suite) == 0;
       });
     }
-    RETURN_IF_ERROR(Read(choice.baseline, evidence_.stacks[choice.stack].baseline, baseline_runs_));
+    RETURN_IF_ERROR(ReadBothSides(choice));
     if (choice.candidate.empty()) continue;
     RETURN_IF_ERROR(AddCandidate(node, choice, history));
     RETURN_IF_ERROR(AddFirstBaseline(choice, history));
@@ -66,11 +68,21 @@ absl::Status EvidenceLoader::AddNode(const v1::Node& node, bool asked_for) {
   return task->state == v1::RUN_STATE_DONE ? absl::OkStatus() : AddUnfinished(*run, node.name());
 }
 
+// Reading is most of a large gate's time, and the two share nothing.
+absl::Status EvidenceLoader::ReadBothSides(const RunChoice& choice) {
+  Sides& sides = evidence_.stacks[choice.stack];
+  std::array<absl::Status, 2> outcomes;
+  ParallelFor(2, 2, [&](size_t i) {
+    outcomes[i] = i == 0 ? Read(choice.baseline, sides.baseline, baseline_runs_)
+                         : Read(choice.candidate, sides.candidate, candidate_runs_);
+  });
+  return outcomes[0].ok() ? outcomes[1] : outcomes[0];
+}
+
 absl::Status EvidenceLoader::AddCandidate(const v1::Node& node, const RunChoice& choice,
                                           const std::vector<TrialSet>& history) {
   Sides& sides = evidence_.stacks[choice.stack];
   const TrialSet& latest = latest_[{choice.stack, node.name()}] = *choice.candidate.back();
-  RETURN_IF_ERROR(Read(choice.candidate, sides.candidate, candidate_runs_));
   RETURN_IF_ERROR(AddRechecks(latest, history, sides));
   RETURN_IF_ERROR(AddRemembered(choice, history, sides));
   for (const TrialSet* set : choice.candidate) suites_.insert(set->suite);

@@ -56,6 +56,7 @@ class EvidenceLoader {
   using Sets = std::vector<const TrialSet*>;
 
   absl::Status AddNode(const v1::Node& node, bool asked_for);
+  absl::Status ReadBothSides(const RunChoice& choice);
   absl::Status AddCandidate(const v1::Node& node, const RunChoice& choice,
                             const std::vector<TrialSet>& history);
   absl::Status AddFirstBaseline(const RunChoice& choice, const std::vector<TrialSet>& history);

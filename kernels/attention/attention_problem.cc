@@ -125,7 +125,6 @@ TimedOperation AttentionProblem::WithChecks(TimedOperation operation) {
       .element = options_.type};
   operation.verify = [this] { return is_exact_ ? VerifyExact() : Verify(); };
   operation.error = [this] { return error_; };
-  operation.sums_in_any_order = options_.with_gradients;
   if (!options_.with_gradients) operation.make_exact = [this] { return MakeExact(); };
   return operation;
 }

@@ -72,8 +72,8 @@ template <typename Operation>
 absl::StatusOr<Samples> MeasureRate(Harness& harness, const Product& product,
                                     const typename Operation::Options& shape, Burst burst = {}) {
   ASSIGN_OR_RETURN(Problem problem, Problem::Create(harness, product));
-  // NOLINTNEXTLINE(misc-const-correctness,performance-unnecessary-copy-initialization): some have a
-  // bias.
+  // Some operations add a bias to it.
+  // NOLINTNEXTLINE(misc-const-correctness,performance-unnecessary-copy-initialization)
   typename Operation::Options options = shape;
   if constexpr (requires { options.bias; }) options.bias = problem.bias().data();
   ASSIGN_OR_RETURN(Operation operation, Operation::Plan(options));

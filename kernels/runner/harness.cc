@@ -161,7 +161,7 @@ absl::Status Harness::Verify(const TimedOperation& operation) {
     ASSIGN_OR_RETURN(const double error, operation.error());
     ASSIGN_OR_RETURN(const uint64_t digest,
                      DigestOnDevice(operation.output.bytes, device_->stream()));
-    fingerprint_.emplace().set_digest(operation.sums_in_any_order ? 0 : digest);
+    fingerprint_.emplace().set_digest(digest);
     fingerprint_->set_error(static_cast<float>(error));
   }
   if (!operation.make_exact) return absl::OkStatus();

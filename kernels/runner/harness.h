@@ -77,7 +77,6 @@ struct TimedOperation {
   // For an operation whose inputs are the same every time, so that its output has a fingerprint.
   // Called after `verify`, it gives the output's error against fp64, as a fraction of its size.
   std::function<absl::StatusOr<double>()> error;
-  bool sums_in_any_order = false;  // So its bits mean nothing, even if they often repeat.
   // For one whose verifier must allow for rounding: puts in new inputs whose result needs none. The
   // operation is then called once more, and `verify` must insist on that result.
   std::function<absl::Status()> make_exact;

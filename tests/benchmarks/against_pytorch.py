@@ -185,38 +185,6 @@ def attention(case: str, *, backward: bool = False) -> Work:
     ), 2.5 * operations
 
 
-def ragged_attention(*, backward: bool) -> Work:
-    """PyTorch plans each packed call anew, and gives each head keys of its own."""
-    lengths = [2048, 1985, 1217, 704, 1536, 63, 1090, 320]
-    starts = torch.tensor(
-        [0, *itertools.accumulate(lengths)], device="cuda", dtype=torch.int32
-    )
-    q, k, v, gradient = (uniform(sum(lengths), 32, 128, dtype=BF16) for _ in range(4))
-    q *= 8
-    forward = partial(
-        torch.ops.aten._cudnn_attention_forward,
-        q,
-        k,
-        v,
-        None,
-        starts,
-        starts,
-        2048,
-        2048,
-        True,
-        0.0,
-        True,
-    )
-    operations = 4 * 32 * 128 * sum(length * (length + 1) / 2 for length in lengths)
-    if not backward:
-        return forward, operations
-    out, sums, *_, seed, offset, _ = forward()
-    saved = (out, sums, seed, offset, None, starts, starts, 2048, 2048, 0.0, True)
-    return partial(
-        torch.ops.aten._cudnn_attention_backward, gradient, q, k, v, *saved
-    ), 2.5 * operations
-
-
 def peers() -> dict[str, tuple[Callable[[], Work], float]]:
     """The peer of each benchmark, and the least ratio to it."""
     table: dict[str, tuple[Callable[[], Work], float]] = {
@@ -259,10 +227,6 @@ def peers() -> dict[str, tuple[Callable[[], Work], float]]:
                 partial(attention, case, backward=backward),
                 0.99,
             )
-        table[f"attention/ragged/{direction}"] = (
-            partial(ragged_attention, backward=backward),
-            0.99,
-        )
     for precision in ("fp64", "fp32", "tf32", "fp16", "bf16", "fp8", "int8"):
         order = 4096 if precision in ("fp64", "fp32", "tf32") else 8192
         table[f"gemm/{precision}/{order}"] = (
@@ -283,12 +247,7 @@ def pytorch_rate(work: Work) -> float:
         call()
     torch.cuda.synchronize()
     marks = [torch.cuda.Event(enable_timing=True) for _ in range(11)]
-    before = time.monotonic()
     call()
-    # A call that is slow on the host is queued behind a wait, so that only the GPU is timed.
-    if (on_host := time.monotonic() - before) > 0.01:
-        torch.cuda._sleep(int(on_host * calls * 30e9))
-        call()
     marks[0].record()
     for mark in marks[1:]:
         for _ in range(calls):

@@ -119,14 +119,24 @@ TEST_F(JudgeTest, ResultsAreIdenticalOrRoundedOtherwiseOrLessAccurate) {
   EXPECT_THAT(Summarise(worse.failures()), ElementsAre("less_accurate n B gemm/8"));
 }
 
-TEST_F(JudgeTest, ResultThatIsSummedInAnyOrderIsJudgedByItsErrorAlone) {
+TEST_F(JudgeTest, AttentionsGradientsAreJudgedByTheirErrorAlone) {
+  const auto gradients = [](uint64_t digest, float error) -> Edit {
+    return [=](v1::Trial& trial) {
+      FingerprintB(digest, error)(trial);
+      for (const int i : {0, 2})
+        trial.mutable_measurements(i)->mutable_benchmark()->set_name("attention/causal/backward");
+    };
+  };
   sides_.baseline = Side();
-  AddTrials(sides_.baseline, "n", FingerprintB(0, 0.001F));
-  const v1::Verdict verdict = JudgeWith(FingerprintB(0, 0.001F));
-  EXPECT_EQ(verdict.outcome(), v1::OUTCOME_PASS);
-  EXPECT_THAT(verdict.caveats(), IsEmpty());
-  EXPECT_THAT(verdict.answers(),
-              Contains(testing::Property(&v1::Answer::message, HasSubstr("it varies"))));
+  for (const char* node : {"m", "n"}) AddTrials(sides_.baseline, node, gradients(1, 0.001F));
+  const auto failures = [&](float error) {
+    sides_.candidate = Side();
+    AddTrials(sides_.candidate, "m", gradients(1, 0.001F));
+    AddTrials(sides_.candidate, "n", gradients(2, error));
+    return Summarise(Judge(evidence_, {}).failures());
+  };
+  EXPECT_THAT(failures(0.001F), IsEmpty());
+  EXPECT_THAT(failures(0.003F), ElementsAre("less_accurate n B attention/causal/backward"));
 }
 
 TEST_F(JudgeTest, GpuThatDisagreesWithItsPeersOnOneStackIsNamed) {

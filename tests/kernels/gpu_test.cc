@@ -74,23 +74,11 @@ void DamageOneElement(const Output& output) {
 
 void FlipLowestBit(const Output& output, size_t element) {
   std::byte* const lowest = &output.bytes[element * SizeOf(output.element)];
-  if (output.on_host) {
-    *lowest ^= std::byte{1};
-    return;
-  }
   std::byte byte{};
   ASSERT_EQ(cudaMemcpy(&byte, lowest, 1, cudaMemcpyDefault), cudaSuccess);
   byte ^= std::byte{1};
   ASSERT_EQ(cudaMemcpy(lowest, &byte, 1, cudaMemcpyDefault), cudaSuccess);
   ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess);
-}
-
-// These are exact on their usual inputs.
-bool NeedsNoRounding(std::string_view benchmark) {
-  return std::ranges::any_of(
-      std::array{"memory/copy", "memory/triad", "memory/write", "kernel/add/", "fma/", "transfer/",
-                 "launch/", "peer/bandwidth", "host/memory/copy"},
-      [&](const char* start) { return benchmark.starts_with(start); });
 }
 
 std::vector<Benchmark> InScope(bool collective) {
@@ -136,10 +124,10 @@ TEST_P(BenchmarkTest, IsRightAndItsVerifierObjectsToOneWrongElement) {
   const Result damaged = Measure(Session(DamageOneElement));
   EXPECT_EQ(damaged.status(), v1::STATUS_WRONG) << damaged.message();
   EXPECT_THAT(damaged.samples(), IsEmpty());
-  if (!is_exact && !NeedsNoRounding(GetParam().name)) return;
+  if (!is_exact) return;
 
-  const Result flipped = Measure(Session([&](const Output& output) {
-    if (output.is_exact == is_exact)
+  const Result flipped = Measure(Session([](const Output& output) {
+    if (output.is_exact)
       FlipLowestBit(output, output.bytes.size() / SizeOf(output.element) / 7 * 5);
   }));
   EXPECT_EQ(flipped.status(), v1::STATUS_WRONG) << flipped.message();

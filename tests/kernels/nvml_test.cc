@@ -22,7 +22,7 @@ struct PretendNode {
 
   nvmlDevice_t Device(size_t index) { return reinterpret_cast<nvmlDevice_t>(&uuids.at(index)); }
 };
-PretendNode node;
+PretendNode node;  // NOLINT(bugprone-throwing-static-initialization): C callbacks need it.
 
 const std::string& UuidOf(nvmlDevice_t device) { return *reinterpret_cast<std::string*>(device); }
 

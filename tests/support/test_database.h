@@ -12,7 +12,7 @@ namespace gpugate {
 // The server that tests/support/postgres.py has started, emptied for this test. Without one, tests
 // run on SQLite.
 inline std::optional<PostgresAddress> FreshTestServer() {
-  const PostgresAddress address = {.url = CurrentEnvironment()["GPUGATE_TEST_DATABASE"]};
+  PostgresAddress address = {.url = CurrentEnvironment()["GPUGATE_TEST_DATABASE"]};
   if (address.url.empty()) return std::nullopt;
   CHECK_OK(TakeLeaderLock(address, "test")
                .value()
