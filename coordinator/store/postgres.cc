@@ -48,8 +48,7 @@ absl::Status CheckUrl(const std::string& url) {
 absl::StatusOr<std::string> ReadPassword(const std::string& file) {
   if (file.empty()) return "";
   ASSIGN_OR_RETURN(const std::string text, ReadFile(file, /*limit=*/4096));
-  std::string_view password = WithoutByteOrderMark(text);
-  while (password.ends_with('\n') || password.ends_with('\r')) password.remove_suffix(1);
+  const std::string_view password = absl::StripAsciiWhitespace(WithoutByteOrderMark(text));
   if (password.empty() ||
       password.find_first_of(std::string_view("\n\0", 2)) != std::string_view::npos)
     return absl::InvalidArgumentError(file +

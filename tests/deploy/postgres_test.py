@@ -24,7 +24,7 @@ class PostgresTest(unittest.TestCase):
         self.fleet = self.enterContext(Fleet([H100]))
         self.folder = self.fleet.folder
         self.password = self.folder / "password"
-        self.password.write_bytes(f"\ufeff{PASSWORD}\r\n".encode())
+        self.password.write_bytes(f"\ufeff{PASSWORD} \r\n \r\n".encode())
         self.database = [
             "--database",
             self.server.url,

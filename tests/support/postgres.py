@@ -43,7 +43,7 @@ class Postgres(contextlib.AbstractContextManager):
             f"host all admin 127.0.0.0/8 trust\nhost all all 127.0.0.0/8 {method}\n"
         )
         self.start()
-        self.sql(f"CREATE USER gpugate PASSWORD $${password}$$", "postgres")
+        self.sql(f"CREATE USER gpugate PASSWORD $${password or 'unused'}$$", "postgres")
         self.sql("CREATE DATABASE gpugate OWNER gpugate", "postgres")
 
     def _tool(self, name: str, *words) -> None:
