@@ -67,6 +67,7 @@ absl::Status ResultRows::Add(const Row& row) {
         "takes only one stack; keep one version on each side");
   }
   if (row.conditions != nullptr) conditions_.try_emplace({trial, series}, *row.conditions);
+  if (row.fingerprint != nullptr) fingerprints_.try_emplace({trial, series}, *row.fingerprint);
   samples_.push_back(
       {.trial = trial,
        .series = series,
@@ -229,6 +230,8 @@ void ResultRows::Describe(const Sample& first, v1::Measurement& measurement) con
   measurement.set_status(v1::STATUS_OK);
   const auto conditions = conditions_.find({first.trial, first.series});
   if (conditions != conditions_.end()) *measurement.mutable_conditions() = conditions->second;
+  const auto fingerprint = fingerprints_.find({first.trial, first.series});
+  if (fingerprint != fingerprints_.end()) *measurement.mutable_fingerprint() = fingerprint->second;
 }
 
 void ResultRows::ForEachTrial(const std::function<void(const v1::Trial&, size_t)>& visit) {

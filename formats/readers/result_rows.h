@@ -49,6 +49,7 @@ class ResultRows {
     // The stack's versions, if the file has those and no context.
     const std::map<std::string, std::string>* versions = nullptr;
     const v1::Conditions* conditions = nullptr;
+    const v1::ResultFingerprint* fingerprint = nullptr;
   };
 
   // A sample with a value, as the choice of a split needs it. The ids mean nothing else.
@@ -145,6 +146,7 @@ class ResultRows {
   std::map<uint32_t, std::map<std::string, std::string>> versions_;
   std::map<Name, uint32_t> first_trial_with_versions_;  // By node.
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, v1::Conditions> conditions_;
+  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, v1::ResultFingerprint> fingerprints_;
   std::set<std::string, std::less<>> messages_;
   std::map<int, size_t> files_by_run_;
   std::vector<FileNote> notes_;

@@ -60,7 +60,8 @@ absl::Status AddJsonTrial(JsonValue json, ToolRun& tool) {
         .status = measurement.status(),
         .message = measurement.message(),
         .context = &context,
-        .conditions = measurement.has_conditions() ? &measurement.conditions() : nullptr};
+        .conditions = measurement.has_conditions() ? &measurement.conditions() : nullptr,
+        .fingerprint = measurement.has_fingerprint() ? &measurement.fingerprint() : nullptr};
     for (int i = 0; i < std::max(measurement.samples_size(), 1); ++i) {
       row.value = measurement.samples().empty() ? 0 : measurement.samples(i);
       RETURN_IF_ERROR(tool.rows().Add(row));

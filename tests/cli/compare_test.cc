@@ -41,6 +41,25 @@ class CompareTest : public testing::Test {
   TemporaryFolder folder_ = TemporaryFolder::Create().value();
 };
 
+TEST_F(CompareTest, OwnJsonFailsAResultWhoseErrorHasGrown) {
+  const auto trials = [](const std::string& fingerprint) {
+    std::string json;
+    for (const char* number : {"1", "2", "3", "4"}) {
+      absl::StrAppend(&json, json.empty() ? "" : ",", R"({"node": "n", "number": )", number,
+                      R"(, "gpus": [{"uuid": "A", "model": "H100"}],
+          "measurements": [{"gpus": ["A"], "status": "STATUS_OK", "samples": [100], "benchmark":
+          {"name": "gemm", "unit": "FLOP/s", "better": "BETTER_HIGHER"}, "fingerprint": )",
+                      fingerprint, "}]}");
+    }
+    return R"({"trials": [)" + json + "]}";
+  };
+  const std::string before = trials(R"({"digest": "1", "error": 0.001})");
+  EXPECT_EQ(Compare(before, before).status, 0);
+  const Finished worse = Compare(before, trials(R"({"digest": "2", "error": 0.01})"));
+  EXPECT_EQ(worse.status, 1) << worse;
+  EXPECT_THAT(worse.out, HasSubstr("more than doubled"));
+}
+
 TEST_F(CompareTest, FileAsPeopleSaveItGivesTheSameVerdict) {
   const Finished clean = Compare(kBefore, kAfter);
   EXPECT_EQ(clean.status, 1);
