@@ -9,6 +9,7 @@
 #include "kernels/benchmarks/catalogue.h"
 #include "kernels/collectives/call_counts.h"
 #include "kernels/collectives/contribution_kernels.h"
+#include "kernels/collectives/support.h"
 #include "kernels/cuda/outcomes.h"
 
 namespace gpugate {
@@ -22,44 +23,20 @@ constexpr uint64_t kKiB = 1024;
 // So that every buffer starts as well aligned as an allocation of its own.
 constexpr size_t kAlignment = 2 * kMiB;
 
-absl::Status CheckSupported(const Collective& collective, const Device& device, int ranks) {
-  if (collective.root >= ranks) {
-    return Skipped(absl::StrCat("the group has no rank ", collective.root));
-  }
-  if (collective.in_place && ranks == 1) return Skipped("in place, one rank has nothing to move");
-  ASSIGN_OR_RETURN(const int version, NcclVersion());
-  const bool averages = collective.op == Operator::kAverage;
-  if ((averages || collective.element == Element::kBfloat16) && version < 21000) {
-    return Skipped("it needs NCCL 2.10");
-  }
-  if (collective.element < Element::kFloat8E4M3) return absl::OkStatus();
-  if (averages) return Skipped("an 8-bit average rounds too much to be verified");
-  if (version < 22400 || device.architecture() < 90) {
-    return Skipped("8-bit floats need NCCL 2.24 and compute capability 9.0");
-  }
-  return absl::OkStatus();
-}
-
-// Ranks may differ in their GPUs and their NCCL, and one that skipped alone would leave the others
-// waiting.
-absl::Status AgreeOnSupport(Harness& harness, const Collective& collective, const Device& device,
-                            Communicator& communicator) {
-  absl::Status own = CheckSupported(collective, device, communicator.size());
-  if (collective.element < Element::kBfloat16 && collective.op != Operator::kAverage) return own;
-  ASSIGN_OR_RETURN(std::byte* const scratch, harness.GetScratch(kAlignment));
-  ASSIGN_OR_RETURN(const float any_skips,
-                   communicator.Largest(own.ok() ? 0 : 1, scratch, device.stream()));
-  return own.ok() && any_skips > 0 ? Skipped("another rank's GPU or NCCL lacks what it needs")
-                                   : own;
-}
-
 // One rank's side of a collective.
 class Rank {
  public:
   static absl::StatusOr<Rank> Prepare(Harness& harness, const Collective& collective) {
     ASSIGN_OR_RETURN(const Device* device, harness.GetDevice());
     ASSIGN_OR_RETURN(Communicator * communicator, harness.GetCommunicator());
-    RETURN_IF_ERROR(AgreeOnSupport(harness, collective, *device, *communicator));
+    ASSIGN_OR_RETURN(const int version, NcclVersion());
+    RETURN_IF_ERROR(
+        AgreeOnSupport(collective, communicator->size(),
+                       {.nccl_version = version, .architecture = device->architecture()},
+                       [&](float own) -> absl::StatusOr<float> {
+                         ASSIGN_OR_RETURN(std::byte* const scratch, harness.GetScratch(kAlignment));
+                         return communicator->Largest(own, scratch, device->stream());
+                       }));
     const size_t bytes = collective.BytesMoved(communicator->size());
     const size_t room = (bytes + kAlignment - 1) / kAlignment * kAlignment;
     ASSIGN_OR_RETURN(std::byte* const memory, harness.GetScratch((2 * room) + kAlignment));

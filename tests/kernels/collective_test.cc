@@ -1,11 +1,16 @@
 // The parts of the runner's collectives that need no GPU.
 
+#include <array>
+#include <barrier>
 #include <numeric>
+#include <thread>
 
 #include "common/model/collective_names.h"
 #include "kernels/collectives/call_counts.h"
 #include "kernels/collectives/contributions.h"
+#include "kernels/collectives/support.h"
 #include "kernels/collectives/transports.h"
+#include "kernels/cuda/outcomes.h"
 #include "kernels/libraries/gpu_errors.h"
 #include "kernels/libraries/occupancy.h"
 #include "tests/support/testing.h"
@@ -154,6 +159,40 @@ TEST(GpuErrorsTest, AnApplicationsXidIsNoFaultOfTheGpu) {
   EXPECT_EQ(reading.warnings_size(), 5);
   NoteXids({31, 48, 79}, reading);
   EXPECT_EQ(reading.errors().at("xid"), "the driver reported Xid 48, 79");
+}
+
+// Whether each of two ranks skips. One that waits for the other in vain hangs the test.
+std::array<bool, 2> Skips(const Collective& collective, std::array<RankAbilities, 2> ranks) {
+  std::array<bool, 2> skips = {};
+  std::array<float, 2> values = {};
+  std::barrier both(2);
+  const auto play = [&](size_t rank) {
+    skips[rank] = IsSkipped(AgreeOnSupport(collective, 2, ranks[rank], [&](float own) {
+      values[rank] = own;
+      both.arrive_and_wait();
+      return std::ranges::max(values);
+    }));
+  };
+  std::thread second(play, 1);
+  play(0);
+  second.join();
+  return skips;
+}
+
+TEST(MixedGroupTest, SkipsTogetherWhatOneRankLacks) {
+  using testing::ElementsAre;
+  constexpr RankAbilities kHopper = {.nccl_version = 22809, .architecture = 90};
+  constexpr RankAbilities kAmpere = {.nccl_version = 22809, .architecture = 80};
+  constexpr RankAbilities kOldNccl = {.nccl_version = 20909, .architecture = 90};
+  const Collective fp8 = {.element = Element::kFloat8E4M3};
+  const Collective bf16 = {.element = Element::kBfloat16};
+  EXPECT_THAT(Skips(fp8, {kHopper, kHopper}), ElementsAre(false, false));
+  EXPECT_THAT(Skips(fp8, {kHopper, kAmpere}), ElementsAre(true, true));
+  EXPECT_THAT(Skips(fp8, {kOldNccl, kHopper}), ElementsAre(true, true));
+  EXPECT_THAT(Skips(bf16, {kHopper, kAmpere}), ElementsAre(false, false));
+  EXPECT_THAT(Skips(bf16, {kHopper, kOldNccl}), ElementsAre(true, true));
+  EXPECT_THAT(Skips({.op = Operator::kAverage}, {kHopper, kOldNccl}), ElementsAre(true, true));
+  EXPECT_THAT(Skips({}, {kAmpere, kOldNccl}), ElementsAre(false, false));
 }
 
 TEST(OccupancyTest, DesktopAloneIsNotAJob) {

@@ -1,6 +1,7 @@
 // Runs the real benchmarks. Those that need a GPU are skipped where there is none.
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <map>
@@ -11,6 +12,7 @@
 #include "absl/strings/str_replace.h"
 #include "agent/trials/runner_process.h"
 #include "common/model/collective_names.h"
+#include "common/model/patterns.h"
 #include "kernels/benchmarks/catalogue.h"
 #include "kernels/libraries/driver.h"
 #include "kernels/libraries/nccl.h"
@@ -74,11 +76,22 @@ void DamageOneElement(const Output& output) {
 
 void FlipLowestBit(const Output& output, size_t element) {
   std::byte* const lowest = &output.bytes[element * SizeOf(output.element)];
+  if (output.on_host) {
+    *lowest ^= std::byte{1};
+    return;
+  }
   std::byte byte{};
   ASSERT_EQ(cudaMemcpy(&byte, lowest, 1, cudaMemcpyDefault), cudaSuccess);
   byte ^= std::byte{1};
   ASSERT_EQ(cudaMemcpy(lowest, &byte, 1, cudaMemcpyDefault), cudaSuccess);
   ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess);
+}
+
+// These round on any inputs, so their verifiers allow for it. Every other one must be exact.
+bool AlwaysRounds(const std::string& benchmark) {
+  return std::ranges::any_of(
+      std::array{"attention/*/backward", "fft", "host/gemm", "kernel/softmax", "offload"},
+      [&](const char* pattern) { return MatchesBenchmark(pattern, benchmark); });
 }
 
 std::vector<Benchmark> InScope(bool collective) {
@@ -106,9 +119,9 @@ class BenchmarkTest : public testing::TestWithParam<Benchmark> {
 };
 
 TEST_P(BenchmarkTest, IsRightAndItsVerifierObjectsToOneWrongElement) {
-  bool is_exact = false;
+  bool has_exact_pass = false;
   const Result honest =
-      Measure(Session([&](const Output& output) { is_exact |= output.is_exact; }));
+      Measure(Session([&](const Output& output) { has_exact_pass |= output.is_exact; }));
   if (honest.status() == v1::STATUS_SKIPPED) GTEST_SKIP() << honest.message();
   if (honest.message().ends_with("so upgrade it")) {
     GTEST_SKIP() << "it needs a sound cuDNN: " << honest.message();
@@ -124,10 +137,10 @@ TEST_P(BenchmarkTest, IsRightAndItsVerifierObjectsToOneWrongElement) {
   const Result damaged = Measure(Session(DamageOneElement));
   EXPECT_EQ(damaged.status(), v1::STATUS_WRONG) << damaged.message();
   EXPECT_THAT(damaged.samples(), IsEmpty());
-  if (!is_exact) return;
+  if (!has_exact_pass && AlwaysRounds(GetParam().name)) return;
 
-  const Result flipped = Measure(Session([](const Output& output) {
-    if (output.is_exact)
+  const Result flipped = Measure(Session([&](const Output& output) {
+    if (output.is_exact || !has_exact_pass)
       FlipLowestBit(output, output.bytes.size() / SizeOf(output.element) / 7 * 5);
   }));
   EXPECT_EQ(flipped.status(), v1::STATUS_WRONG) << flipped.message();
