@@ -83,7 +83,11 @@ absl::StatusOr<std::vector<v1::Trial>> TrialDriver::RunTogether(
     for (TrialDriver* driver : drivers) driver->KillGpuRunners();
     for (TrialDriver* driver : drivers) driver->StopAllRunners();
   };
-  for (TrialDriver* driver : drivers) driver->BeginTrial();
+  for (TrialDriver* driver : drivers) {
+    driver->BeginTrial();
+    // One stack's loading would take the GPU from the other's turn.
+    driver->may_preload_ &= drivers.size() == 1;
+  }
   // The hardware is the same for all, so one of them watches it.
   TrialDriver& first = *drivers.front();
   RETURN_IF_ERROR(first.monitor_.BeginTrial());
@@ -232,13 +236,28 @@ absl::StatusOr<Batch> TrialDriver::Prepare(const v1::CatalogueEntry& entry, Step
   for (const Gpus& subject : step) {
     ASSIGN_OR_RETURN(batch.calls.emplace_back(),
                      MeasureCall(benchmark, subject.empty() ? "" : subject.front(), NewSeed()));
-    if (subject.size() == 2) batch.calls.back().request.mutable_measure()->set_peer(subject.back());
+    runner::v1::Measure& measure = *batch.calls.back().request.mutable_measure();
+    if (subject.size() == 2) measure.set_peer(subject.back());
+    if (may_preload_ && !subject.empty()) ListUpcoming(measure);
   }
   if (MatchesBenchmark(std::string(kSoakSuite), benchmark.name()))
     batch.options.timeout +=
         absl::Seconds(plan_.iterations.soak_seconds() > 0 ? plan_.iterations.soak_seconds()
                                                           : kDefaultSoakSeconds);
   return batch;
+}
+
+// Joining a group of several ranks puts work on the GPUs, so it is never done ahead.
+void TrialDriver::ListUpcoming(runner::v1::Measure& measure) const {
+  bool is_later = false;
+  for (const v1::CatalogueEntry& entry : plan_.benchmarks.entries()) {
+    if (is_later) {
+      if (IsWorkload(entry.benchmark()) || !NeedsAGpu(entry)) return;
+      if (NeedsSeveralGpus(entry) && (whole_gpus_.size() != 1 || !mig_uuids_.empty())) return;
+      measure.add_upcoming(entry.benchmark().name());
+    }
+    is_later |= entry.benchmark().name() == measure.benchmark();
+  }
 }
 
 absl::Status TrialDriver::Conclude(const v1::CatalogueEntry& entry, const Step& step,
@@ -361,6 +380,8 @@ absl::Status TrialDriver::NoteLoaded(const google::protobuf::RepeatedPtrField<st
 }
 
 void TrialDriver::Record(v1::Measurement measurement, const Gpus& gpus) {
+  // A library that crashes or hangs as it loads must not be blamed on other benchmarks again.
+  may_preload_ &= !IsFailure(measurement.status());
   if (measurement.status() == v1::STATUS_HUNG)
     hung_benchmarks_[gpus].insert(measurement.benchmark().name());
   measurement.mutable_gpus()->Assign(gpus.begin(), gpus.end());

@@ -87,6 +87,7 @@ class TrialDriver {
   std::vector<Step> StepsOf(const v1::CatalogueEntry& entry);
   // Takes out of `step` what is not worth trying.
   absl::StatusOr<Batch> Prepare(const v1::CatalogueEntry& entry, Step& step);
+  void ListUpcoming(runner::v1::Measure& measure) const;
   absl::StatusOr<Batch> PrepareCollective(const v1::Benchmark& benchmark, uint64_t seed);
   absl::Status Conclude(const v1::CatalogueEntry& entry, const Step& step, const Batch& batch,
                         bool in_turns);
@@ -128,6 +129,7 @@ class TrialDriver {
   std::map<std::string, std::string> mig_uuids_;  // From gpugate's names to the driver's UUIDs.
   GpuMonitor monitor_;
   std::map<Gpus, std::set<std::string>> hung_benchmarks_;
+  bool may_preload_ = true;
 
   // These last for one trial.
   v1::Trial trial_;

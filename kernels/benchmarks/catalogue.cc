@@ -11,6 +11,7 @@ Benchmark BandwidthBenchmark(std::string name, std::string description, Benchmar
           .unit = "B/s",
           .noise = kGpuBoundRate,
           .ceiling = Ceiling::kMemory,
+          .allows_preloading = true,
           .run = std::move(run)};
 }
 
@@ -29,11 +30,12 @@ std::vector<Benchmark> Catalogue() {
   std::vector<Benchmark> catalogue;
   for (const auto family : {
            StartupBenchmarks,  // First: they need a process that has started nothing.
+           LaunchBenchmarks,      DriverCallBenchmarks,  // Before any preloading has begun.
            MemoryBenchmarks,      PatternBenchmarks,
            CompilerBenchmarks,  // While the driver wipes the memory that the pattern took.
-           ArrayBenchmarks,       FmaBenchmarks,       GemmBenchmarks,     GemmVariantBenchmarks,
-           StreamBenchmarks,      TransferBenchmarks,  LaunchBenchmarks,   DriverCallBenchmarks,
-           DecodeBenchmarks,      AllocatorBenchmarks, CompiledBenchmarks, ConvolutionBenchmarks,
+           ArrayBenchmarks,       FmaBenchmarks,         GemmBenchmarks,   GemmVariantBenchmarks,
+           StreamBenchmarks,      TransferBenchmarks,    DecodeBenchmarks, AllocatorBenchmarks,
+           CompiledBenchmarks,    ConvolutionBenchmarks,
            AttentionBenchmarks,  // After cuDNN's first call has been timed.
            MathLibraryBenchmarks, OffloadBenchmarks,
            PeerBenchmarks,        // Late: once GPUs see each other, every allocation costs more.

@@ -57,6 +57,10 @@ struct Benchmark {
   Ceiling ceiling = Ceiling::kNone;
   bool opt_in = false;           // See gpugate.v1.CatalogueEntry.
   bool needs_whole_gpu = false;  // Beside another stack, all of it is one turn.
+  // The GPU alone sets its value, so other threads may preload while it runs.
+  bool allows_preloading = false;
+  // Starts the slow loading of its kernels in the background, during earlier benchmarks.
+  std::function<void(Harness&)> preload;
   Run run;
 };
 

@@ -197,6 +197,7 @@ Benchmark CollectiveBenchmark(const Collective& collective) {
           .scope = Scope::kCollective,
           .component = benchmark.component(),
           .revision = benchmark.revision(),
+          .preload = &Harness::BeginJoiningAlone,
           .run = [collective](Harness& harness) { return Measure(harness, collective); }};
 }
 

@@ -196,6 +196,7 @@ absl::StatusOr<Samples> TimeCompiler(Harness& harness, const Kernel& kernel, Com
         },
         .redo = [&] { return program->Enqueue(job.launch, device->stream()); },
         .verify = job.operation.verify,
+        .make_exact = job.operation.make_exact,
     });
   });
 }

@@ -78,6 +78,7 @@ Benchmark Fma(const std::string& type, Ceiling ceiling, Benchmark::Run run) {
           .noise = kGpuBoundRate,
           .revision = 2,
           .ceiling = ceiling,
+          .allows_preloading = true,
           .run = std::move(run)};
 }
 

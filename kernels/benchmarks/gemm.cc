@@ -62,6 +62,14 @@ absl::StatusOr<Samples> Measure(Harness& harness, const Precision& precision, Sh
   return MeasureRate<Matmul>(harness, product, MatmulFor(product), {.samples = is_long ? 3 : 10});
 }
 
+// cuBLASLt loads a type's kernels when it first plans a product in it.
+void Preload(Harness& harness, const Precision& precision) {
+  Product product = MatrixProduct(precision.square, precision.square, precision.square,
+                                  precision.input, precision.rounding);
+  product.output = precision.output;
+  harness.InBackground([options = MatmulFor(product)] { Matmul::Plan(options).IgnoreError(); });
+}
+
 }  // namespace
 
 std::vector<Benchmark> GemmBenchmarks() {
@@ -81,7 +89,10 @@ std::vector<Benchmark> GemmBenchmarks() {
            .revision = shape.IsSquare() ? 1 : 2,
            // Memory bounds a skinny product, not arithmetic.
            .ceiling = shape.IsSkinny() ? Ceiling::kNone : precision.ceiling,
+           .allows_preloading = shape.IsSquare(),
            .run = [=](Harness& harness) { return Measure(harness, precision, shape); }});
+      if (shape.IsSquare() && !precision.IsSlow())
+        benchmarks.back().preload = [=](Harness& harness) { Preload(harness, precision); };
     }
   }
   return benchmarks;

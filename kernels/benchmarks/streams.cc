@@ -82,7 +82,7 @@ absl::StatusOr<Samples> Products(Harness& harness, const Product& each, size_t s
 absl::StatusOr<Samples> CopyBesideProduct(Harness& harness) {
   constexpr size_t kBytes = 64 * kMiB;
   const Product product = MatrixProduct(4096, 4096, 2048, ElementType::kFp32, kFp32Rounding);
-  ASSIGN_OR_RETURN(const Problem problem, Problem::Create(harness, product));
+  ASSIGN_OR_RETURN(Problem problem, Problem::Create(harness, product));
   ASSIGN_OR_RETURN(const Matmul matmul, Matmul::Plan(MatmulFor(product)));
   cudaStream_t trunk = problem.stream();
   const RandomArray values = ValuesForHost(harness.seed());
@@ -96,14 +96,12 @@ absl::StatusOr<Samples> CopyBesideProduct(Harness& harness) {
                ? EnqueueCopy(out.data(), in.data(), kBytes, stream)
                : matmul.Enqueue(problem.a().data(), problem.b().data(), problem.c().data(), stream);
   };
-  return harness.Measure({
-      .output = problem.output(),
-      .call = [&] { return lanes.Run(fill); },
-      .verify = [&]() -> absl::Status {
-        RETURN_IF_ERROR(VerifyOnDevice(out.span(), values, trunk));
-        return problem.Verify();
-      },
-  });
+  TimedOperation operation = problem.WithVerifier({.call = [&] { return lanes.Run(fill); }});
+  operation.verify = [&]() -> absl::Status {
+    RETURN_IF_ERROR(VerifyOnDevice(out.span(), values, trunk));
+    return problem.Verify();
+  };
+  return harness.Measure(operation);
 }
 
 Benchmark OnStreams(std::string name, std::string description, const Product& each,
@@ -127,6 +125,7 @@ std::vector<Benchmark> StreamBenchmarks() {
        .description = "Two small kernels on each of four streams, which should overlap",
        .unit = "s",
        .noise = kGpuBoundTime,
+       .allows_preloading = true,
        .run = Overlap},
       OnStreams("streams/gemm/one", "16 fp32 products of order 1000 on one stream", fp32, 1),
       OnStreams("streams/gemm/two", "The same on two streams", fp32, 2),

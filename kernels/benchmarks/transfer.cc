@@ -114,12 +114,14 @@ absl::StatusOr<Samples> PeerLatency(Harness& harness) {
   });
 }
 
-Benchmark OverTheBus(std::string name, std::string description, Benchmark::Run run) {
+Benchmark OverTheBus(std::string name, std::string description, HostMemory memory,
+                     Benchmark::Run run) {
   return {.name = std::move(name),
           .description = std::move(description),
           .unit = "B/s",
           .noise = kTransfer,
           .scope = Scope::kEachGpuInTurn,
+          .allows_preloading = memory == HostMemory::kPinned,
           .run = std::move(run)};
 }
 
@@ -128,14 +130,15 @@ Benchmark OverTheBus(std::string name, std::string description, Benchmark::Run r
 std::vector<Benchmark> TransferBenchmarks() {
   return {
       OverTheBus("transfer/h2d/pinned", "Copy 64 MiB of pinned memory to the GPU",
-                 ToDevice<HostMemory::kPinned>),
+                 HostMemory::kPinned, ToDevice<HostMemory::kPinned>),
       OverTheBus("transfer/d2h/pinned", "Copy 64 MiB from the GPU to pinned memory",
-                 ToHost<HostMemory::kPinned>),
-      OverTheBus("transfer/both/pinned", "Both of those at once", BothWaysWithHost),
+                 HostMemory::kPinned, ToHost<HostMemory::kPinned>),
+      OverTheBus("transfer/both/pinned", "Both of those at once", HostMemory::kPinned,
+                 BothWaysWithHost),
       OverTheBus("transfer/h2d/pageable", "Copy 64 MiB of plain memory to the GPU",
-                 ToDevice<HostMemory::kPageable>),
+                 HostMemory::kPageable, ToDevice<HostMemory::kPageable>),
       OverTheBus("transfer/d2h/pageable", "Copy 64 MiB from the GPU to plain memory",
-                 ToHost<HostMemory::kPageable>),
+                 HostMemory::kPageable, ToHost<HostMemory::kPageable>),
   };
 }
 

@@ -119,29 +119,33 @@ absl::StatusOr<std::string> Communicator::NewGroupId() {
   return std::string(id.internal, sizeof(id.internal));
 }
 
-absl::StatusOr<std::unique_ptr<Communicator>> Communicator::Join(const Group& group,
-                                                                 absl::Time deadline) {
+absl::StatusOr<std::unique_ptr<Communicator>> Communicator::BeginJoining(const Group& group) {
   RETURN_IF_ERROR(LoadNccl().status());
   ncclUniqueId id;
   if (group.id.size() != sizeof(id.internal)) {
     return absl::InvalidArgumentError("a collective needs the id of its group");
   }
   std::memcpy(id.internal, group.id.data(), sizeof(id.internal));
-  auto joined = absl::WrapUnique(new Communicator(group, deadline));
+  auto joining = absl::WrapUnique(new Communicator(group));
   ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
   config.blocking = 0;
   const ncclResult_t result =
       Nccl().ncclCommInitRankConfig
-          ? Nccl().ncclCommInitRankConfig(&joined->handle_, group.size, id, group.rank, &config)
-          : Nccl().ncclCommInitRank(&joined->handle_, group.size, id, group.rank);
-  // Some NCCL releases return ncclSuccess while the rank is still joining.
-  RETURN_IF_ERROR(
-      joined->Complete(result == ncclSuccess ? ncclInProgress : result, "joining the group"));
-  return joined;
+          ? Nccl().ncclCommInitRankConfig(&joining->handle_, group.size, id, group.rank, &config)
+          : Nccl().ncclCommInitRank(&joining->handle_, group.size, id, group.rank);
+  if (result != ncclInProgress) {
+    RETURN_IF_ERROR(joining->Complete(result, "joining the group"));
+  }
+  return joining;
 }
 
-Communicator::Communicator(Group group, absl::Time deadline)
-    : group_(std::move(group)), deadline_(deadline) {}
+absl::Status Communicator::FinishJoining(absl::Time deadline) {
+  deadline_ = deadline;
+  // Some NCCL releases return ncclSuccess while the rank is still joining, so its state is asked.
+  return Complete(ncclInProgress, "joining the group");
+}
+
+Communicator::Communicator(Group group) : group_(std::move(group)) {}
 
 // Abort, because Destroy waits for ranks that may be dead.
 Communicator::~Communicator() { Abort(absl::CancelledError()).IgnoreError(); }

@@ -40,9 +40,10 @@ class Communicator {
   // The calling process must live until every rank has joined.
   static absl::StatusOr<std::string> NewGroupId();
 
+  // NCCL joins on a thread of its own. Nothing else may be asked before FinishJoining.
+  static absl::StatusOr<std::unique_ptr<Communicator>> BeginJoining(const Group& group);
   // Returns once every rank has joined. Deadlines are by SteadyNow.
-  static absl::StatusOr<std::unique_ptr<Communicator>> Join(const Group& group,
-                                                            absl::Time deadline);
+  absl::Status FinishJoining(absl::Time deadline);
 
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
@@ -63,7 +64,7 @@ class Communicator {
   absl::Status Await(cudaStream_t stream);
 
  private:
-  Communicator(Group group, absl::Time deadline);
+  explicit Communicator(Group group);
 
   // These take and return a ncclResult_t.
   int Call(const Collective& collective, const std::byte* input, std::byte* output,

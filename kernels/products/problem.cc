@@ -53,9 +53,13 @@ absl::Status Problem::Fill() const {
 }
 
 TimedOperation Problem::WithChecks(TimedOperation operation) {
+  operation.error = [this] { return Error(); };
+  return WithVerifier(std::move(operation));
+}
+
+TimedOperation Problem::WithVerifier(TimedOperation operation) {
   operation.output = output();
   operation.verify = [this] { return Verify(); };
-  operation.error = [this] { return Error(); };
   // A Fourier transform has no whole factors.
   if (product_.a.form != Factor::Form::kFourier)
     operation.make_exact = [this] { return MakeExact(); };

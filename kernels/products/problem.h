@@ -37,6 +37,8 @@ class Problem {
   // Adds the output and every check to an operation that works out this product, which must not
   // outlive the problem.
   TimedOperation WithChecks(TimedOperation operation);
+  // The same with no fingerprint, for a benchmark that is not about this product.
+  TimedOperation WithVerifier(TimedOperation operation);
 
  private:
   Problem() = default;
@@ -104,21 +106,24 @@ absl::StatusOr<Samples> MeasureRate(Harness& harness, const Product& product,
 template <typename Operation>
 absl::StatusOr<Samples> MeasureFirstCall(Harness& harness, const Product& product,
                                          const typename Operation::Options& options) {
-  ASSIGN_OR_RETURN(const Problem problem, Problem::Create(harness, product));
+  ASSIGN_OR_RETURN(Problem problem, Problem::Create(harness, product));
   // Out here, so that tearing it down is not timed.
   std::optional<Operation> operation;
-  return harness.Measure({
+  return harness.Measure(problem.WithVerifier({
       .timer = Timer::kHostClock,
       .warm_ups = 0,
       .samples = 1,
-      .output = problem.output(),
       .call = [&]() -> absl::Status {
-        ASSIGN_OR_RETURN(Operation planned, Operation::Plan(options));
-        RETURN_IF_ERROR(problem.Enqueue(operation.emplace(std::move(planned))));
+        if (!operation) {
+          ASSIGN_OR_RETURN(Operation planned, Operation::Plan(options));
+          operation.emplace(std::move(planned));
+        } else if constexpr (requires { operation->ForgetInputs(); }) {
+          operation->ForgetInputs();
+        }
+        RETURN_IF_ERROR(problem.Enqueue(*operation));
         return CudaStatus(cudaStreamSynchronize(problem.stream()), "the first call");
       },
-      .verify = [&] { return problem.Verify(); },
-  });
+  }));
 }
 
 }  // namespace gpugate

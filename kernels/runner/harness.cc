@@ -60,9 +60,27 @@ absl::StatusOr<Device*> Harness::GetDevice() {
 absl::StatusOr<Communicator*> Harness::GetCommunicator() {
   if (communicator_ == nullptr) {
     RETURN_IF_ERROR(GetDevice().status());
-    ASSIGN_OR_RETURN(communicator_, Communicator::Join(context_.group, context_.deadline));
+    std::unique_ptr<Communicator> joining = std::move(joining_alone_);
+    if (joining == nullptr || context_.group.size != 1) {
+      ASSIGN_OR_RETURN(joining, Communicator::BeginJoining(context_.group));
+    }
+    RETURN_IF_ERROR(joining->FinishJoining(context_.deadline));
+    communicator_ = std::move(joining);
   }
   return communicator_.get();
+}
+
+void Harness::InBackground(std::function<void()> work) {
+  background_.push_back(
+      std::async(std::launch::async, [ordinal = device_->ordinal(), work = std::move(work)] {
+        if (cudaSetDevice(ordinal) == cudaSuccess) work();
+      }));
+}
+
+void Harness::BeginJoiningAlone() {
+  const absl::StatusOr<std::string> id = Communicator::NewGroupId();
+  if (!id.ok()) return;
+  joining_alone_ = Communicator::BeginJoining({.id = *id, .rank = 0, .size = 1}).value_or(nullptr);
 }
 
 absl::StatusOr<std::byte*> Harness::GetScratch(size_t bytes) {
@@ -169,7 +187,7 @@ absl::Status Harness::Verify(const TimedOperation& operation) {
   output.is_exact = true;
   RETURN_IF_ERROR(operation.make_exact());
   RETURN_IF_ERROR(Poison(output));
-  RETURN_IF_ERROR(operation.call());
+  RETURN_IF_ERROR(operation.redo ? operation.redo() : operation.call());
   RETURN_IF_ERROR(Drain());
   before_verifying_(output);
   RETURN_IF_ERROR(operation.verify()).SetPrepend() << "on inputs that need no rounding, ";

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <future>
 #include <memory>
 #include <optional>
 #include <span>
@@ -139,6 +140,11 @@ class Harness {
   absl::StatusOr<Device*> GetDevice();
   absl::StatusOr<Communicator*> GetCommunicator();
 
+  // For preloading, once the device is open. What fails is left for the benchmark to meet again.
+  void InBackground(std::function<void()> work);
+  void AwaitBackground() { background_.clear(); }
+  void BeginJoiningAlone();  // For the next group, if that has one rank.
+
   // Device memory that outlives the benchmark, until the next call. Freeing memory waits for the
   // GPU, which a rank that has been left waiting must not do.
   absl::StatusOr<std::byte*> GetScratch(size_t bytes);
@@ -210,6 +216,8 @@ class Harness {
   PinnedBuffer<int> released_;
   std::optional<CycleCounter> counter_;
   std::unique_ptr<Communicator> communicator_;
+  std::unique_ptr<Communicator> joining_alone_;
+  std::vector<std::future<void>> background_;  // Each waits for its thread when it is destroyed.
 };
 
 }  // namespace gpugate

@@ -81,7 +81,7 @@ absl::StatusOr<Benchmark> FindBenchmark(const std::string& name) {
   if (const std::optional<Collective> collective = ParseCollective(name)) {
     return CollectiveBenchmark(*collective);
   }
-  const std::vector<Benchmark> catalogue = Catalogue();
+  static const auto& catalogue = *new std::vector<Benchmark>(Catalogue());
   const auto benchmark = std::ranges::find(catalogue, name, &Benchmark::name);
   if (benchmark == catalogue.end())
     return absl::NotFoundError("this runner has no benchmark " + name);
@@ -179,6 +179,17 @@ runner::v1::Response Session::Answer(const Request& request, const Harness::Awai
   return response;
 }
 
+// Looks only as far as a benchmark that would be disturbed, since NCCL's threads never end.
+absl::Status Session::Preload(const runner::v1::Measure& request) {
+  RETURN_IF_ERROR(harness_.GetDevice().status());
+  for (const std::string& name : request.upcoming()) {
+    ASSIGN_OR_RETURN(const Benchmark next, FindBenchmark(name));
+    if (next.preload && preloaded_.insert(name).second) next.preload(harness_);
+    if (!next.allows_preloading) break;
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Session::Measure(const runner::v1::Measure& request,
                               const Harness::AwaitTurn& await_turn, runner::v1::Result& result) {
   ASSIGN_OR_RETURN(const Benchmark benchmark, FindBenchmark(request.benchmark()));
@@ -201,6 +212,11 @@ absl::Status Session::Measure(const runner::v1::Measure& request,
       .await_turn = in_one_turn ? nullptr : await_turn,
       .host_bound = benchmark.noise.host_bound,
   }));
+  if (benchmark.allows_preloading) {
+    RETURN_IF_ERROR(Preload(request));
+  } else {
+    harness_.AwaitBackground();
+  }
   const absl::StatusOr<Samples> samples = benchmark.run(harness_);
   if (in_one_turn) harness_.Rest();
   result.set_smaller_size(harness_.smaller_size());

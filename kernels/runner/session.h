@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "gpugate/runner/v1/runner.pb.h"
@@ -26,7 +27,9 @@ class Session {
  private:
   absl::Status Measure(const runner::v1::Measure& request, const Harness::AwaitTurn& await_turn,
                        runner::v1::Result& result);
+  absl::Status Preload(const runner::v1::Measure& request);
 
+  std::set<std::string> preloaded_;  // Benchmarks.
   std::string gpu_;
   std::optional<v1::Conditions> conditions_;
   Harness harness_;

@@ -90,7 +90,8 @@ void FlipLowestBit(const Output& output, size_t element) {
 // These round on any inputs, so their verifiers allow for it. Every other one must be exact.
 bool AlwaysRounds(const std::string& benchmark) {
   return std::ranges::any_of(
-      std::array{"attention/*/backward", "fft", "host/gemm", "kernel/softmax", "offload"},
+      std::array{"attention/*/backward", "fft", "host/gemm", "kernel/softmax", "offload",
+                 "startup/cufft"},
       [&](const char* pattern) { return MatchesBenchmark(pattern, benchmark); });
 }
 
@@ -251,6 +252,22 @@ TEST(CollectivesTest, EveryVerifierObjectsToOneWrongElement) {
     damage = true;
     EXPECT_EQ(session.Answer(request).result().wrong_elements(), known + 1) << benchmark.name;
   }
+}
+
+TEST(PreloadingTest, LeavesEveryResultRight) {
+  const std::string gpu = FirstGpu();
+  if (gpu.empty()) GTEST_SKIP() << "no GPU";
+  Session session;
+  Request copy = MeasureRequest("memory/copy", gpu);
+  for (const char* name : {"gemm/bf16/8192", "nccl/all_reduce/8B"})
+    copy.mutable_measure()->add_upcoming(name);
+  EXPECT_EQ(session.Answer(copy).result().status(), v1::STATUS_OK);
+  EXPECT_EQ(session.Answer(MeasureRequest("gemm/bf16/8192", gpu)).result().status(), v1::STATUS_OK);
+  // No group has this id, so only the communicator that was preloaded can serve.
+  const Result reduced =
+      session.Answer(RankRequest("nccl/all_reduce/8B", gpu, "none", 0, 1)).result();
+  if (reduced.status() == v1::STATUS_SKIPPED) GTEST_SKIP() << reduced.message();
+  EXPECT_EQ(reduced.status(), v1::STATUS_OK) << reduced.message();
 }
 
 // NCCL lets ranks share a GPU if each claims to be on a host of its own.

@@ -106,6 +106,7 @@ class Replay {
     if (request.has_probe()) *response.mutable_machine() = Probe();
     if (request.has_measure()) {
       const runner::v1::Measure& measure = request.measure();
+      CHECK(!measure.in_turns() || measure.upcoming().empty()) << "it would load out of turn";
       if (measure.in_turns()) TakeTurns(measure);
       *response.mutable_result() =
           measure.has_group() ? MeasureRank(measure) : Measure(measure, {});
@@ -290,7 +291,11 @@ class Replay {
       return std::ranges::any_of(surroundings_,
                                  [&](const std::string& fact) { return MatchesGlob(need, fact); });
     };
+    const auto is_awaited = [&](const std::string& name) {
+      return MatchesBenchmark(event.upcoming(), name);
+    };
     return std::ranges::all_of(event.needs(), is_met) &&
+           (event.upcoming().empty() || std::ranges::any_of(request.upcoming(), is_awaited)) &&
            (event.action() != Event::RUN_OUT_OF_MEMORY || request.in_turns()) &&
            (event.gpu().empty() || MatchesGlob(event.gpu(), request.gpu())) &&
            (event.benchmark().empty() ||

@@ -69,6 +69,19 @@ TEST(TrialDriverTest, EachFaultCostsOneResult) {
               AllOf(SizeIs(kMeasurements), Each(testing::Truly(IsWellFormed))));
 }
 
+TEST(TrialDriverTest, CrashInPreloadingIsBlamedOnAnotherBenchmarkOnlyOnce) {
+  const std::vector<v1::Trial> trials =
+      RunTrials("gpus: 'GPU-a' events { action: CRASH upcoming: 'nccl' }", 2);
+  EXPECT_THAT(Trouble(trials[0]), SizeIs(1));
+  EXPECT_THAT(Trouble(trials[1]), IsEmpty());
+}
+
+TEST(TrialDriverTest, GroupOfSeveralRanksIsNotJoinedAhead) {
+  const v1::Trial trial =
+      RunTrials(absl::StrCat(kThreeGpus, "events { action: CRASH upcoming: 'nccl' }"))[0];
+  EXPECT_THAT(Trouble(trial), IsEmpty());
+}
+
 TEST(TrialDriverTest, HungRunnerIsKilledAndItsBenchmarkNotTriedAgain) {
   const std::vector<v1::Trial> trials =
       RunTrials(absl::StrCat(kThreeGpus, "events { action: HANG gpu: 'GPU-b' benchmark: 'fma' }"),
