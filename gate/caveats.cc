@@ -106,8 +106,10 @@ void SayUnchangedStacks(const Evidence& evidence, v1::Verdict& verdict) {
 std::map<std::string, std::vector<double>> PaceChanges(const Sides& sides) {
   std::map<std::string, std::vector<double>> changes;
   for (const auto& [place, results] : sides.candidate.places()) {
+    const Side::PlaceResults* old = sides.baseline.Find(place);
+    if (old == nullptr) continue;
     for (const auto& [name, after] : results.series) {
-      const Series* before = after.pace.known() ? sides.baseline.Find(place, name) : nullptr;
+      const Series* before = after.pace.known() ? old->Find(name) : nullptr;
       if (before != nullptr && before->pace.known())
         changes[place.node].push_back((after.pace.seconds() / before->pace.seconds()) - 1);
     }

@@ -6,7 +6,6 @@
 #include <limits>
 #include <map>
 #include <ranges>
-#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -56,8 +55,7 @@ struct Bars {
 
 v1::Assessment Assess(const Estimate& shift, const Bars& bars, size_t comparisons) {
   const double widened = kRisk / static_cast<double>(comparisons) / bars.looks;
-  if (shift.value > bars.failing && shift.Low(widened) > bars.failing)
-    return v1::ASSESSMENT_REGRESSED;
+  if (shift.Clears(bars.failing, widened)) return v1::ASSESSMENT_REGRESSED;
   const auto may_reach = [&] {
     return bars.looks == 1 ? shift.Reaches(bars.passing)
                            : shift.High(kRisk / bars.looks) > bars.passing;
@@ -118,6 +116,7 @@ void SetValues(std::vector<double> costs, const v1::Benchmark& benchmark,
   constexpr size_t kMostValues = 64;
   const size_t count = std::min(costs.size(), kMostValues);
   if (count < costs.size()) std::ranges::sort(costs);
+  values.Reserve(static_cast<int>(count));
   for (size_t i = 0; i < count; ++i)
     values.Add(ValueOf(costs[i * (costs.size() - 1) / std::max<size_t>(count - 1, 1)], benchmark));
 }
@@ -170,7 +169,7 @@ CohortJudgement::CohortJudgement(const Cohort& cohort, const Evidence& evidence,
         Member{.pair = pair,
                .measurable = evidence.measurable_nodes.contains(pair.place->node),
                .runs = cohort.sequential ? PooledRuns{.agreed = std::move(trials)}
-                                         : PoolRuns(trials, baseline, limit_),
+                                         : PoolRuns(std::move(trials), baseline, limit_),
                .drift = drift_.shift}));
   }
   DescribeWave();
@@ -507,8 +506,9 @@ v1::Comparison CohortJudgement::Describe(const Members& members, const Estimate&
       SubjectOf(cohort_->stack, cohort_->model, alone ? *first.pair.place : Place());
   comparison.set_assessment(assessment);
   comparison.set_slowdown(SlowdownOf(shift.value));
-  comparison.set_slowdown_low(SlowdownOf(shift.Low(kRisk)));
-  comparison.set_slowdown_high(SlowdownOf(shift.High(kRisk)));
+  const double margin = shift.Margin(kRisk);
+  comparison.set_slowdown_low(SlowdownOf(shift.value - margin));
+  comparison.set_slowdown_high(SlowdownOf(shift.value + margin));
   comparison.set_places(1);
   if (first.drift.value != 0) comparison.set_drift(std::expm1(first.drift.value));
   comparison.set_against_model(cohort_->peers.has_value());
@@ -520,8 +520,10 @@ v1::Comparison CohortJudgement::Describe(const Members& members, const Estimate&
 
   std::vector<double> baseline_costs;
   std::vector<double> candidate_costs;
+  baseline_costs.reserve(std::max<size_t>(members.size(), kDefaultTrials));
+  candidate_costs.reserve(baseline_costs.capacity());
   std::vector<double> total_shifts;
-  std::set<std::string_view> nodes;
+  std::vector<std::string_view> nodes;  // Members come node by node.
   StrayCount seen;
   // What the host's pace took out of each side.
   double pace_before = 0;
@@ -531,7 +533,7 @@ v1::Comparison CohortJudgement::Describe(const Members& members, const Estimate&
   size_t candidate_trials = std::numeric_limits<int>::max();
   for (const Member* member : members) {
     const Pair& pair = member->pair;
-    nodes.insert(pair.place->node);
+    if (nodes.empty() || nodes.back() != pair.place->node) nodes.emplace_back(pair.place->node);
     seen += member->strays.total;
     pace_before += (cohort_->peers ? pair.candidate : pair.baseline)->pace.cost() /
                    static_cast<double>(members.size());

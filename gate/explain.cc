@@ -7,6 +7,8 @@
 #include <set>
 #include <tuple>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -93,14 +95,9 @@ void CompareHosts(const std::string& node, const Sides& sides, Changes& changes)
 }
 
 // Clocks wander, so they are worth a line only where they could explain a slowdown.
-void CompareConditions(const v1::Comparison& slower, const Sides& sides, Changes& changes) {
-  const v1::Subject& subject = slower.subject();
-  const Place place = {.node = subject.node(),
-                       .gpus = {subject.gpus().begin(), subject.gpus().end()}};
-  const Series* before = sides.baseline.Find(place, slower.benchmark().name());
-  const Series* after = sides.candidate.Find(place, slower.benchmark().name());
+void CompareConditions(const std::string& benchmark, const std::string& node, const Series* before,
+                       const Series* after, Changes& changes) {
   if (before == nullptr || after == nullptr) return;
-  const std::string during = " during " + slower.benchmark().name();
   for (const auto& [name, clock] :
        {std::pair("SM clock", &ConditionsSeen::sm_clock),
         std::pair("counted SM clock", &ConditionsSeen::counted_sm_clock),
@@ -108,17 +105,46 @@ void CompareConditions(const v1::Comparison& slower, const Sides& sides, Changes
     const double old = (before->conditions.*clock).megahertz();
     const double now = (after->conditions.*clock).megahertz();
     if (now > 0 && now < old * (1 - kSlowerClock)) {
-      changes.Add(name + during, absl::StrFormat("%.0f MHz", old), absl::StrFormat("%.0f MHz", now),
-                  place.node);
+      changes.Add(absl::StrCat(name, " during ", benchmark), absl::StrFormat("%.0f MHz", old),
+                  absl::StrFormat("%.0f MHz", now), node);
     }
   }
   const std::set<std::string>& known = before->extras->throttle_reasons;
   const std::set<std::string>& seen = after->extras->throttle_reasons;
   const bool driver_was_read = before->conditions.sm_clock.megahertz() > 0 || !known.empty();
   if (!driver_was_read || std::ranges::includes(known, seen)) return;
-  changes.Add("throttling" + during, absl::StrJoin(known, ", "), absl::StrJoin(seen, ", "),
-              place.node);
+  changes.Add("throttling during " + benchmark, absl::StrJoin(known, ", "),
+              absl::StrJoin(seen, ", "), node);
 }
+
+// A gate that fails on every GPU has far more comparisons than places.
+class PlaceCache {
+ public:
+  explicit PlaceCache(const Evidence& evidence) : evidence_(evidence) {}
+
+  // In the baseline and the candidate. Either may be null.
+  std::pair<const Series*, const Series*> Find(const v1::Subject& subject,
+                                               const std::string& benchmark) {
+    const auto [entry, is_new] = known_.try_emplace(
+        Key(subject.stack(), subject.node(), {subject.gpus().begin(), subject.gpus().end()}));
+    auto& [before, after] = entry->second;
+    if (is_new) {
+      const Sides& sides = evidence_.stacks.at(subject.stack());
+      const Place place = {subject.node(), {subject.gpus().begin(), subject.gpus().end()}};
+      before = sides.baseline.Find(place);
+      after = sides.candidate.Find(place);
+    }
+    if (before == nullptr || after == nullptr) return {};
+    return {before->Find(benchmark), after->Find(benchmark)};
+  }
+
+ private:
+  using Key =
+      std::tuple<std::string_view, std::string_view, absl::InlinedVector<std::string_view, 1>>;
+
+  const Evidence& evidence_;
+  absl::flat_hash_map<Key, std::pair<const Side::PlaceResults*, const Side::PlaceResults*>> known_;
+};
 
 std::string AdviceFor(const v1::Remark& gap) {
   if (gap.kind() == "too_few_trials") return "Measure with more trials; eight a side is usual.";
@@ -227,7 +253,9 @@ void ListFaceValues(const Evidence& evidence, const Policy& policy, v1::Verdict&
         "Slower too, but inside the tolerance: " + FormatFirst(tolerated, kMostShown) + ".");
 }
 
-void ListOtherChanges(const Evidence& evidence, v1::Verdict& verdict) {
+void ListOtherChanges(const Evidence& evidence,
+                      const google::protobuf::RepeatedPtrField<v1::Comparison>& comparisons,
+                      v1::Verdict& verdict) {
   Changes changes;
   for (const auto& [stack, sides] : evidence.stacks) {
     for (const auto& [node, after] : sides.candidate.nodes()) {
@@ -238,10 +266,12 @@ void ListOtherChanges(const Evidence& evidence, v1::Verdict& verdict) {
     }
     CompareLinksUnderLoad(sides, changes);
   }
-  for (const v1::Comparison& comparison : verdict.comparisons()) {
-    if (comparison.assessment() >= v1::ASSESSMENT_SUSPECT) {
-      CompareConditions(comparison, evidence.stacks.at(comparison.subject().stack()), changes);
-    }
+  PlaceCache places(evidence);
+  for (const v1::Comparison& comparison : comparisons) {
+    if (comparison.assessment() < v1::ASSESSMENT_SUSPECT) continue;
+    const std::string& benchmark = comparison.benchmark().name();
+    const auto [before, after] = places.Find(comparison.subject(), benchmark);
+    CompareConditions(benchmark, comparison.subject().node(), before, after, changes);
   }
   changes.ReportTo(verdict);
 }

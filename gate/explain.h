@@ -11,7 +11,9 @@ namespace gpugate {
 
 // Lists what else differed between the sides and could be the cause: power limit, PCIe link, VBIOS,
 // ECC, clocks, throttling, or a busier host.
-void ListOtherChanges(const Evidence& evidence, v1::Verdict& verdict);
+void ListOtherChanges(const Evidence& evidence,
+                      const google::protobuf::RepeatedPtrField<v1::Comparison>& comparisons,
+                      v1::Verdict& verdict);
 
 // Lists the results that look slower than their tolerance but have too few trials to be judged, as
 // one log a side has. They settle nothing, but show whether more trials are worth the time.

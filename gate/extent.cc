@@ -5,6 +5,8 @@
 #include <set>
 #include <string_view>
 
+#include "absl/container/flat_hash_set.h"
+
 namespace gpugate {
 namespace {
 
@@ -13,7 +15,7 @@ using ComparedGpus = std::map<std::string_view, std::set<std::string_view>>;
 
 ComparedGpus GpusOf(const std::vector<Cohort>& cohorts) {
   ComparedGpus compared;
-  std::set<const Place*> places;
+  absl::flat_hash_set<const Place*> places;
   for (const Cohort& cohort : cohorts) {
     for (const Pair& pair : cohort.pairs) {
       if (!places.insert(pair.place).second) continue;
@@ -73,11 +75,10 @@ void CountResults(const Evidence& evidence, const std::vector<Cohort>& cohorts,
   for (const auto& [stack, sides] : evidence.stacks) {
     std::set<std::pair<std::string_view, std::string_view>> kinds;
     for (const auto& [place, before] : sides.baseline.places()) {
+      if (!evidence.other_machines && !expected.contains(place.node)) continue;
       for (const auto& [name, series] : before.series) {
         if (series.observations.empty()) continue;
-        if (evidence.other_machines ? kinds.emplace(before.model, name).second
-                                    : expected.contains(place.node))
-          ++results;
+        if (!evidence.other_machines || kinds.emplace(before.model, name).second) ++results;
       }
     }
   }

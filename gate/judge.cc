@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <initializer_list>
 #include <map>
 #include <memory>
 #include <set>
@@ -115,15 +117,37 @@ void DemandEvidence(const Evidence& evidence, const Policy& policy, v1::Verdict&
 }
 
 // Regressions first; then by how much of its tolerance a slowdown takes.
-bool IsWorse(const v1::Comparison& a, const v1::Comparison& b) {
-  const auto badness = [](const v1::Comparison& comparison) {
-    const v1::Assessment assessment = comparison.assessment();
-    return std::pair(assessment == v1::ASSESSMENT_WAIVED
-                         ? v1::ASSESSMENT_TOLERATED
-                         : std::max(assessment, v1::ASSESSMENT_TOLERATED),
-                     comparison.slowdown() / (comparison.benchmark().tolerance() + 1e-9));
-  };
-  return badness(a) > badness(b);
+std::pair<v1::Assessment, double> BadnessOf(const v1::Comparison& comparison) {
+  const v1::Assessment assessment = comparison.assessment();
+  return {assessment == v1::ASSESSMENT_WAIVED ? v1::ASSESSMENT_TOLERATED
+                                              : std::max(assessment, v1::ASSESSMENT_TOLERATED),
+          comparison.slowdown() / (comparison.benchmark().tolerance() + 1e-9)};
+}
+
+void SortWorstFirst(google::protobuf::RepeatedPtrField<v1::Comparison>& comparisons) {
+  using Entry = std::pair<std::pair<v1::Assessment, double>, v1::Comparison*>;
+  std::vector<Entry> entries;
+  entries.reserve(comparisons.size());
+  for (v1::Comparison& one : comparisons) entries.emplace_back(BadnessOf(one), &one);
+  std::ranges::stable_sort(entries, std::greater(), &Entry::first);
+  std::ranges::transform(entries, comparisons.pointer_begin(), &Entry::second);
+}
+
+// On a large fleet, each pass over the evidence takes long enough to be worth a thread.
+void DoTogether(const Evidence& evidence, std::initializer_list<absl::FunctionRef<void()>> passes) {
+  constexpr size_t kNodesForAThread = 100;
+  ParallelFor(passes.size(), 1 + (evidence.expected_nodes.size() / kNodesForAThread),
+              [&](size_t i) { std::data(passes)[i](); });
+}
+
+void CheckAllButSpeed(const Evidence& evidence, const Policy& policy, v1::Verdict& verdict) {
+  NoteFaults(evidence, verdict);
+  CheckCoverage(evidence, verdict);
+  CheckNodeStatus(evidence, policy.now, verdict);
+  CheckDrivers(evidence, verdict);
+  JudgeAnswers(evidence, policy, verdict);
+  JudgeFingerprints(evidence, policy, verdict);
+  CompareErrorRates(evidence, verdict);
 }
 
 v1::Outcome OutcomeOf(const v1::Verdict& verdict) {
@@ -141,15 +165,13 @@ v1::Outcome OutcomeOf(const v1::Verdict& verdict) {
 
 v1::Verdict Judge(const Evidence& evidence, const Policy& policy) {
   v1::Verdict verdict;
-  NoteFaults(evidence, verdict);
-  CheckCoverage(evidence, verdict);
-  CheckNodeStatus(evidence, policy.now, verdict);
-  CheckDrivers(evidence, verdict);
-  JudgeAnswers(evidence, policy, verdict);
-  JudgeFingerprints(evidence, policy, verdict);
-  CompareErrorRates(evidence, verdict);
-
-  std::vector<Cohort> cohorts = FormCohorts(evidence, verdict);
+  v1::Verdict unpaired;
+  v1::Verdict changes;
+  std::vector<Cohort> cohorts;
+  DoTogether(evidence, {[&] { CheckAllButSpeed(evidence, policy, verdict); },
+                        [&] { cohorts = FormCohorts(evidence, unpaired); },
+                        [&] { ListStackChanges(evidence, changes); }});
+  verdict.MergeFrom(unpaired);
   for (Cohort& cohort : cohorts) {
     // A transfer's tolerance is wide already. Doubled, it would admit a link at half of its speed.
     const bool is_wide = cohort.benchmark.name().starts_with("transfer/");
@@ -162,19 +184,18 @@ v1::Verdict Judge(const Evidence& evidence, const Policy& policy) {
     AttachWaivers(policy, cohort);
   }
   JudgeCohorts(cohorts, evidence, verdict);
-  std::stable_sort(
-      verdict.mutable_comparisons()->pointer_begin(), verdict.mutable_comparisons()->pointer_end(),
-      [](const v1::Comparison* a, const v1::Comparison* b) { return IsWorse(*a, *b); });
+  // Before the sort, while the comparisons of a place lie near each other.
+  DoTogether(evidence, {[&] { CountExtent(evidence, cohorts, verdict); },
+                        [&] { ListOtherChanges(evidence, verdict.comparisons(), changes); }});
+  SortWorstFirst(*verdict.mutable_comparisons());
 
-  CountExtent(evidence, cohorts, verdict);
   DemandEvidence(evidence, policy, verdict);
   verdict.mutable_missing_evidence()->Add(evidence.missing.begin(), evidence.missing.end());
   ApplyPolicy(evidence, policy, verdict);
   FinishWaivers(evidence, policy, verdict);
   verdict.set_outcome(OutcomeOf(verdict));
 
-  ListStackChanges(evidence, verdict);
-  ListOtherChanges(evidence, verdict);
+  verdict.MergeFrom(changes);
   ListCaveats(evidence, policy, verdict);
   DescribeControls(evidence, verdict);
   Advise(verdict);

@@ -21,11 +21,11 @@ double UsualDifference(const Runs& runs) {
 
 }  // namespace
 
-PooledRuns PoolRuns(std::span<const Observation> candidate, std::span<const Observation> baseline,
+PooledRuns PoolRuns(std::vector<Observation> candidate, std::span<const Observation> baseline,
                     double limit) {
-  PooledRuns pooled = {.agreed = {candidate.begin(), candidate.end()}};
-  if (candidate.front().run == candidate.back().run) return pooled;
-  Runs runs = ByRun(candidate);
+  PooledRuns pooled = {.agreed = std::move(candidate)};
+  if (pooled.agreed.front().run == pooled.agreed.back().run) return pooled;
+  Runs runs = ByRun(pooled.agreed);
   const double allowed =
       std::max({limit / 2, UsualDifference(runs), UsualDifference(ByRun(baseline))});
   std::erase_if(runs, [](const auto& run) { return run.second.size() < kFewestTrials; });

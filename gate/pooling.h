@@ -17,7 +17,7 @@ struct PooledRuns {
 
 // Runs agree if they are within half of `limit`, or within what runs usually differ by. A run with
 // too few trials to be judged alone is always pooled.
-PooledRuns PoolRuns(std::span<const Observation> candidate, std::span<const Observation> baseline,
+PooledRuns PoolRuns(std::vector<Observation> candidate, std::span<const Observation> baseline,
                     double limit);
 
 }  // namespace gpugate

@@ -89,25 +89,26 @@ void Series::Add(const Attempt& attempt, const v1::Benchmark* its_benchmark, int
 }
 
 const Series* SeriesByName::Find(const std::string& name) const {
-  const auto found = names_->find(name);
-  return found == names_->end() ? nullptr : &series_[found->second];
+  const std::optional<uint32_t> number = names_->Find(name);
+  return number ? &series_[*number] : nullptr;
 }
 
 bool SeriesByName::HasNamesOf(const SeriesByName& other) const {
   return names_.IsSharedWith(other.names_) ||
-         std::ranges::equal(std::views::keys(*names_), std::views::keys(*other.names_));
+         std::ranges::equal(std::views::keys(names_->in_order()),
+                            std::views::keys(other.names_->in_order()));
 }
 
 Series& SeriesByName::FindOrAdd(const std::string& name) {
-  if (const auto found = names_->find(name); found != names_->end()) return series_[found->second];
-  names_.Mutable().emplace(name, series_.size());
+  if (const std::optional<uint32_t> number = names_->Find(name)) return series_[*number];
+  names_.Mutable().Add(name);
   return series_.emplace_back();
 }
 
 Series& SeriesByName::FindOrAdd(const std::string& name, const NameIndex& names, uint32_t number) {
   if (series_.empty()) {
     names_ = names;
-    series_.resize(names->size());
+    series_.resize(names->in_order().size());
   }
   return names_.IsSharedWith(names) ? series_[number] : FindOrAdd(name);
 }

@@ -115,8 +115,12 @@ class SeriesByName {
     const std::vector<Series>* series = nullptr;
   };
 
-  auto begin() const { return boost::make_transform_iterator(names_->begin(), ToEntry{&series_}); }
-  auto end() const { return boost::make_transform_iterator(names_->end(), ToEntry{&series_}); }
+  auto begin() const {
+    return boost::make_transform_iterator(names_->in_order().begin(), ToEntry{&series_});
+  }
+  auto end() const {
+    return boost::make_transform_iterator(names_->in_order().end(), ToEntry{&series_});
+  }
 
   // Null if there is none.
   const Series* Find(const std::string& name) const;

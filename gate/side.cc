@@ -124,14 +124,25 @@ const v1::Gpu* Side::NodeState::FindGpu(const std::string& uuid) const {
   return gpu == gpus.end() ? nullptr : &*gpu;
 }
 
+void Side::Merge(Side other) {
+  places_.merge(other.places_);
+  nodes_.merge(other.nodes_);
+  owners_.merge(other.owners_);
+}
+
 void Side::Forget(const std::string& node) {
   nodes_.erase(node);
   std::erase_if(places_, [&](const auto& place) { return place.first.node == node; });
 }
 
-const Series* Side::Find(const Place& place, const std::string& benchmark) const {
+const Side::PlaceResults* Side::Find(const Place& place) const {
   const auto results = places_.find(place);
-  return results == places_.end() ? nullptr : results->second.Find(benchmark);
+  return results == places_.end() ? nullptr : &results->second;
+}
+
+const Series* Side::Find(const Place& place, const std::string& benchmark) const {
+  const PlaceResults* results = Find(place);
+  return results == nullptr ? nullptr : results->Find(benchmark);
 }
 
 }  // namespace gpugate

@@ -56,6 +56,8 @@ class Side {
   void Add(const v1::Trial& trial);
   // The same, for a trial that is not half of a pair.
   void Add(const TrialSummary& summary);
+  // `other` must have none of this one's nodes.
+  void Merge(Side other);
   void Forget(const std::string& node);
   // GPUs that the node lacked in `run` are no longer held against it once they are back.
   void ExcuseAbsences(const std::string& node, int run) { nodes_[node].fewest_gpus.erase(run); }
@@ -63,7 +65,8 @@ class Side {
   const std::map<Place, PlaceResults>& places() const { return places_; }
   const std::map<std::string, NodeState>& nodes() const { return nodes_; }
 
-  // Null if the benchmark was never attempted there.
+  // Null if nothing was attempted there, or not that benchmark.
+  const PlaceResults* Find(const Place& place) const;
   const Series* Find(const Place& place, const std::string& benchmark) const;
 
  private:

@@ -5,6 +5,7 @@
 #include <set>
 #include <tuple>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/phrases.h"
@@ -18,6 +19,8 @@ namespace {
 // Versions come first, then settings; each by name, then by its two values.
 using StackChanges = std::map<std::tuple<bool, std::string, std::string, std::string>, v1::Change>;
 
+using Components = absl::flat_hash_set<std::string>;
+
 void AddChanges(const std::vector<FactChange>& facts, bool settings, const std::string& node,
                 StackChanges& changes) {
   for (const FactChange& fact : facts) {
@@ -29,7 +32,7 @@ void AddChanges(const std::vector<FactChange>& facts, bool settings, const std::
   }
 }
 
-void AddThoseOfWorkloads(const Side::NodeState& node, std::set<std::string>& exercised) {
+void AddThoseOfWorkloads(const Side::NodeState& node, Components& exercised) {
   for (const auto& [library, version] : node.workload_libraries) {
     const std::string component = library.substr(library.find('/') + 1);
     const std::string name = component == "cudart" ? "cuda" : component;
@@ -38,25 +41,24 @@ void AddThoseOfWorkloads(const Side::NodeState& node, std::set<std::string>& exe
   }
 }
 
-void AddThoseOf(const v1::Benchmark& benchmark, const Place& place,
-                std::set<std::string>& exercised) {
+void AddThoseOf(const v1::Benchmark& benchmark, const Place& place, Components& exercised) {
   exercised.insert(benchmark.component());
   if (!place.gpus.empty()) exercised.insert({"driver", "libcuda"});
   if (benchmark.name().starts_with("jit/")) exercised.insert("ptxjit");
 }
 
 // The components of the benchmarks that have results on both sides.
-std::set<std::string> ExercisedComponents(const Evidence& evidence) {
-  std::set<std::string> exercised;
+Components ExercisedComponents(const Evidence& evidence) {
+  Components exercised;
   for (const auto& [stack, sides] : evidence.stacks) {
     for (const auto& [node, state] : sides.candidate.nodes()) AddThoseOfWorkloads(state, exercised);
     for (const auto& [place, results] : sides.candidate.places()) {
+      const Side::PlaceResults* old = sides.baseline.Find(place);
+      if (old == nullptr) continue;
+      const bool has_driver = exercised.contains("driver") && exercised.contains("ptxjit");
       for (const auto& [name, after] : results.series) {
-        const std::string& component = after.benchmark->component();
-        if (exercised.contains(component) && exercised.contains("driver") &&
-            !name.starts_with("jit/"))
-          continue;
-        const Series* before = sides.baseline.Find(place, name);
+        if (has_driver && exercised.contains(after.benchmark->component())) continue;
+        const Series* before = old->Find(name);
         if (after.observations.empty() || before == nullptr || before->observations.empty() ||
             !SameRevision(*before->benchmark, *after.benchmark))
           continue;
@@ -133,7 +135,7 @@ void ListStackChanges(const Evidence& evidence, v1::Verdict& verdict) {
     }
   }
   if (changes.empty()) return;
-  const std::set<std::string> exercised = ExercisedComponents(evidence);
+  const Components exercised = ExercisedComponents(evidence);
   for (auto& [key, change] : changes) {
     const bool is_setting = std::get<bool>(key);
     const bool is_of_workload = absl::StrContains(change.name(), '/');

@@ -89,18 +89,20 @@ Estimate SpreadBetweenRuns(const std::map<int, std::vector<Observation>>& runs) 
   return DescribeSample(means);
 }
 
-double Margin(const Estimate& estimate, double risk) {
-  // Plain double precision is several times faster, and a fleet has 100,000 comparisons.
-  using Precision = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
-  const boost::math::students_t_distribution<double, Precision> t(estimate.degrees_of_freedom);
-  return quantile(complement(t, risk)) * std::sqrt(estimate.variance);
-}
-
 }  // namespace
 
-double Estimate::Low(double risk) const { return value - Margin(*this, risk); }
+double Estimate::Margin(double risk) const {
+  // Plain double precision is several times faster, and a fleet has 100,000 comparisons.
+  using Precision = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  const boost::math::students_t_distribution<double, Precision> t(degrees_of_freedom);
+  return quantile(complement(t, risk)) * std::sqrt(variance);
+}
 
-double Estimate::High(double risk) const { return value + Margin(*this, risk); }
+bool Estimate::Clears(double bar, double risk) const {
+  // Fewer degrees of freedom only widen the interval, and four have a closed form.
+  const Estimate wider = {.value = value, .variance = variance, .degrees_of_freedom = 4};
+  return value > bar && ((degrees_of_freedom >= 4 && wider.Low(risk) > bar) || Low(risk) > bar);
+}
 
 bool Estimate::Reaches(double bar) const {
   constexpr double kWidestMargin = 12.71;  // In standard errors, at one degree of freedom.
@@ -224,7 +226,7 @@ Estimate ShiftFrom(const Population& population, const Estimate& cost, int membe
            Scaled(population.spread, std::sqrt((1.0 / members) + (1.0 / population.size)))});
   shift.value -= population.mean;
   // A further doubt must not narrow the interval, as the degrees of freedom that it brings could.
-  if (Margin(shift, kRisk) < Margin(between_trials, kRisk))
+  if (shift.Margin(kRisk) < between_trials.Margin(kRisk))
     shift.degrees_of_freedom = between_trials.degrees_of_freedom;
   return shift;
 }

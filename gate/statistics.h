@@ -24,8 +24,12 @@ struct Estimate {
   double degrees_of_freedom = 0;
 
   // The bounds that the truth passes with probability `risk`, each.
-  double Low(double risk) const;
-  double High(double risk) const;
+  double Low(double risk) const { return value - Margin(risk); }
+  double High(double risk) const { return value + Margin(risk); }
+  double Margin(double risk) const;
+
+  // Whether Low(risk) is above `bar`. Much faster where that is not close.
+  bool Clears(double bar, double risk) const;
 
   // Whether High(kRisk) is above `bar`. Much faster where that is not close.
   bool Reaches(double bar) const;

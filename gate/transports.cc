@@ -98,12 +98,12 @@ std::string LossOnOneNode(const Side::PlaceResults& baseline, const Side::PlaceR
 
 void NoteSlowerTransports(const std::string& stack, const Sides& sides, v1::Verdict& verdict) {
   for (const auto& [place, results] : sides.candidate.places()) {
-    const auto old = sides.baseline.places().find(place);
-    const std::string hidden =
-        old == sides.baseline.places().end() ? "" : LossOnOneNode(old->second, results);
+    const Side::PlaceResults* old = sides.baseline.Find(place);
+    if (old == nullptr) continue;
+    const std::string hidden = LossOnOneNode(*old, results);
     for (const auto& [name, series] : results.series) {
       const Transports& after = series.extras->transports;
-      const Series* baseline = after.empty() ? nullptr : sides.baseline.Find(place, name);
+      const Series* baseline = after.empty() ? nullptr : old->Find(name);
       if (baseline == nullptr || baseline->extras->transports.empty()) continue;
       const Transports& before = baseline->extras->transports;
       const std::string_view how = HowSlower(Kinds(before), Kinds(after));

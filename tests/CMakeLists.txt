@@ -82,7 +82,7 @@ add_test(NAME CoordinatorOnPostgres
                  ${CMAKE_CURRENT_SOURCE_DIR}/support/postgres.py $<TARGET_FILE:coordinator_test>
                  --gtest_brief=1 --gtest_filter=-*Accuracy*:WithheldEvidenceTest.*)
 set_tests_properties(CoordinatorOnPostgres PROPERTIES TIMEOUT 900 COST 60)
-gpugate_test(cli_test FOLDER cli)
+gpugate_test(cli_test FOLDER cli LINKS gpugate_common_rpc re2::re2)
 
 add_library(pretend_cudnn MODULE data/pretend_cudnn.cc)
 set_target_properties(pretend_cudnn PROPERTIES OUTPUT_NAME cudnn SUFFIX .so.9)

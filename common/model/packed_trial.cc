@@ -7,6 +7,7 @@
 #include <span>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/log/check.h"
 #include "absl/status/status_macros.h"
 #include "common/base/compression.h"
 #include "common/base/digest.h"
@@ -86,7 +87,8 @@ class Packer {
       summary_.add_errors(attempt.error);
       measurement.mutable_fingerprint()->Clear();
     }
-    const auto [kind, is_new] = kinds_.try_emplace(measurement.SerializeAsString(), kinds_.size());
+    CHECK(measurement.SerializeToString(&kind_));
+    const auto [kind, is_new] = kinds_.try_emplace(kind_, kinds_.size());
     if (is_new) *layout_.add_kinds() = measurement;
     layout_.add_kind_of(kind->second);
   }
@@ -162,14 +164,16 @@ class Packer {
   }
 
   Precision precision_;
-  packed::v1::Layout layout_;
-  packed::v1::Summary summary_;
+  google::protobuf::Arena arena_;  // A trial's copy has thousands of small parts.
+  packed::v1::Layout& layout_ = *google::protobuf::Arena::Create<packed::v1::Layout>(&arena_);
+  packed::v1::Summary& summary_ = *google::protobuf::Arena::Create<packed::v1::Summary>(&arena_);
   packed::v1::Samples samples_;
   // These three give positions.
   absl::flat_hash_map<std::string, uint32_t> kinds_;
   absl::flat_hash_map<std::string, uint32_t> gpus_;
   absl::flat_hash_map<std::vector<uint32_t>, uint32_t> places_;
   int64_t last_median_ = 0;
+  std::string kind_;
 };
 
 // Reads a list from its start. Past its end, it gives zeros and clears `fits`.
@@ -187,8 +191,13 @@ class Column {
   }
 
   T Next() {
-    const std::span taken = Next(1);
-    return taken.empty() ? T() : taken.front();
+    if (rest_.empty()) {
+      fits_ = false;
+      return T();
+    }
+    const T value = rest_.front();
+    rest_ = rest_.subspan(1);
+    return value;
   }
 
  private:
@@ -356,22 +365,22 @@ absl::StatusOr<std::shared_ptr<const TrialLayout>> UnpackLayout(std::string_view
     if (kind >= read->kinds.size() || place >= read->places.size()) return Mismatched();
     bytes += 2 + read->kinds[kind].ByteSizeLong() + (2 * read->places[place].gpus.size());
     if (bytes > kLargestTrial) return Mismatched();
-    auto& names = read->places[place].benchmarks.Mutable();
-    read->slots.push_back(
-        {kind, place,
-         names.try_emplace(read->kinds[kind].benchmark().name(), names.size()).first->second});
+    NumberedNames& names = read->places[place].benchmarks.Mutable();
+    read->slots.push_back({kind, place, names.Add(read->kinds[kind].benchmark().name())});
   }
   // A node's GPUs then share one index.
   for (size_t i = 1; i < read->places.size(); ++i) {
     NameIndex& own = read->places[i].benchmarks;
-    if (const NameIndex& before = read->places[i - 1].benchmarks; *own == *before) own = before;
+    if (const NameIndex& before = read->places[i - 1].benchmarks;
+        own->in_order() == before->in_order())
+      own = before;
   }
   return read;
 }
 
 absl::Status UnpackSummary(const std::shared_ptr<const TrialLayout>& layout,
                            std::string_view summary, TrialSummary& into) {
-  packed::v1::Summary packed;
+  thread_local packed::v1::Summary packed;  // Its lists keep their room from one trial to the next.
   RETURN_IF_ERROR(Decompress(summary, packed));
   return ReadSummary(layout, packed, into);
 }

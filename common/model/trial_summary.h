@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "common/base/copy_on_write.h"
 #include "gpugate/v1/trial.pb.h"
 
@@ -44,8 +46,25 @@ Attempt AttemptOf(const v1::Measurement& measurement);
 // Without the timeline and the host's paces.
 v1::Conditions ConditionsOf(const Attempt& attempt);
 
-// Numbers the names from zero.
-using NameIndex = CopyOnWrite<std::map<std::string, uint32_t>>;
+// Numbers the names from zero, as they are first added.
+class NumberedNames {
+ public:
+  uint32_t Add(const std::string& name) {
+    const auto [entry, is_new] = numbers_.try_emplace(name, numbers_.size());
+    if (is_new) in_order_.insert(*entry);
+    return entry->second;
+  }
+  std::optional<uint32_t> Find(const std::string& name) const {
+    const auto found = numbers_.find(name);
+    return found == numbers_.end() ? std::nullopt : std::optional(found->second);
+  }
+  const std::map<std::string, uint32_t>& in_order() const { return in_order_; }
+
+ private:
+  absl::flat_hash_map<std::string, uint32_t> numbers_;
+  std::map<std::string, uint32_t> in_order_;
+};
+using NameIndex = CopyOnWrite<NumberedNames>;
 
 // What like trials of like nodes have in common. See gpugate.packed.v1.Layout.
 struct TrialLayout {

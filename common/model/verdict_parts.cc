@@ -1,12 +1,11 @@
 #include "common/model/verdict_parts.h"
 
-#include <map>
-#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
 
-#include "absl/status/status_macros.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/text.h"
 #include "google/protobuf/util/field_mask_util.h"
@@ -75,8 +74,8 @@ class VerdictSummariser {
 
  private:
   void SayHowFarItReaches() {
-    std::set<std::string_view> slower;
-    std::set<std::string_view> failed;
+    absl::flat_hash_set<std::string_view> slower;
+    absl::flat_hash_set<std::string_view> failed;
     for (const v1::Comparison& one : whole_.comparisons()) {
       if (one.assessment() == v1::ASSESSMENT_REGRESSED) slower.insert(one.subject().node());
     }
@@ -105,7 +104,9 @@ class VerdictSummariser {
   }
 
   bool HasRoom(int most, const auto&... kind) {
-    return ++counts_[absl::StrCat(absl::StrCat(kind, "\n")...)] <= most;
+    key_.clear();
+    (absl::StrAppend(&key_, kind, "\n"), ...);
+    return ++counts_[key_] <= most;
   }
 
   bool HasRoomFor(const v1::Comparison& one) {
@@ -128,21 +129,24 @@ class VerdictSummariser {
 
   const v1::Verdict& whole_;
   v1::Verdict summary_;
-  std::map<std::string, int> counts_;
+  absl::flat_hash_map<std::string, int> counts_;
+  std::string key_;
 };
 
 }  // namespace
 
 bool IsLarge(const v1::Verdict& verdict) {
-  return !IsSummary(verdict) && verdict.ByteSizeLong() > kLargestPart;
+  // So many are surely too large, and adding up their sizes would take a while.
+  constexpr int kMostComparisons = kLargestPart / 64;
+  return !IsSummary(verdict) &&
+         (verdict.comparisons_size() > kMostComparisons || verdict.ByteSizeLong() > kLargestPart);
 }
 
 v1::Verdict SummariseVerdict(const v1::Verdict& verdict) {
   return VerdictSummariser(verdict).Summarise();
 }
 
-absl::Status SplitVerdict(const v1::Verdict& verdict,
-                          absl::FunctionRef<absl::Status(const v1::Verdict&)> use) {
+void SplitVerdict(const v1::Verdict& verdict, absl::FunctionRef<void(const v1::Verdict&)> use) {
   const google::protobuf::Reflection& reflection = *v1::Verdict::GetReflection();
   std::vector<const FieldDescriptor*> fields;
   reflection.ListFields(verdict, &fields);
@@ -153,7 +157,7 @@ absl::Status SplitVerdict(const v1::Verdict& verdict,
       const google::protobuf::Message& item = reflection.GetRepeatedMessage(verdict, field, i);
       const size_t size = item.ByteSizeLong();
       if (bytes + size > kLargestPart) {
-        RETURN_IF_ERROR(use(part));
+        use(part);
         part.Clear();
         bytes = 0;
       }
@@ -161,7 +165,7 @@ absl::Status SplitVerdict(const v1::Verdict& verdict,
       bytes += size;
     }
   }
-  return use(part);
+  use(part);
 }
 
 }  // namespace gpugate

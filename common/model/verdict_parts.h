@@ -4,7 +4,6 @@
 #define GPUGATE_COMMON_MODEL_VERDICT_PARTS_H_
 
 #include "absl/functional/function_ref.h"
-#include "absl/status/status.h"
 #include "gpugate/v1/verdict.pb.h"
 
 namespace gpugate {
@@ -19,8 +18,7 @@ inline bool IsSummary(const v1::Verdict& verdict) { return !verdict.omitted().em
 v1::Verdict SummariseVerdict(const v1::Verdict& verdict);
 
 // Hands over parts of a few megabytes that, merged in order, are the verdict.
-absl::Status SplitVerdict(const v1::Verdict& verdict,
-                          absl::FunctionRef<absl::Status(const v1::Verdict&)> use);
+void SplitVerdict(const v1::Verdict& verdict, absl::FunctionRef<void(const v1::Verdict&)> use);
 
 }  // namespace gpugate
 

@@ -124,7 +124,8 @@ class AgentStream final : public Reactor, public AgentLink {
   absl::Status Handle() {
     // Each time, so that taking a token away ends the streams that it opened.
     ASSIGN_OR_RETURN(const Caller caller, Authorise());
-    v1::AttachRequest message;
+    google::protobuf::Arena arena;  // A trial has thousands of small parts.
+    auto& message = *google::protobuf::Arena::Create<v1::AttachRequest>(&arena);
     RETURN_IF_ERROR(
         FromGrpc(grpc::SerializationTraits<v1::AttachRequest>::Deserialize(&incoming_, &message)));
     if (!node_.empty()) return coordinator_.OnMessage(node_, *this, message);

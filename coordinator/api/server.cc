@@ -174,6 +174,7 @@ class ServerImpl final : public Server {
     }
     exposer_->RegisterCollectable(coordinator_->exporter());
     metrics_address_ = absl::StrCat(HostOf(address), ":", exposer_->GetListeningPorts().front());
+    coordinator_->exporter()->LoadBeforeAgentsReturn();
     Repeat([this] { return coordinator_->exporter()->Refresh(); });
     return absl::OkStatus();
   }

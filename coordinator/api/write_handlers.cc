@@ -44,11 +44,6 @@ absl::Status CheckNotAFailedScheduledRun(const v1::Run& run,
       failed->node(), "; name the run that you mean, and with --nodes the nodes"));
 }
 
-void SummariseIfAsked(const auto& request, auto& response) {
-  if (request.summary() && IsLarge(response.verdict()))
-    *response.mutable_verdict() = SummariseVerdict(response.verdict());
-}
-
 }  // namespace
 
 absl::StatusOr<v1::CreateRunResponse> Coordinator::CreateRun(const v1::CreateRunRequest& request,
@@ -116,17 +111,13 @@ absl::StatusOr<v1::ImportRunsResponse> Coordinator::ImportRuns(const v1::ImportR
 
 absl::StatusOr<v1::GateResponse> Coordinator::Gate(const v1::GateRequest& request,
                                                    const std::string& who) {
-  ASSIGN_OR_RETURN(v1::GateResponse response, gates_.JudgeNow(request, Now(who)));
-  SummariseIfAsked(request, response);
-  return response;
+  return gates_.JudgeNow(request, Now(who));
 }
 
 absl::StatusOr<v1::StartGateResponse> Coordinator::StartGate(const v1::StartGateRequest& request,
                                                              const std::string& who) {
   v1::StartGateResponse response;
   ASSIGN_OR_RETURN(*response.mutable_gate(), gates_.Start(request.gate(), Now(who)));
-  if (response.gate().has_response())
-    SummariseIfAsked(request.gate(), *response.mutable_gate()->mutable_response());
   return response;
 }
 
@@ -137,7 +128,8 @@ absl::StatusOr<v1::QualifyResponse> Coordinator::Qualify(const v1::QualifyReques
                    QualifyNodes(request, *store_, *registry_, Now(who)));
   for (const std::string& node : response.verdict().qualification().accepted())
     exporter_->MarkStale(node);
-  SummariseIfAsked(request, response);
+  if (request.summary() && IsLarge(response.verdict()))
+    *response.mutable_verdict() = SummariseVerdict(response.verdict());
   return response;
 }
 

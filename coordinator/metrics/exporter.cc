@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/log/log.h"
+#include "common/base/steady_time.h"
 #include "coordinator/metrics/metric_page.h"
 #include "coordinator/metrics/node_series.h"
 #include "coordinator/metrics/result_series.h"
@@ -20,6 +21,7 @@ namespace {
 constexpr size_t kMostAwaitedNodes = 256;
 // More agents than this between two refreshes are a fleet that is coming back.
 constexpr int kCrowd = 20;
+constexpr absl::Duration kLongestHeadStart = absl::Seconds(2);
 constexpr int kMostFailedGates = 10;
 
 constexpr auto kCounter = prometheus::MetricType::Counter;
@@ -126,10 +128,16 @@ void Exporter::MarkStale(const std::string& node, Change change) {
 }
 
 absl::Status Exporter::Refresh() {
-  return arrivals_.exchange(0) > kCrowd ? absl::OkStatus() : Reload(/*gives_way=*/true);
+  if (arrivals_.exchange(0) > kCrowd) return absl::OkStatus();
+  return Reload([this] { return arrivals_ > kCrowd; });
 }
 
-absl::Status Exporter::Reload(bool gives_way) const {
+void Exporter::LoadBeforeAgentsReturn() {
+  const absl::Time deadline = SteadyNow() + kLongestHeadStart;
+  Reload([&] { return SteadyNow() > deadline; }).IgnoreError();  // Refresh reports it.
+}
+
+absl::Status Exporter::Reload(absl::FunctionRef<bool()> must_give_way) const {
   const absl::MutexLock reloading(reloading_);
   std::set<std::string> batch;
   {
@@ -140,7 +148,7 @@ absl::Status Exporter::Reload(bool gives_way) const {
   summariser_.StartBatch();
   absl::Status status;
   for (const std::string& node : batch) {
-    if (gives_way && arrivals_ > kCrowd) {
+    if (must_give_way()) {
       const absl::MutexLock lock(mutex_);
       stale_.insert(batch.find(node), batch.end());
       reloads_left_ = 0;
@@ -219,7 +227,7 @@ std::vector<prometheus::MetricFamily> Exporter::Collect() const {
     const absl::MutexLock lock(mutex_);
     wait = !loaded_ || stale_.size() + reloads_left_ <= kMostAwaitedNodes;
   }
-  if (wait) Reload(/*gives_way=*/false).IgnoreError();  // Refresh reports it.
+  if (wait) Reload([] { return false; }).IgnoreError();  // Refresh reports it.
 
   MetricPage page;
   std::vector<std::shared_ptr<const NodeSummary>> summaries(nodes.size(),

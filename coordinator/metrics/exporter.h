@@ -43,6 +43,9 @@ class Exporter : public prometheus::Collectable {
   // Reads the stale nodes again. One that cannot be read stays stale, and holds up no other. It
   // stands aside while many agents connect, since their handshakes need the processor more.
   absl::Status Refresh();
+  // Does the same for up to two seconds. A fleet's handshakes would make it several times slower,
+  // and the first scrape has to wait for it.
+  void LoadBeforeAgentsReturn();
 
   // For dashboards and alerts to link to.
   void SetPagesUrl(const std::string& url);
@@ -62,7 +65,8 @@ class Exporter : public prometheus::Collectable {
     std::shared_ptr<const NodeSummary> summary;  // Null until it has been read.
   };
 
-  absl::Status Reload(bool gives_way) const ABSL_LOCKS_EXCLUDED(reloading_, mutex_);
+  absl::Status Reload(absl::FunctionRef<bool()> must_give_way) const
+      ABSL_LOCKS_EXCLUDED(reloading_, mutex_);
   // Those that have had an agent. Marks the ones whose stack has changed as stale.
   std::vector<v1::Node> ListNodes() const ABSL_LOCKS_EXCLUDED(mutex_);
 

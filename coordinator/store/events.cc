@@ -79,12 +79,12 @@ absl::Status QueueRolloutEvent(Database& database, const v1::StoredRollout& roll
 }
 
 absl::Status QueueVerdictEvent(Database& database, int id, const v1::Verdict& verdict,
-                               const std::vector<std::string>& nodes, const std::string& schedule,
-                               absl::Time now) {
+                               const std::map<std::string, v1::Outcome>& outcomes,
+                               const std::string& schedule, absl::Time now) {
   // Whoever asked is still waiting, and a live gate is often inconclusive before its rechecks.
   if (schedule.empty() && verdict.outcome() == v1::OUTCOME_INCONCLUSIVE) return absl::OkStatus();
   std::vector<std::string> changed;
-  for (const auto& [node, outcome] : OutcomesByNode(verdict, nodes)) {
+  for (const auto& [node, outcome] : outcomes) {
     if (outcome != verdict.outcome()) continue;
     // A node that has never been judged counts as passing, so that its first pass is no news.
     ASSIGN_OR_RETURN(
@@ -106,7 +106,7 @@ absl::Status QueueVerdictEvent(Database& database, int id, const v1::Verdict& ve
   event.set_type(v1::EVENT_TYPE_VERDICT_CHANGED);
   event.set_verdict(id);
   event.set_outcome(verdict.outcome());
-  event.set_reason(Outline(verdict).reason);
+  event.set_reason(Headline(verdict));
   event.set_schedule(schedule);
   ASSIGN_OR_RETURN(*event.mutable_driver(), JudgedDrivers(database, verdict, changed.front()));
   return QueueEvent(database, event, changed, now);

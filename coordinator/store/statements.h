@@ -38,14 +38,10 @@ absl::Status InsertSummary(Database& database, int run, const std::string& node,
 absl::Status QueueRolloutEvent(Database& database, const v1::StoredRollout& rollout,
                                absl::Time now);
 
-// What a verdict on `nodes` says of each. One that fails only some says nothing of the rest.
-std::map<std::string, v1::Outcome> OutcomesByNode(const v1::Verdict& verdict,
-                                                  const std::vector<std::string>& nodes);
-
-// Tells the webhooks if the verdict `id` changes what is known of any of `nodes`.
+// Tells the webhooks if the verdict `id` changes what is known of any node of `outcomes`.
 absl::Status QueueVerdictEvent(Database& database, int id, const v1::Verdict& verdict,
-                               const std::vector<std::string>& nodes, const std::string& schedule,
-                               absl::Time now);
+                               const std::map<std::string, v1::Outcome>& outcomes,
+                               const std::string& schedule, absl::Time now);
 
 // Collects the first column of each row.
 template <typename Message>

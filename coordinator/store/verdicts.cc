@@ -1,6 +1,7 @@
 // The part of Store that keeps verdicts, and what became of the faults that they found.
 
 #include <algorithm>
+#include <future>
 #include <optional>
 #include <set>
 
@@ -37,11 +38,19 @@ absl::Status AuditVerdict(Database& database, int id, const v1::Verdict& verdict
   return absl::OkStatus();
 }
 
-absl::Status InsertParts(Database& database, int id, const v1::Verdict& verdict) {
-  int number = 0;
-  return SplitVerdict(verdict, [&](const v1::Verdict& part) {
-    return database.Execute("INSERT INTO verdict_parts VALUES (?, ?, ?)", {id, ++number, &part});
-  });
+// A large verdict is stored as its summary, with the whole of it in parts.
+struct LargeVerdict {
+  v1::Verdict summary;
+  std::vector<std::string> parts;
+};
+
+LargeVerdict PrepareLarge(const v1::Verdict& verdict) {
+  std::future<v1::Verdict> summary =
+      std::async(std::launch::async, [&] { return SummariseVerdict(verdict); });
+  std::vector<std::string> parts;
+  SplitVerdict(verdict,
+               [&](const v1::Verdict& part) { parts.push_back(part.SerializeAsString()); });
+  return {summary.get(), std::move(parts)};
 }
 
 // From the columns create_time, request, verdict and id.
@@ -56,13 +65,13 @@ absl::StatusOr<v1::GetVerdictResponse> ReadVerdict(const Row& row) {
   return stored;
 }
 
-}  // namespace
-
+// What a verdict on `nodes` says of each. One that fails only some says nothing of the rest.
 std::map<std::string, v1::Outcome> OutcomesByNode(const v1::Verdict& verdict,
                                                   const std::vector<std::string>& nodes) {
   std::set<std::string_view> named;
   for (const v1::Remark& failure : verdict.failures()) named.insert(failure.subject().node());
   for (const v1::Comparison& comparison : verdict.comparisons()) {
+    if (!named.empty() && named.begin()->empty()) break;
     if (comparison.assessment() == v1::ASSESSMENT_REGRESSED)
       named.insert(comparison.subject().node());
   }
@@ -79,12 +88,16 @@ std::map<std::string, v1::Outcome> OutcomesByNode(const v1::Verdict& verdict,
   return outcomes;
 }
 
+}  // namespace
+
 absl::StatusOr<int> Store::AddVerdict(const v1::GateRequest& request, const v1::Verdict& verdict,
                                       const std::vector<std::string>& nodes, const Actor& actor,
                                       const VerdictOrigin& origin,
                                       const std::vector<TrialSet>& failed) {
-  std::optional<v1::Verdict> summary;
-  if (IsLarge(verdict)) summary = SummariseVerdict(verdict);
+  // Before the write, which keeps every agent waiting.
+  const LargeVerdict large = IsLarge(verdict) ? PrepareLarge(verdict) : LargeVerdict();
+  const v1::Verdict& brief = large.parts.empty() ? verdict : large.summary;
+  const std::map<std::string, v1::Outcome> outcomes = OutcomesByNode(verdict, nodes);
   int id = 0;
   RETURN_IF_ERROR(Write([&](Database& database) -> absl::Status {
     ASSIGN_OR_RETURN(
@@ -93,9 +106,10 @@ absl::StatusOr<int> Store::AddVerdict(const v1::GateRequest& request, const v1::
             "INSERT INTO verdicts (create_time, outcome, by_schedule, routine, request, verdict) "
             "VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
             {absl::ToUnixSeconds(actor.time), verdict.outcome(), actor.is_schedule ? 1 : 0,
-             origin.routine ? 1 : 0, &request, summary ? &*summary : &verdict}));
-    if (summary) {
-      RETURN_IF_ERROR(InsertParts(database, id, verdict));
+             origin.routine ? 1 : 0, &request, &brief}));
+    for (int i = 0; i < std::ssize(large.parts); ++i) {
+      RETURN_IF_ERROR(database.Execute("INSERT INTO verdict_parts VALUES (?, ?, ?)",
+                                       {id, i + 1, Database::Blob{large.parts[i]}}));
     }
     for (const auto* runs :
          {&verdict.baseline_runs(), &verdict.candidate_runs(), &verdict.control_runs()}) {
@@ -104,7 +118,7 @@ absl::StatusOr<int> Store::AddVerdict(const v1::GateRequest& request, const v1::
             "INSERT INTO evidence VALUES (?, ?) ON CONFLICT DO NOTHING", {id, run}));
       }
     }
-    for (const auto& [node, outcome] : OutcomesByNode(verdict, nodes)) {
+    for (const auto& [node, outcome] : outcomes) {
       RETURN_IF_ERROR(database.Execute(
           "INSERT INTO latest_verdicts VALUES (?, ?, ?, ?, ?) ON CONFLICT (node, schedule) "
           "DO UPDATE SET suite = excluded.suite, verdict = excluded.verdict, outcome = "
@@ -117,7 +131,7 @@ absl::StatusOr<int> Store::AddVerdict(const v1::GateRequest& request, const v1::
                            "AND stack = ? AND failed_verdict = 0",
                            {id, set.node, set.run, set.stack_id}));
     }
-    RETURN_IF_ERROR(QueueVerdictEvent(database, id, verdict, nodes, origin.schedule, actor.time));
+    RETURN_IF_ERROR(QueueVerdictEvent(database, id, brief, outcomes, origin.schedule, actor.time));
     return AuditVerdict(database, id, verdict, actor);
   }));
   return id;
@@ -170,10 +184,9 @@ absl::StatusOr<std::optional<v1::Verdict>> Store::GetVerdictPart(int id, int num
   ASSIGN_OR_RETURN(const v1::GetVerdictResponse stored, GetVerdictRow(id));
   if (IsSummary(stored.verdict()))
     return absl::DataLossError(absl::StrCat("the database has lost the parts of verdict ", id));
-  RETURN_IF_ERROR(SplitVerdict(stored.verdict(), [&](const v1::Verdict& part) {
+  SplitVerdict(stored.verdict(), [&](const v1::Verdict& part) {
     if (--number == 0) found = part;
-    return absl::OkStatus();
-  }));
+  });
   return found;
 }
 

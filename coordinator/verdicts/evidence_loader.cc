@@ -1,9 +1,9 @@
 #include "coordinator/verdicts/evidence_loader.h"
 
 #include <algorithm>
-#include <array>
 #include <ranges>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -18,6 +18,20 @@
 #include "gate/remarks.h"
 
 namespace gpugate {
+namespace {
+
+// Fewer than the store has readers, so that a gate leaves some for others.
+constexpr size_t kReadingThreads = 4;
+
+}  // namespace
+
+struct EvidenceLoader::NodeRuns {
+  std::vector<TrialSet> history;
+  std::vector<RunChoice> choices;  // They point into the history.
+  std::map<std::string, Sides> stacks;
+  std::set<int> baseline_runs;
+  std::set<int> candidate_runs;
+};
 
 EvidenceLoader::EvidenceLoader(const v1::GateRequest& request, const Selectors& selectors,
                                Store& store, Options options)
@@ -25,8 +39,18 @@ EvidenceLoader::EvidenceLoader(const v1::GateRequest& request, const Selectors& 
 
 absl::Status EvidenceLoader::Load(const GateScope& scope, const Registry& registry) {
   evidence_.other_machines = scope.other_machines;
-  for (const v1::Node& node : scope.nodes)
-    RETURN_IF_ERROR(AddNode(node, scope.asked_for.contains(node.name())));
+  // Reading is half of a large gate's time. It goes in batches, since a node's history is long.
+  constexpr size_t kNodesAtOnce = 128;
+  for (size_t first = 0; first < scope.nodes.size(); first += kNodesAtOnce) {
+    std::vector<absl::StatusOr<NodeRuns>> batch(std::min(kNodesAtOnce, scope.nodes.size() - first));
+    ParallelFor(batch.size(), kReadingThreads,
+                [&](size_t i) { batch[i] = ReadNode(scope.nodes[first + i].name()); });
+    for (size_t i = 0; i < batch.size(); ++i) {
+      const v1::Node& node = scope.nodes[first + i];
+      RETURN_IF_ERROR(batch[i].status());
+      RETURN_IF_ERROR(AddNode(node, *batch[i], scope.asked_for.contains(node.name())));
+    }
+  }
   if (!request_.peer_runs().empty()) {
     RETURN_IF_ERROR(AddPeerRuns());
   } else if (options_.use_peers && HasGpuWithoutBaseline()) {
@@ -38,20 +62,35 @@ absl::Status EvidenceLoader::Load(const GateScope& scope, const Registry& regist
   return absl::OkStatus();
 }
 
-absl::Status EvidenceLoader::AddNode(const v1::Node& node, bool asked_for) {
-  ASSIGN_OR_RETURN(const std::vector<TrialSet> history,
-                   store_.History(node.name(), /*with_rechecks=*/true));
-  ASSIGN_OR_RETURN(std::vector<RunChoice> choices,
-                   SelectRuns(history, selectors_.baseline, selectors_.candidate));
-  if (asked_for || !choices.empty()) evidence_.expected_nodes.insert(node.name());
-  for (RunChoice& choice : choices) {
+absl::StatusOr<EvidenceLoader::NodeRuns> EvidenceLoader::ReadNode(const std::string& node) const {
+  NodeRuns runs;
+  ASSIGN_OR_RETURN(runs.history, store_.History(node, /*with_rechecks=*/true));
+  ASSIGN_OR_RETURN(runs.choices,
+                   SelectRuns(runs.history, selectors_.baseline, selectors_.candidate));
+  for (RunChoice& choice : runs.choices) {
     if (!request_.peer_runs().empty()) choice.baseline.clear();
     if (!options_.use_other_suites) {
       std::erase_if(choice.baseline, [&](const TrialSet* set) {
         return std::ranges::count(choice.candidate, set->suite, &TrialSet::suite) == 0;
       });
     }
-    RETURN_IF_ERROR(ReadBothSides(choice));
+    Sides& sides = runs.stacks[choice.stack];
+    RETURN_IF_ERROR(Read(choice.baseline, sides.baseline, runs.baseline_runs));
+    RETURN_IF_ERROR(Read(choice.candidate, sides.candidate, runs.candidate_runs));
+  }
+  return runs;
+}
+
+absl::Status EvidenceLoader::AddNode(const v1::Node& node, NodeRuns& runs, bool asked_for) {
+  const std::vector<TrialSet>& history = runs.history;
+  if (asked_for || !runs.choices.empty()) evidence_.expected_nodes.insert(node.name());
+  baseline_runs_.merge(runs.baseline_runs);
+  candidate_runs_.merge(runs.candidate_runs);
+  for (auto& [stack, sides] : runs.stacks) {
+    evidence_.stacks[stack].baseline.Merge(std::move(sides.baseline));
+    evidence_.stacks[stack].candidate.Merge(std::move(sides.candidate));
+  }
+  for (const RunChoice& choice : runs.choices) {
     if (choice.candidate.empty()) continue;
     RETURN_IF_ERROR(AddCandidate(node, choice, history));
     RETURN_IF_ERROR(AddFirstBaseline(choice, history));
@@ -66,17 +105,6 @@ absl::Status EvidenceLoader::AddNode(const v1::Node& node, bool asked_for) {
   evidence_.only_benchmarks.assign(task->spec.benchmarks().begin(), task->spec.benchmarks().end());
   evidence_.only_first_gpus = task->spec.gpus_per_node() > 0;
   return task->state == v1::RUN_STATE_DONE ? absl::OkStatus() : AddUnfinished(*run, node.name());
-}
-
-// Reading is most of a large gate's time, and the two share nothing.
-absl::Status EvidenceLoader::ReadBothSides(const RunChoice& choice) {
-  Sides& sides = evidence_.stacks[choice.stack];
-  std::array<absl::Status, 2> outcomes;
-  ParallelFor(2, 2, [&](size_t i) {
-    outcomes[i] = i == 0 ? Read(choice.baseline, sides.baseline, baseline_runs_)
-                         : Read(choice.candidate, sides.candidate, candidate_runs_);
-  });
-  return outcomes[0].ok() ? outcomes[1] : outcomes[0];
 }
 
 absl::Status EvidenceLoader::AddCandidate(const v1::Node& node, const RunChoice& choice,
@@ -316,7 +344,7 @@ absl::Status EvidenceLoader::AddEarlierWaves() {
   return absl::OkStatus();
 }
 
-absl::Status EvidenceLoader::Read(const Sets& sets, Side& side, std::set<int>& runs) {
+absl::Status EvidenceLoader::Read(const Sets& sets, Side& side, std::set<int>& runs) const {
   for (const TrialSet* set : sets) {
     runs.insert(set->run);
     if (set->dismissal.empty()) {
@@ -404,8 +432,9 @@ std::set<std::string> EvidenceLoader::NodesOf(const v1::Subject& subject) const 
 }
 
 std::vector<TrialSet> EvidenceLoader::FailedBy(const v1::Verdict& verdict) const {
-  std::set<std::pair<std::string, std::string>> failed;  // By stack and node.
-  std::set<std::pair<std::string, std::string>> models;  // By stack and model.
+  using Names = absl::flat_hash_set<std::pair<std::string_view, std::string_view>>;
+  Names failed;  // By stack and node.
+  Names models;  // By stack and model.
   for (const v1::Comparison& comparison : verdict.comparisons()) {
     if (comparison.assessment() != v1::ASSESSMENT_REGRESSED) continue;
     const v1::Subject& subject = comparison.subject();
@@ -414,7 +443,8 @@ std::vector<TrialSet> EvidenceLoader::FailedBy(const v1::Verdict& verdict) const
   }
   for (const auto& [stack, sides] : evidence_.stacks) {
     for (const auto& [place, results] : sides.candidate.places()) {
-      if (models.contains({stack, results.model})) failed.emplace(stack, place.node);
+      if (models.contains(Names::value_type(stack, results.model)))
+        failed.emplace(stack, place.node);
     }
   }
   for (const v1::Remark& failure : verdict.failures()) {
@@ -423,7 +453,7 @@ std::vector<TrialSet> EvidenceLoader::FailedBy(const v1::Verdict& verdict) const
   }
   std::vector<TrialSet> sets;
   for (const auto& [key, set] : latest_) {
-    if (failed.contains(key)) sets.push_back(set);
+    if (failed.contains(Names::value_type(key))) sets.push_back(set);
   }
   return sets;
 }

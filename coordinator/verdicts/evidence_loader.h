@@ -55,8 +55,10 @@ class EvidenceLoader {
  private:
   using Sets = std::vector<const TrialSet*>;
 
-  absl::Status AddNode(const v1::Node& node, bool asked_for);
-  absl::Status ReadBothSides(const RunChoice& choice);
+  struct NodeRuns;
+
+  absl::StatusOr<NodeRuns> ReadNode(const std::string& node) const;
+  absl::Status AddNode(const v1::Node& node, NodeRuns& runs, bool asked_for);
   absl::Status AddCandidate(const v1::Node& node, const RunChoice& choice,
                             const std::vector<TrialSet>& history);
   absl::Status AddFirstBaseline(const RunChoice& choice, const std::vector<TrialSet>& history);
@@ -72,7 +74,7 @@ class EvidenceLoader {
   absl::Status AddPeerRuns();
   absl::Status AddControls();
   absl::Status AddEarlierWaves();
-  absl::Status Read(const Sets& sets, Side& side, std::set<int>& runs);
+  absl::Status Read(const Sets& sets, Side& side, std::set<int>& runs) const;
   bool HasGpuWithoutBaseline() const;
   void SayCaveats();
 

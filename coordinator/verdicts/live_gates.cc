@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/digest.h"
 #include "common/base/text.h"
+#include "common/model/verdict_parts.h"
 
 namespace gpugate {
 namespace {
@@ -57,6 +58,13 @@ absl::StatusOr<v1::GateResponse> LiveGates::Record(const v1::GateRequest& reques
   ASSIGN_OR_RETURN(const int id,
                    store_.AddVerdict(request, verdict, result.nodes, actor, origin, result.failed));
   verdict.set_id(id);
+  if (request.summary() && IsLarge(verdict)) {
+    v1::GetVerdictRequest brief;
+    brief.set_id(id);
+    brief.set_summary(true);
+    ASSIGN_OR_RETURN(v1::GetVerdictResponse stored, store_.GetVerdict(brief));
+    verdict.Swap(stored.mutable_verdict());
+  }
   return std::move(result.response);
 }
 

@@ -107,17 +107,21 @@ class LoadAgents::Stream : public grpc::ClientBidiReactor<v1::AttachRequest, v1:
   bool done() const { return done_; }
   void Cancel() { context_.TryCancel(); }
 
-  void Send(v1::AttachRequest message) {
+  void Send(const v1::AttachRequest& message) {
+    Send(std::make_shared<v1::AttachRequest>(message));
+  }
+
+  void Send(std::shared_ptr<v1::AttachRequest> message) {
     const absl::MutexLock lock(mutex_);
     if (closed_) return;
     outgoing_.push_back(std::move(message));
-    if (outgoing_.size() == 1) StartWrite(&outgoing_.front());
+    if (outgoing_.size() == 1) StartWrite(outgoing_.front().get());
   }
 
   void OnWriteDone(bool ok) override {
     const absl::MutexLock lock(mutex_);
     outgoing_.pop_front();
-    if (ok && !outgoing_.empty()) StartWrite(&outgoing_.front());
+    if (ok && !outgoing_.empty()) StartWrite(outgoing_.front().get());
   }
 
   void OnReadDone(bool ok) override {
@@ -154,7 +158,8 @@ class LoadAgents::Stream : public grpc::ClientBidiReactor<v1::AttachRequest, v1:
     }
     const int number = *work_.trials().rbegin();
     work_.mutable_trials()->RemoveLast();
-    v1::AttachRequest message;
+    const auto arena = std::make_shared<google::protobuf::Arena>();
+    auto& message = *google::protobuf::Arena::Create<v1::AttachRequest>(arena.get());
     message.mutable_trial()->set_run_key(work_.run_key());
     v1::Trial& trial = *message.mutable_trial()->mutable_trial() =
         all_.trials_[(node_ + (8 * work_.run()) + number) % all_.trials_.size()];
@@ -170,7 +175,7 @@ class LoadAgents::Stream : public grpc::ClientBidiReactor<v1::AttachRequest, v1:
       if (all_.slowdown_ > 0 && measurement.benchmark().name().starts_with("gemm/"))
         SlowDown(measurement, all_.slowdown_);
     }
-    Send(std::move(message));
+    Send(std::shared_ptr<v1::AttachRequest>(arena, &message));
   }
 
   LoadAgents& all_;
@@ -182,7 +187,7 @@ class LoadAgents::Stream : public grpc::ClientBidiReactor<v1::AttachRequest, v1:
   bool registered_ = false;
   std::atomic<bool> done_ = false;
   absl::Mutex mutex_;
-  std::deque<v1::AttachRequest> outgoing_;
+  std::deque<std::shared_ptr<v1::AttachRequest>> outgoing_;
   bool closed_ = false;
 };
 

@@ -99,6 +99,9 @@ class Fleet(contextlib.ExitStack):
 
     def start(self) -> None:
         self.start_coordinator()
+        self.start_agents()
+
+    def start_agents(self) -> None:
         for machine in self.machines.values():
             self.callback(machine.stop)
             machine.boot(OLD)

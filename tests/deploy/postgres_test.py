@@ -9,8 +9,9 @@ import unittest
 import urllib.request
 from contextlib import closing
 
-from fleet import H100, Fleet
+from fleet import GOOD, H100, Fleet
 from postgres import Postgres
+from rollout_chaos_test import WatchedSite
 from support import REPO, Daemon, eventually, private_address, run
 
 PASSWORD = "pä ss'\\@:word"
@@ -207,6 +208,43 @@ class PostgresTest(unittest.TestCase):
         eventually(lambda: f"the leader is {third_host}" in second.output())
         self.assertIn("no longer leading", second.output())
         assert_serving(3)
+
+    def test_a_rollout_goes_on_under_the_next_leader(self):
+        fleet = self.fleet = self.enterContext(Fleet([H100] * 2))
+        site = fleet.enter_context(WatchedSite(fleet, cap=1, bad=set(), seed=1))
+        site.give_to_coordinator()
+        fleet.coordinator_flags += [
+            *self.database,
+            "--http-listen",
+            f"{fleet.address}:17422",
+        ]
+        fleet.start_coordinator()
+        first = fleet.coordinator
+        _, host = self.start_standby()
+        fleet.env["GPUGATE_COORDINATOR"] += f",{host}:17420"
+        fleet.start_agents()
+
+        # The leader dies while its command to install the driver is running.
+        install = site.install
+
+        def install_under_a_dying_leader(*arguments):
+            first.kill()
+            return install(*arguments)
+
+        site.install = install_under_a_dying_leader
+        fleet.cli(
+            *("rollout", "--detach", "--driver", GOOD, "--trials=4", "--suite=quick"),
+            *("--max-unavailable=1", "--upgrade-timeout=10s"),
+        )
+        eventually(
+            lambda: (
+                "ROLLOUT_STATE_DONE"
+                in fleet.cli("rollout", "status", "--format=json", status=None).stdout
+            )
+        )
+        self.assertEqual(first.process.returncode, -signal.SIGKILL)
+        self.assertEqual(fleet.on(GOOD), set(fleet.machines))
+        self.assertEqual((site.violations, site.drained), ([], {}))
 
     def test_a_packed_export_is_judged_as_the_coordinator_judges_it(self):
         fleet = self.fleet

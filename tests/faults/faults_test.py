@@ -140,6 +140,16 @@ class FaultsTest(unittest.TestCase):
                 "run", "nccl", "--trials", "2", "--nodes", "*", "--group", "pairs"
             )
 
+    def let_results_through(self):
+        """Restarts the agents that have backed off, since faults would otherwise hit an idle fleet."""
+        while self.repairs:
+            (self.repairs.popleft() or int)()
+        self.rig.coordinator.start()
+        nodes = wait_for(lambda: self.rig.ask("nodes"), "the coordinator")["nodes"]
+        for node in nodes:
+            if not node["online"]:
+                self.fault_kill_agent(node["name"])()
+
     def break_things(self):
         faults = [
             name
@@ -151,6 +161,8 @@ class FaultsTest(unittest.TestCase):
         while len(order) < FAULTS:
             order += self.random.sample(faults, len(faults))
         for number, fault in enumerate(order[:FAULTS]):
+            if number % len(faults) == 0:
+                self.let_results_through()
             if number % 3 == 0:
                 self.keep_it_busy()
             self.repairs.append(getattr(self, fault)(self.random.choice(NODES)))

@@ -29,6 +29,16 @@ TEST(StatisticsTest, BoundsFollowTheTableOfT) {
   EXPECT_NEAR(estimate.Low(0.0005), 10 - (2 * 6.869), 1e-2);
 }
 
+TEST(StatisticsTest, ClearsAgreesWithTheLowerBound) {
+  for (const double freedom : {1.0, 3.5, 4.0, 9.7, 400.0}) {
+    const Estimate shift = {.value = 1, .variance = 1e-6, .degrees_of_freedom = freedom};
+    for (const double risk : {0.025, 1e-8}) {
+      EXPECT_TRUE(shift.Clears(shift.Low(risk) - 1e-6, risk)) << freedom;
+      EXPECT_FALSE(shift.Clears(shift.Low(risk) + 1e-6, risk)) << freedom;
+    }
+  }
+}
+
 TEST(StatisticsTest, EqualTrialsStillGiveAnInterval) {
   const Estimate shift = EstimateShift(OneRun({1, 1, 1, 1}), OneRun({1, 1, 1, 1}), 0.01);
   EXPECT_DOUBLE_EQ(shift.variance, 2 * 0.01 * 0.01 / 4);
