@@ -62,8 +62,10 @@ v1::Assessment Assess(const Estimate& shift, const Bars& bars, size_t comparison
   };
   if (bars.by_estimate ? shift.value > bars.passing : may_reach()) return v1::ASSESSMENT_SUSPECT;
   if (std::abs(shift.value) > bars.noticeable) {
-    if (shift.Low(widened) > 0) return v1::ASSESSMENT_TOLERATED;
-    if (shift.High(widened) < 0) return v1::ASSESSMENT_IMPROVED;
+    if (shift.Clears(0, widened)) return v1::ASSESSMENT_TOLERATED;
+    Estimate gain = shift;
+    gain.value = -shift.value;
+    if (gain.Clears(0, widened)) return v1::ASSESSMENT_IMPROVED;
   }
   return v1::ASSESSMENT_UNCHANGED;
 }

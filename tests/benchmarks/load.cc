@@ -1,7 +1,7 @@
 // Measures a real coordinator under a fleet of pretend agents, over TLS on loopback.
-// Usage: load NODES [full|quick [PART...]]. It always ingests two runs and gates them; the other
-// parts are "failing", "history", "export" and "agent". Under tests/support/postgres.py, it uses
-// that server.
+// Usage: load NODES [full|quick [PART...]]. It always ingests two runs, of which the first has
+// slower GEMMs, and gates them both ways. The other parts are "history", "export" and "agent".
+// Under tests/support/postgres.py, it uses that server.
 
 #include <sys/resource.h>
 
@@ -89,7 +89,9 @@ class LoadTest {
     Print("All connected", SecondsOf([&] { AwaitFleet(); }), "s");
     Print("Coordinator's memory, connected", MebibytesOfChild("VmRSS"), "MiB");
     const double empty = StoredBytes();
+    agents_.set_slowdown(0.2);
     Print("Durable ingest", Ingest(570, nodes_, kTrials), "measurements/s");
+    agents_.set_slowdown(0);
     Print("Durable ingest, of a second run", Ingest(580, nodes_, kTrials), "measurements/s");
     Print("Stored for each node and run", (StoredBytes() - empty) / nodes_ / 2e3, "KB");
     size_t bytes = 0;
@@ -97,22 +99,11 @@ class LoadTest {
     Print("Size of a scrape", static_cast<double>(bytes) / 0x1p20, "MiB");
     Print("Coordinator's peak memory so far", MebibytesOfChild("VmHWM"), "MiB");
 
-    fleet_.KillCoordinator();
-    Await([&] { return agents_.registered() == 0; });
-    Print("All back after kill -9", SecondsOf([&] {
-            Print("Listening after kill -9", SecondsOf([&] { fleet_.StartCoordinator(); }), "s");
-            Print("First scrape after it", SecondsOf([&] { fleet_.Metrics(); }), "s");
-            AwaitFleet();
-          }),
-          "s");
-    Gate("Gate", "driver=580", 0);
+    Restart();
+    Gate("Gate", "driver=570", "driver=580", 0);
     Watch("results --nodes ONE", *StartCli({"results", "2", "--nodes", "gpu-00007"}));
-    if (parts.contains("failing")) {
-      agents_.set_slowdown(0.2);
-      Ingest(580, nodes_, kTrials);
-      agents_.set_slowdown(0);
-      Gate("Gate that fails every GEMM", "run=3", 1);
-    }
+    Restart();
+    Gate("Gate that fails every GEMM", "run=2", "run=1", 1);
     if (parts.contains("export")) ExportAndCompare();
     if (parts.contains("history")) History();
     if (parts.contains("agent")) RealAgent();
@@ -121,6 +112,17 @@ class LoadTest {
  private:
   std::unique_ptr<ChildProcess> StartCli(std::vector<std::string> words) const {
     return fleet_.StartCli(As("operator", std::move(words)));
+  }
+
+  void Restart() {
+    fleet_.KillCoordinator();
+    Await([&] { return agents_.registered() == 0; });
+    Print("All back after kill -9", SecondsOf([&] {
+            Print("Listening after kill -9", SecondsOf([&] { fleet_.StartCoordinator(); }), "s");
+            Print("First scrape after it", SecondsOf([&] { fleet_.Metrics(); }), "s");
+            AwaitFleet();
+          }),
+          "s");
   }
 
   // Once the coordinator has summarised its runs, which is when the size stops changing.
@@ -183,10 +185,11 @@ class LoadTest {
     return static_cast<double>(trials * agents_.measurements_per_trial()) / seconds;
   }
 
-  void Gate(const std::string& what, const std::string& candidate, int expected_status) const {
+  void Gate(const std::string& what, const std::string& baseline, const std::string& candidate,
+            int expected_status) const {
     StoredBytes();
     const Finished gate =
-        Watch(what, *StartCli({"gate", "--baseline", "driver=570", "--candidate", candidate}),
+        Watch(what, *StartCli({"gate", "--baseline", baseline, "--candidate", candidate}),
               expected_status);
     CHECK(absl::StrContains(gate.out, absl::StrFormat(" on %d nodes", nodes_))) << gate;
     Print("  Its text", static_cast<double>(gate.out.size()) / 1e3, "KB");
@@ -207,7 +210,7 @@ int main(int argc, char** argv) {
   int nodes = 0;
   const std::string suite = argc > 2 ? argv[2] : "full";
   if (argc < 2 || !absl::SimpleAtoi(argv[1], &nodes) || (suite != "full" && suite != "quick")) {
-    std::cerr << "usage: load NODES [full|quick [failing] [history] [export] [agent]]\n";
+    std::cerr << "usage: load NODES [full|quick [history] [export] [agent]]\n";
     return 2;
   }
   rlimit files = {};
