@@ -15,6 +15,9 @@ namespace gpugate {
 namespace {
 
 constexpr int kGpus = 8;
+// A real node takes ten seconds over a trial, and these take no time. More at once would only
+// queue.
+constexpr int kMostReporting = 1000;
 
 std::string Uuid(int node, int gpu) {
   return absl::StrFormat("GPU-%08x-%04x-4000-8000-000000000000", node, gpu);
@@ -118,6 +121,17 @@ class LoadAgents::Stream : public grpc::ClientBidiReactor<v1::AttachRequest, v1:
     if (outgoing_.size() == 1) StartWrite(outgoing_.front().get());
   }
 
+  void BeginReportingIfThereIsRoom() {
+    if (all_.reporting_ >= kMostReporting || !has_work_.exchange(false)) return;
+    ++all_.reporting_;
+    is_reporting_ = true;
+    SendNextTrial();
+  }
+
+  void EndReporting() {
+    if (is_reporting_.exchange(false)) --all_.reporting_;
+  }
+
   void OnWriteDone(bool ok) override {
     const absl::MutexLock lock(mutex_);
     outgoing_.pop_front();
@@ -134,8 +148,11 @@ class LoadAgents::Stream : public grpc::ClientBidiReactor<v1::AttachRequest, v1:
     }
     if (!std::exchange(registered_, true)) ++all_.registered_;
     if (incoming_.has_receipt()) ++all_.receipts_;
-    if (incoming_.has_assignment()) work_ = incoming_.assignment();
-    if (incoming_.has_receipt() || incoming_.has_assignment()) SendNextTrial();
+    if (incoming_.has_assignment()) {
+      work_ = incoming_.assignment();
+      has_work_ = true;
+    }
+    if (incoming_.has_receipt()) SendNextTrial();
     StartRead(&incoming_);
   }
 
@@ -153,6 +170,7 @@ class LoadAgents::Stream : public grpc::ClientBidiReactor<v1::AttachRequest, v1:
 
   void SendNextTrial() {
     if (work_.trials().empty()) {
+      EndReporting();
       SayReady();
       return;
     }
@@ -186,6 +204,8 @@ class LoadAgents::Stream : public grpc::ClientBidiReactor<v1::AttachRequest, v1:
   v1::Assignment work_;
   bool registered_ = false;
   std::atomic<bool> done_ = false;
+  std::atomic<bool> has_work_ = false;
+  std::atomic<bool> is_reporting_ = false;
   absl::Mutex mutex_;
   std::deque<std::shared_ptr<v1::AttachRequest>> outgoing_;
   bool closed_ = false;
@@ -208,7 +228,7 @@ LoadAgents::LoadAgents(Endpoint endpoint, int count, const std::string& recordin
   thread_ = std::jthread([this](const std::stop_token& stop) {
     while (!stop.stop_requested()) {
       for (Agent& agent : agents_) Tend(agent);
-      absl::SleepFor(absl::Milliseconds(50));
+      absl::SleepFor(absl::Milliseconds(100));
     }
   });
 }
@@ -226,9 +246,11 @@ LoadAgents::~LoadAgents() {
 void LoadAgents::Tend(Agent& agent) {
   const absl::Time now = SteadyNow();
   if (agent.stream != nullptr && agent.stream->done()) {
+    agent.stream->EndReporting();
     agent.stream.reset();
     agent.next = now + agent.backoff.After(now - agent.started);
   }
+  if (agent.stream != nullptr) agent.stream->BeginReportingIfThereIsRoom();
   if (now < agent.next) return;
   agent.next = now + kHeartbeatInterval;
   if (agent.stream == nullptr) {

@@ -40,6 +40,7 @@ class LoadAgents {
   std::atomic<int> driver_ = 0;
   std::atomic<double> slowdown_ = 0;
   std::atomic<int> registered_ = 0;
+  std::atomic<int> reporting_ = 0;
   std::atomic<int64_t> receipts_ = 0;
   std::vector<Agent> agents_;
   std::jthread thread_;
