@@ -525,7 +525,7 @@ v1::Comparison CohortJudgement::Describe(const Members& members, const Estimate&
   baseline_costs.reserve(std::max<size_t>(members.size(), kDefaultTrials));
   candidate_costs.reserve(baseline_costs.capacity());
   std::vector<double> total_shifts;
-  std::vector<std::string_view> nodes;  // Members come node by node.
+  std::vector<std::string_view> nodes;
   StrayCount seen;
   // What the host's pace took out of each side.
   double pace_before = 0;
@@ -535,7 +535,7 @@ v1::Comparison CohortJudgement::Describe(const Members& members, const Estimate&
   size_t candidate_trials = std::numeric_limits<int>::max();
   for (const Member* member : members) {
     const Pair& pair = member->pair;
-    if (nodes.empty() || nodes.back() != pair.place->node) nodes.emplace_back(pair.place->node);
+    nodes.emplace_back(pair.place->node);
     seen += member->strays.total;
     pace_before += (cohort_->peers ? pair.candidate : pair.baseline)->pace.cost() /
                    static_cast<double>(members.size());
@@ -553,7 +553,8 @@ v1::Comparison CohortJudgement::Describe(const Members& members, const Estimate&
       total_shifts.push_back(TrimmedMean(member->runs.agreed) -
                              TrimmedMean(original->observations));
   }
-  comparison.set_nodes(static_cast<int>(nodes.size()));
+  // Members come node by node.
+  comparison.set_nodes(static_cast<int>(std::ranges::unique(nodes).begin() - nodes.begin()));
   comparison.set_stray_trials(seen.strays);
   comparison.set_trials_seen(seen.trials);
   if (!total_shifts.empty()) comparison.set_total_slowdown(std::expm1(Median(total_shifts)));

@@ -31,7 +31,7 @@ absl::Status AgreeOnSupport(const Collective& collective, int ranks, RankAbiliti
   if (collective.in_place && ranks == 1) return Skipped("in place, one rank has nothing to move");
   const bool any_rank_can = CheckAbilities(collective, {}).ok();
   if (any_rank_can) return absl::OkStatus();
-  absl::Status status = CheckAbilities(collective, own);
+  const absl::Status status = CheckAbilities(collective, own);
   ASSIGN_OR_RETURN(const float any_skips, largest(status.ok() ? 0 : 1));
   return status.ok() && any_skips > 0 ? Skipped("another rank's GPU or NCCL lacks what it needs")
                                       : status;
