@@ -232,6 +232,9 @@ absl::StatusOr<Batch> TrialDriver::Prepare(const v1::CatalogueEntry& entry, Step
   if (entry.scope() == v1::SCOPE_COLLECTIVE && !step.empty())
     return PrepareCollective(benchmark, NewSeed());
   if (entry.scope() == v1::SCOPE_EACH_PAIR && stack_.machine.exclusive()) MakeRoomForPair(step);
+  if (may_preload_ && benchmark.bound() == v1::BOUND_GPU && !runners_.contains("")) {
+    RETURN_IF_ERROR(PreloadForHost());
+  }
   Batch batch = {.options = stack_.options};
   for (const Gpus& subject : step) {
     ASSIGN_OR_RETURN(batch.calls.emplace_back(),
@@ -249,15 +252,28 @@ absl::StatusOr<Batch> TrialDriver::Prepare(const v1::CatalogueEntry& entry, Step
 
 // Joining a group of several ranks puts work on the GPUs, so it is never done ahead.
 void TrialDriver::ListUpcoming(runner::v1::Measure& measure) const {
-  bool is_later = false;
-  for (const v1::CatalogueEntry& entry : plan_.benchmarks.entries()) {
-    if (is_later) {
-      if (IsWorkload(entry.benchmark()) || !NeedsAGpu(entry)) return;
-      if (NeedsSeveralGpus(entry) && (whole_gpus_.size() != 1 || !mig_uuids_.empty())) return;
-      measure.add_upcoming(entry.benchmark().name());
-    }
-    is_later |= entry.benchmark().name() == measure.benchmark();
+  constexpr int kFurthestAhead = 48;
+  const auto& entries = plan_.benchmarks.entries();
+  auto entry = std::ranges::find(
+      entries, measure.benchmark(),
+      [](const v1::CatalogueEntry& one) -> const std::string& { return one.benchmark().name(); });
+  while (++entry != entries.end() && measure.upcoming_size() < kFurthestAhead) {
+    if (IsWorkload(entry->benchmark()) || !NeedsAGpu(*entry)) return;
+    if (NeedsSeveralGpus(*entry) && (whole_gpus_.size() != 1 || !mig_uuids_.empty())) return;
+    if (entry->scope() != v1::SCOPE_EACH_PAIR) measure.add_upcoming(entry->benchmark().name());
   }
+}
+
+absl::Status TrialDriver::PreloadForHost() {
+  RunnerProcess::Call call;
+  for (const v1::CatalogueEntry& entry : plan_.benchmarks.entries()) {
+    if (!NeedsAGpu(entry) && !IsWorkload(entry.benchmark()))
+      call.request.mutable_preload_for_host()->add_benchmarks(entry.benchmark().name());
+  }
+  if (!call.request.has_preload_for_host()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(call.runner, RunnerFor(""));
+  RunnerProcess::SendAll({&call, 1});
+  return absl::OkStatus();
 }
 
 absl::Status TrialDriver::Conclude(const v1::CatalogueEntry& entry, const Step& step,

@@ -88,6 +88,7 @@ class TrialDriver {
   // Takes out of `step` what is not worth trying.
   absl::StatusOr<Batch> Prepare(const v1::CatalogueEntry& entry, Step& step);
   void ListUpcoming(runner::v1::Measure& measure) const;
+  absl::Status PreloadForHost();
   absl::StatusOr<Batch> PrepareCollective(const v1::Benchmark& benchmark, uint64_t seed);
   absl::Status Conclude(const v1::CatalogueEntry& entry, const Step& step, const Batch& batch,
                         bool in_turns);

@@ -9,12 +9,11 @@
 
 namespace gpugate {
 
-std::string Compress(const google::protobuf::MessageLite& message) {
+std::string Compress(std::string_view plain) {
   thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
                                                                                   ZSTD_freeCCtx);
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, 1);
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
-  const std::string plain = message.SerializeAsString();
   std::string packed(ZSTD_compressBound(plain.size()), '\0');
   const size_t size =
       ZSTD_compress2(context.get(), packed.data(), packed.size(), plain.data(), plain.size());

@@ -10,7 +10,10 @@
 namespace gpugate {
 
 // With Zstandard, and a checksum.
-std::string Compress(const google::protobuf::MessageLite& message);
+std::string Compress(std::string_view plain);
+inline std::string Compress(const google::protobuf::MessageLite& message) {
+  return Compress(message.SerializeAsString());
+}
 
 // DataLoss if the bytes are damaged, or hold more than 64 MiB.
 absl::Status Decompress(std::string_view bytes, google::protobuf::MessageLite& message);

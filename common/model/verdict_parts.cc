@@ -1,13 +1,22 @@
 #include "common/model/verdict_parts.h"
 
+#include <algorithm>
+#include <array>
+#include <iterator>
+#include <span>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
+#include "common/base/compression.h"
+#include "common/base/parallel.h"
 #include "common/base/text.h"
+#include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/util/field_mask_util.h"
 
 namespace gpugate {
@@ -37,6 +46,45 @@ v1::Verdict HeadOf(const v1::Verdict& verdict) {
   v1::Verdict head;
   FieldMaskUtil::MergeMessageTo(verdict, mask, {}, &head);
   return head;
+}
+
+// One of the messages in those lists.
+struct ListItem {
+  uint32_t field = 0;
+  const google::protobuf::Message* message = nullptr;
+};
+
+std::vector<ListItem> ItemsOf(const v1::Verdict& verdict) {
+  const google::protobuf::Reflection& reflection = *v1::Verdict::GetReflection();
+  std::vector<const FieldDescriptor*> fields;
+  reflection.ListFields(verdict, &fields);
+  std::vector<ListItem> items;
+  for (const FieldDescriptor* field : fields) {
+    const int count = IsListOfMessages(*field) ? reflection.FieldSize(verdict, field) : 0;
+    for (int i = 0; i < count; ++i)
+      items.emplace_back(field->number(), &reflection.GetRepeatedMessage(verdict, field, i));
+  }
+  return items;
+}
+
+// Writes each after `part` as the field that it is. Copying them into a verdict first would take
+// three times as long.
+std::vector<std::string> CompressItems(std::string part, std::span<const ListItem> items) {
+  using google::protobuf::io::CodedOutputStream;
+  std::vector<std::string> parts;
+  for (const auto& [field, message] : items) {
+    constexpr uint32_t kLengthDelimited = 2;
+    const uint32_t tag = (field << 3U) | kLengthDelimited;
+    const size_t size = message->ByteSizeLong();
+    if (!part.empty() && part.size() + size > kLargestPart)
+      parts.push_back(Compress(std::exchange(part, "")));
+    std::array<uint8_t, 16> lead = {};
+    part.append(lead.data(), CodedOutputStream::WriteVarint64ToArray(
+                                 size, CodedOutputStream::WriteTagToArray(tag, lead.data())));
+    CHECK(message->AppendToString(&part));
+  }
+  parts.push_back(Compress(part));
+  return parts;
 }
 
 class VerdictSummariser {
@@ -146,26 +194,19 @@ v1::Verdict SummariseVerdict(const v1::Verdict& verdict) {
   return VerdictSummariser(verdict).Summarise();
 }
 
-void SplitVerdict(const v1::Verdict& verdict, absl::FunctionRef<void(const v1::Verdict&)> use) {
-  const google::protobuf::Reflection& reflection = *v1::Verdict::GetReflection();
-  std::vector<const FieldDescriptor*> fields;
-  reflection.ListFields(verdict, &fields);
-  v1::Verdict part = HeadOf(verdict);
-  size_t bytes = part.ByteSizeLong();
-  for (const FieldDescriptor* field : fields) {
-    for (int i = 0; IsListOfMessages(*field) && i < reflection.FieldSize(verdict, field); ++i) {
-      const google::protobuf::Message& item = reflection.GetRepeatedMessage(verdict, field, i);
-      const size_t size = item.ByteSizeLong();
-      if (bytes + size > kLargestPart) {
-        use(part);
-        part.Clear();
-        bytes = 0;
-      }
-      reflection.AddMessage(&part, field)->CopyFrom(item);
-      bytes += size;
-    }
-  }
-  use(part);
+std::vector<std::string> CompressInParts(const v1::Verdict& verdict) {
+  constexpr size_t kItemsInABlock = 4096;
+  const std::vector<ListItem> items = ItemsOf(verdict);
+  std::vector<std::vector<std::string>> blocks(1 + (items.size() / kItemsInABlock));
+  ParallelFor(blocks.size(), blocks.size(), [&](size_t i) {
+    const std::span rest = std::span(items).subspan(i * kItemsInABlock);
+    blocks[i] = CompressItems(i == 0 ? HeadOf(verdict).SerializeAsString() : "",
+                              rest.first(std::min(rest.size(), kItemsInABlock)));
+  });
+  std::vector<std::string> parts;
+  for (std::vector<std::string>& block : blocks)
+    std::ranges::move(block, std::back_inserter(parts));
+  return parts;
 }
 
 }  // namespace gpugate

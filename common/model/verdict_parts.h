@@ -3,7 +3,9 @@
 #ifndef GPUGATE_COMMON_MODEL_VERDICT_PARTS_H_
 #define GPUGATE_COMMON_MODEL_VERDICT_PARTS_H_
 
-#include "absl/functional/function_ref.h"
+#include <string>
+#include <vector>
+
 #include "gpugate/v1/verdict.pb.h"
 
 namespace gpugate {
@@ -17,8 +19,8 @@ inline bool IsSummary(const v1::Verdict& verdict) { return !verdict.omitted().em
 // the fleet's, but for the lists of runs and of the nodes that were qualified.
 v1::Verdict SummariseVerdict(const v1::Verdict& verdict);
 
-// Hands over parts of a few megabytes that, merged in order, are the verdict.
-void SplitVerdict(const v1::Verdict& verdict, absl::FunctionRef<void(const v1::Verdict&)> use);
+// Verdicts of a few megabytes that, merged in order, are this one. Decompress reads each.
+std::vector<std::string> CompressInParts(const v1::Verdict& verdict);
 
 }  // namespace gpugate
 

@@ -121,7 +121,7 @@ class ServerImpl final : public Server {
       : coordinator_(std::move(coordinator)), access_(std::move(access)) {
     Repeat([this] { return coordinator_->MaintainNodes(); });
     Repeat([this] { return coordinator_->MaintainSchedules(); });
-    Repeat([this] { return coordinator_->MaintainStore(); });
+    Repeat([this] { return coordinator_->MaintainStore(); }, absl::Milliseconds(250));
     Repeat([this] { return coordinator_->MaintainJobs(); }, absl::Milliseconds(25));
     Repeat([this] { return access_->Reload(); });
     for (const std::shared_ptr<WebhookSender>& sender : coordinator_->MakeWebhookSenders()) {

@@ -8,7 +8,6 @@
 #include "common/model/limits.h"
 #include "common/model/names.h"
 #include "common/model/results.h"
-#include "common/model/verdict_parts.h"
 #include "coordinator/api/coordinator.h"
 #include "coordinator/metrics/exporter.h"
 #include "coordinator/rollouts/rollout_manager.h"
@@ -128,8 +127,6 @@ absl::StatusOr<v1::QualifyResponse> Coordinator::Qualify(const v1::QualifyReques
                    QualifyNodes(request, *store_, *registry_, Now(who)));
   for (const std::string& node : response.verdict().qualification().accepted())
     exporter_->MarkStale(node);
-  if (request.summary() && IsLarge(response.verdict()))
-    *response.mutable_verdict() = SummariseVerdict(response.verdict());
   return response;
 }
 

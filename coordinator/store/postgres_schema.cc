@@ -201,6 +201,9 @@ constexpr std::array kPostgresMigrations = {R"sql(
     action TEXT NOT NULL,
     detail TEXT NOT NULL
   );
+)sql",
+                                            R"sql(
+  ALTER TABLE verdict_parts ADD COLUMN is_compressed BIGINT NOT NULL DEFAULT 0;
 )sql"};
 static_assert(kFirstPostgresVersion + kPostgresMigrations.size() - 1 == kSchemaVersion);
 

@@ -15,7 +15,7 @@
 namespace gpugate {
 
 // Of both kinds of database, whose tables are the same.
-inline constexpr int kSchemaVersion = 7;
+inline constexpr int kSchemaVersion = 8;
 
 struct SqliteOptions {
   // In a file of more than so many bytes, damage to a trial is found only when that is read.

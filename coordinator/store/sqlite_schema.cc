@@ -261,6 +261,9 @@ constexpr std::array kMigrations = {R"sql(
   UPDATE trial_sets SET summarised = 0;
   -- A set is marked 2 once its samples have been dropped.
   CREATE INDEX sets_with_samples ON trial_sets (run) WHERE summarised = 1;
+)sql",
+                                    R"sql(
+  ALTER TABLE verdict_parts ADD COLUMN is_compressed INTEGER NOT NULL DEFAULT 0;
 )sql"};
 static_assert(kMigrations.size() == kSchemaVersion);
 

@@ -226,12 +226,12 @@ class Store {
     v1::Verdict verdict;
   };
 
-  // Returns its id. It becomes the latest verdict of `nodes`, and marks the trials that it
-  // `failed`.
-  absl::StatusOr<int> AddVerdict(const v1::GateRequest& request, const v1::Verdict& verdict,
-                                 const std::vector<std::string>& nodes, const Actor& actor,
-                                 const VerdictOrigin& origin,
-                                 const std::vector<TrialSet>& failed = {});
+  // It becomes the latest verdict of `nodes`, and marks the trials that it `failed`. Returns it
+  // with its id, as its summary if the request asks for one.
+  absl::StatusOr<v1::Verdict> AddVerdict(const v1::GateRequest& request, v1::Verdict verdict,
+                                         const std::vector<std::string>& nodes, const Actor& actor,
+                                         const VerdictOrigin& origin,
+                                         const std::vector<TrialSet>& failed = {});
   absl::StatusOr<v1::GetVerdictResponse> GetVerdict(const v1::GetVerdictRequest& request);
   // Numbered from 1. Nothing after the last.
   absl::StatusOr<std::optional<v1::Verdict>> GetVerdictPart(int id, int number);

@@ -7,6 +7,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "common/base/compression.h"
 #include "common/base/phrases.h"
 #include "common/base/text.h"
 #include "common/base/timestamps.h"
@@ -47,9 +48,7 @@ struct LargeVerdict {
 LargeVerdict PrepareLarge(const v1::Verdict& verdict) {
   std::future<v1::Verdict> summary =
       std::async(std::launch::async, [&] { return SummariseVerdict(verdict); });
-  std::vector<std::string> parts;
-  SplitVerdict(verdict,
-               [&](const v1::Verdict& part) { parts.push_back(part.SerializeAsString()); });
+  std::vector<std::string> parts = CompressInParts(verdict);
   return {summary.get(), std::move(parts)};
 }
 
@@ -90,12 +89,12 @@ std::map<std::string, v1::Outcome> OutcomesByNode(const v1::Verdict& verdict,
 
 }  // namespace
 
-absl::StatusOr<int> Store::AddVerdict(const v1::GateRequest& request, const v1::Verdict& verdict,
-                                      const std::vector<std::string>& nodes, const Actor& actor,
-                                      const VerdictOrigin& origin,
-                                      const std::vector<TrialSet>& failed) {
+absl::StatusOr<v1::Verdict> Store::AddVerdict(const v1::GateRequest& request, v1::Verdict verdict,
+                                              const std::vector<std::string>& nodes,
+                                              const Actor& actor, const VerdictOrigin& origin,
+                                              const std::vector<TrialSet>& failed) {
   // Before the write, which keeps every agent waiting.
-  const LargeVerdict large = IsLarge(verdict) ? PrepareLarge(verdict) : LargeVerdict();
+  LargeVerdict large = IsLarge(verdict) ? PrepareLarge(verdict) : LargeVerdict();
   const v1::Verdict& brief = large.parts.empty() ? verdict : large.summary;
   const std::map<std::string, v1::Outcome> outcomes = OutcomesByNode(verdict, nodes);
   int id = 0;
@@ -108,7 +107,7 @@ absl::StatusOr<int> Store::AddVerdict(const v1::GateRequest& request, const v1::
             {absl::ToUnixSeconds(actor.time), verdict.outcome(), actor.is_schedule ? 1 : 0,
              origin.routine ? 1 : 0, &request, &brief}));
     for (int i = 0; i < std::ssize(large.parts); ++i) {
-      RETURN_IF_ERROR(database.Execute("INSERT INTO verdict_parts VALUES (?, ?, ?)",
+      RETURN_IF_ERROR(database.Execute("INSERT INTO verdict_parts VALUES (?, ?, ?, 1)",
                                        {id, i + 1, Database::Blob{large.parts[i]}}));
     }
     for (const auto* runs :
@@ -134,7 +133,9 @@ absl::StatusOr<int> Store::AddVerdict(const v1::GateRequest& request, const v1::
     RETURN_IF_ERROR(QueueVerdictEvent(database, id, brief, outcomes, origin.schedule, actor.time));
     return AuditVerdict(database, id, verdict, actor);
   }));
-  return id;
+  if (request.summary() && !large.parts.empty()) verdict.Swap(&large.summary);
+  verdict.set_id(id);
+  return verdict;
 }
 
 absl::StatusOr<v1::GetVerdictResponse> Store::GetVerdict(const v1::GetVerdictRequest& request) {
@@ -170,9 +171,12 @@ absl::StatusOr<v1::GetVerdictResponse> Store::GetVerdictRow(int id) {
 
 absl::StatusOr<std::optional<v1::Verdict>> Store::GetVerdictPart(int id, int number) {
   std::optional<v1::Verdict> found;
-  RETURN_IF_ERROR(Query("SELECT part FROM verdict_parts WHERE verdict = ? AND number = ?",
-                        {id, number},
-                        [&](const Row& row) { return row.Parse(0, found.emplace()); }));
+  RETURN_IF_ERROR(
+      Query("SELECT part, is_compressed FROM verdict_parts WHERE verdict = ? AND number = ?",
+            {id, number}, [&](const Row& row) {
+              return row.Int(1) != 0 ? Decompress(row.Bytes(0), found.emplace())
+                                     : row.Parse(0, found.emplace());
+            }));
   if (found) {
     if (number == 1) found->set_id(id);
     return found;
@@ -184,9 +188,10 @@ absl::StatusOr<std::optional<v1::Verdict>> Store::GetVerdictPart(int id, int num
   ASSIGN_OR_RETURN(const v1::GetVerdictResponse stored, GetVerdictRow(id));
   if (IsSummary(stored.verdict()))
     return absl::DataLossError(absl::StrCat("the database has lost the parts of verdict ", id));
-  SplitVerdict(stored.verdict(), [&](const v1::Verdict& part) {
-    if (--number == 0) found = part;
-  });
+  const std::vector<std::string> parts = CompressInParts(stored.verdict());
+  if (number >= 1 && number <= std::ssize(parts)) {
+    RETURN_IF_ERROR(Decompress(parts[number - 1], found.emplace()));
+  }
   return found;
 }
 

@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/digest.h"
 #include "common/base/text.h"
-#include "common/model/verdict_parts.h"
 
 namespace gpugate {
 namespace {
@@ -55,16 +54,8 @@ absl::StatusOr<v1::GateResponse> LiveGates::Record(const v1::GateRequest& reques
   if (result.response.baseline_recorded()) options_.on_first_baseline(result.nodes.front());
   if (!result.response.has_verdict()) return std::move(result.response);
   v1::Verdict& verdict = *result.response.mutable_verdict();
-  ASSIGN_OR_RETURN(const int id,
-                   store_.AddVerdict(request, verdict, result.nodes, actor, origin, result.failed));
-  verdict.set_id(id);
-  if (request.summary() && IsLarge(verdict)) {
-    v1::GetVerdictRequest brief;
-    brief.set_id(id);
-    brief.set_summary(true);
-    ASSIGN_OR_RETURN(v1::GetVerdictResponse stored, store_.GetVerdict(brief));
-    verdict.Swap(stored.mutable_verdict());
-  }
+  ASSIGN_OR_RETURN(verdict, store_.AddVerdict(request, std::move(verdict), result.nodes, actor,
+                                              origin, result.failed));
   return std::move(result.response);
 }
 

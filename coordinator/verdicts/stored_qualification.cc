@@ -76,11 +76,10 @@ absl::StatusOr<v1::Verdict> QualifyNodes(const v1::QualifyRequest& request, Stor
 
   v1::GateRequest asked;
   asked.set_candidate(absl::StrCat("run=", request.run()));
+  asked.set_summary(request.summary());
   asked.set_nodes(evidence.suite_run.spec().nodes());
   ASSIGN_OR_RETURN(const auto failed, SetsOfNewRejects(verdict, request.run(), store));
-  ASSIGN_OR_RETURN(const int id, store.AddVerdict(asked, verdict, nodes, actor, {}, failed));
-  verdict.set_id(id);
-  return verdict;
+  return store.AddVerdict(asked, std::move(verdict), nodes, actor, {}, failed);
 }
 
 }  // namespace gpugate

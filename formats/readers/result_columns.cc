@@ -87,6 +87,10 @@ absl::Status ColumnReader::Add(const Record& record) {
     RETURN_IF_ERROR(ParseJsonCell(cells[kConditions], kConditions, conditions_));
     row.conditions = &conditions_;
   }
+  if (absl::StrContains(cells[kConditions], "\"fingerprint\"")) {
+    RETURN_IF_ERROR(ParseJsonCell(cells[kConditions], kConditions, fingerprinted_));
+    if (fingerprinted_.has_fingerprint()) row.fingerprint = &fingerprinted_.fingerprint();
+  }
   row.time = ReadTime(cells[kTime]);
   return rows_.Add(row);
 }

@@ -100,6 +100,7 @@ class ColumnReader {
   std::optional<absl::Time> time_;
   v1::Trial context_;
   v1::Conditions conditions_;
+  v1::Measurement fingerprinted_;
 };
 
 }  // namespace gpugate

@@ -160,8 +160,10 @@ absl::Status ResultRows::Split(
         absl::StrAppend(part.benchmark.mutable_name(), "/", column, "=", value);
     }
     auto conditions = conditions_.extract({sample.trial, sample.series});
+    auto fingerprint = fingerprints_.extract({sample.trial, sample.series});
     ASSIGN_OR_RETURN(sample.series, SeriesOf(part.node, std::move(part.gpus), part.benchmark));
     if (conditions) conditions_.try_emplace({sample.trial, sample.series}, conditions.mapped());
+    if (fingerprint) fingerprints_.try_emplace({sample.trial, sample.series}, fingerprint.mapped());
   }
   return absl::OkStatus();
 }

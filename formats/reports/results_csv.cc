@@ -35,6 +35,14 @@ std::string ContextOf(v1::Trial trial) {
   return CompactJson(trial);
 }
 
+// One object, so that a fingerprint needs no column of its own.
+std::string ConditionsCell(const v1::Measurement& measurement) {
+  std::string cell = measurement.has_conditions() ? CompactJson(measurement.conditions()) : "";
+  if (!measurement.has_fingerprint()) return cell;
+  return absl::StrCat(R"({"fingerprint":)", CompactJson(measurement.fingerprint()),
+                      cell.size() > 2 ? "," + cell.substr(1) : "}");
+}
+
 }  // namespace
 
 void ResultsCsvWriter::WriteHeader() {
@@ -71,8 +79,7 @@ void ResultsCsvWriter::Write(const v1::Trial& trial) {
         measurement.message(),
     });
     start.back() = ',';
-    std::string conditions =
-        measurement.has_conditions() ? CompactJson(measurement.conditions()) : "";
+    std::string conditions = ConditionsCell(measurement);
     for (int i = 0; i < std::max(measurement.samples_size(), 1); ++i) {
       // The conditions and the context are long, and go only on the first row that they apply to.
       out_ << start

@@ -47,30 +47,43 @@ std::vector<AttentionCase> AttentionCases() {
   };
 }
 
+using AttentionPlan = absl::StatusOr<std::unique_ptr<CudnnGraph>>;
+using AttentionPlans =
+    std::map<std::pair<AttentionBatch, AttentionPass>, std::shared_future<AttentionPlan>>;
+
+AttentionPlans PlanEveryCase(int gpu) {
+  AttentionPlans plans;
+  const auto start = [&](const AttentionBatch& batch, AttentionPass pass) {
+    if (plans.contains({batch, pass})) return;
+    plans[{batch, pass}] = std::async(std::launch::async, [=]() -> AttentionPlan {
+      RETURN_IF_CUDA_ERROR(cudaSetDevice(gpu));
+      return PlanAttention(batch, pass);
+    });
+  };
+  for (const AttentionCase& each : AttentionCases()) {
+    start(each.batch, each.pass);
+    if (each.pass == AttentionPass::kBackward) start(each.batch, AttentionPass::kForward);
+  }
+  for (const auto& [key, plan] : plans) plan.wait();
+  return plans;
+}
+
 // cuDNN compiles a kernel for each graph. They are all planned at once, when the first is wanted.
+const AttentionPlans& PlansOn(const Device& device) {
+  static const auto& plans = *new AttentionPlans(PlanEveryCase(device.ordinal()));
+  return plans;
+}
+
 absl::StatusOr<CudnnGraph*> PlanOf(const Device& device, const AttentionBatch& batch,
                                    AttentionPass pass) {
-  using Plan = absl::StatusOr<std::unique_ptr<CudnnGraph>>;
-  static auto& plans =
-      *new std::map<std::pair<AttentionBatch, AttentionPass>, std::shared_future<Plan>>;
-  if (plans.empty()) {
-    const auto start = [&](const AttentionBatch& each, AttentionPass its_pass) {
-      if (plans.contains({each, its_pass})) return;
-      plans[{each, its_pass}] =
-          std::async(std::launch::async, [each, its_pass, gpu = device.ordinal()]() -> Plan {
-            RETURN_IF_CUDA_ERROR(cudaSetDevice(gpu));
-            return PlanAttention(each, its_pass);
-          });
-    };
-    for (const AttentionCase& each : AttentionCases()) {
-      start(each.batch, each.pass);
-      if (each.pass == AttentionPass::kBackward) start(each.batch, AttentionPass::kForward);
-    }
-    for (const auto& [key, plan] : plans) plan.wait();
-  }
-  const Plan& plan = plans.at({batch, pass}).get();
+  const AttentionPlan& plan = PlansOn(device).at({batch, pass}).get();
   RETURN_IF_ERROR(plan.status());
   return plan->get();
+}
+
+void PlanAhead(Harness& harness) {
+  if (const absl::StatusOr<Device*> device = harness.GetDevice(); device.ok())
+    harness.InBackground([device = *device] { PlansOn(*device); });
 }
 
 absl::StatusOr<Samples> Attend(Harness& harness, const AttentionCase& which) {
@@ -123,6 +136,7 @@ std::vector<Benchmark> AttentionBenchmarks() {
                           .noise = decodes ? kSteppingRate : kGpuBoundRate,
                           .component = "cudnn",
                           .ceiling = decodes ? Ceiling::kMemory : Ceiling::kTensor16,
+                          .preload = PlanAhead,
                           .run = [=](Harness& harness) { return Attend(harness, which); }});
   }
   return benchmarks;

@@ -33,11 +33,12 @@ std::vector<Benchmark> Catalogue() {
            LaunchBenchmarks,      DriverCallBenchmarks,  // Before any preloading has begun.
            MemoryBenchmarks,      PatternBenchmarks,
            CompilerBenchmarks,  // While the driver wipes the memory that the pattern took.
-           ArrayBenchmarks,       FmaBenchmarks,         GemmBenchmarks,   GemmVariantBenchmarks,
-           StreamBenchmarks,      TransferBenchmarks,    DecodeBenchmarks, AllocatorBenchmarks,
-           CompiledBenchmarks,    ConvolutionBenchmarks,
-           AttentionBenchmarks,  // After cuDNN's first call has been timed.
+           ArrayBenchmarks,       FmaBenchmarks,        GemmBenchmarks,      GemmVariantBenchmarks,
+           TransferBenchmarks,  // Pinning their memory takes about as long as the GPU must rest.
+           StreamBenchmarks,      DecodeBenchmarks,     AllocatorBenchmarks, CompiledBenchmarks,
            MathLibraryBenchmarks, OffloadBenchmarks,
+           ConvolutionBenchmarks,  // The last first calls. All that follows may load beside them.
+           AttentionBenchmarks,
            PeerBenchmarks,        // Late: once GPUs see each other, every allocation costs more.
            CollectiveBenchmarks,  // After the launches, which NCCL's threads would disturb.
            HostBenchmarks,

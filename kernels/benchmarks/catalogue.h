@@ -59,7 +59,7 @@ struct Benchmark {
   bool needs_whole_gpu = false;  // Beside another stack, all of it is one turn.
   // The GPU alone sets its value, so other threads may preload while it runs.
   bool allows_preloading = false;
-  // Starts the slow loading of its kernels in the background, during earlier benchmarks.
+  // Starts its slow preparations during earlier benchmarks. For a GPU, it uses the background.
   std::function<void(Harness&)> preload;
   Run run;
 };

@@ -104,13 +104,19 @@ absl::StatusOr<Samples> FirstCall(Harness& harness, bool depthwise) {
 
 Benchmark Steady(std::string name, std::string description, const Case& which) {
   const bool dense = !which.depthwise && !which.images.is_volume;
-  return {.name = std::move(name),
-          .description = std::move(description),
-          .unit = "FLOP/s",
-          .noise = kGpuBoundRate,
-          .component = "cudnn",
-          .ceiling = dense ? Ceiling::kTensor16 : Ceiling::kNone,
-          .run = [=](Harness& harness) { return Rate(harness, which); }};
+  Benchmark benchmark = {.name = std::move(name),
+                         .description = std::move(description),
+                         .unit = "FLOP/s",
+                         .noise = kGpuBoundRate,
+                         .component = "cudnn",
+                         .ceiling = dense ? Ceiling::kTensor16 : Ceiling::kNone,
+                         .allows_preloading = which.images.is_volume,
+                         .run = [=](Harness& harness) { return Rate(harness, which); }};
+  if (which.images.is_volume) return benchmark;
+  benchmark.preload = [options = which.Options()](Harness& harness) {
+    harness.InBackground([options] { Convolution::Plan(options).IgnoreError(); });
+  };
+  return benchmark;
 }
 
 }  // namespace
@@ -122,6 +128,9 @@ std::vector<Benchmark> ConvolutionBenchmarks() {
       FirstCallBenchmark("startup/depthwise", "Plan and run cuDNN's first depthwise convolution",
                          "cudnn",
                          [](Harness& harness) { return FirstCall(harness, /*depthwise=*/true); }),
+      // First, because it keeps the GPU busy for as long as the others take to plan.
+      Steady("conv/large", "1x3x3 over 1x16x124x1282x722, which is past 2^31 bytes",
+             {.images = kVolume}),
       Steady("conv/forward", "cuDNN, 3x3 over 128x256x28x28 in bf16", {.images = kLayer}),
       Steady("conv/backward_data", "The gradient of its input",
              {.images = kLayer, .pass = Pass::kBackwardData}),
@@ -129,8 +138,6 @@ std::vector<Benchmark> ConvolutionBenchmarks() {
              {.images = kLayer, .pass = Pass::kBackwardFilter}),
       Steady("conv/depthwise", "The same layer, each channel alone",
              {.images = kLayer, .depthwise = true}),
-      Steady("conv/large", "1x3x3 over 1x16x124x1282x722, which is past 2^31 bytes",
-             {.images = kVolume}),
   };
 }
 

@@ -46,16 +46,21 @@ struct Shape {
   bool IsSkinny() const { return n < 64; }
 };
 
+Product ProductOf(const Precision& precision, const Shape& shape) {
+  Product product = MatrixProduct(shape.m, shape.n, shape.k, precision.input, precision.rounding);
+  product.output = precision.output;
+  // cuBLASLt may split the sums of a skinny product, and round each part to the output's type.
+  if (shape.IsSkinny() && SizeOf(product.output) == 2) product.rounding *= 3;
+  return product;
+}
+
 absl::StatusOr<Samples> Measure(Harness& harness, const Precision& precision, Shape shape) {
   RETURN_IF_ERROR(harness.Require(precision.architecture));
   const size_t bytes = size_t{shape.m} * (shape.k + shape.n) * SizeOf(precision.output);
   ASSIGN_OR_RETURN(const size_t divisor, harness.DivisorToFit(bytes));
   shape.m /= divisor;
   if (divisor > 1) harness.NoteSmallerSize(shape.Name());
-  Product product = MatrixProduct(shape.m, shape.n, shape.k, precision.input, precision.rounding);
-  product.output = precision.output;
-  // cuBLASLt may split the sums of a skinny product, and round each part to the output's type.
-  if (shape.IsSkinny() && SizeOf(product.output) == 2) product.rounding *= 3;
+  const Product product = ProductOf(precision, shape);
   // In the slow types, ten samples of the largest products would take a tenth of a second, which is
   // too long for one burst.
   const bool is_long = precision.IsSlow() && product.Operations() > 2e11;
@@ -63,10 +68,7 @@ absl::StatusOr<Samples> Measure(Harness& harness, const Precision& precision, Sh
 }
 
 // cuBLASLt loads a type's kernels when it first plans a product in it.
-void Preload(Harness& harness, const Precision& precision) {
-  Product product = MatrixProduct(precision.square, precision.square, precision.square,
-                                  precision.input, precision.rounding);
-  product.output = precision.output;
+void Preload(Harness& harness, const Product& product) {
   harness.InBackground([options = MatmulFor(product)] { Matmul::Plan(options).IgnoreError(); });
 }
 
@@ -91,8 +93,10 @@ std::vector<Benchmark> GemmBenchmarks() {
            .ceiling = shape.IsSkinny() ? Ceiling::kNone : precision.ceiling,
            .allows_preloading = shape.IsSquare(),
            .run = [=](Harness& harness) { return Measure(harness, precision, shape); }});
-      if (shape.IsSquare() && !precision.IsSlow())
-        benchmarks.back().preload = [=](Harness& harness) { Preload(harness, precision); };
+      if (shape.IsSquare() && precision.name != "fp32")  // startup/cublas has loaded that.
+        benchmarks.back().preload = [=](Harness& harness) {
+          Preload(harness, ProductOf(precision, shape));
+        };
     }
   }
   return benchmarks;

@@ -38,11 +38,15 @@ std::vector<double> Times(const std::vector<double>& matrix, const std::vector<d
   return product;
 }
 
-template <int kSize, int kSamples>
-absl::StatusOr<Samples> Gemm(Harness& harness) {
+absl::StatusOr<const BlasApi*> LoadBlas() {
   // More threads would measure the CPU quota and the neighbours. OpenBLAS reads this as it loads.
   setenv("OPENBLAS_NUM_THREADS", "1", /*replace=*/1);
-  ASSIGN_OR_RETURN(const BlasApi* blas, LoadOnce<BlasApi>({"libopenblas.so.0"}));
+  return LoadOnce<BlasApi>({"libopenblas.so.0"});
+}
+
+template <int kSize, int kSamples>
+absl::StatusOr<Samples> Gemm(Harness& harness) {
+  ASSIGN_OR_RETURN(const BlasApi* blas, LoadBlas());
   std::vector<double> c(size_t{kSize} * kSize);
   const std::vector<double> a = RandomDoubles(c.size(), harness.seed());
   const std::vector<double> b = RandomDoubles(c.size(), harness.seed() + 1);
@@ -75,22 +79,23 @@ absl::StatusOr<Samples> Gemm(Harness& harness) {
   });
 }
 
+constexpr size_t kCopiedOnHost = 64 * kMiB;
+
 absl::StatusOr<Samples> Copy(Harness& harness) {
-  constexpr size_t kBytes = size_t{64} << 20U;
   const RandomArray values = ValuesForHost(harness.seed());
-  ASSIGN_OR_RETURN(std::byte* const memory, harness.GetPageableScratch(2 * kBytes));
-  const std::span in(reinterpret_cast<float*>(memory), kBytes / sizeof(float));
-  const std::span out(reinterpret_cast<float*>(memory + kBytes), in.size());
+  ASSIGN_OR_RETURN(std::byte* const memory, harness.GetPageableScratch(2 * kCopiedOnHost));
+  const std::span in(reinterpret_cast<float*>(memory), kCopiedOnHost / sizeof(float));
+  const std::span out(reinterpret_cast<float*>(memory + kCopiedOnHost), in.size());
   FillOnHost(in, values);
   return harness.Measure({
       .timer = Timer::kHostClock,
       .warm_ups = 1,
       .samples = 5,
-      .work = 2 * kBytes,
+      .work = 2 * kCopiedOnHost,
       .output = OutputOnHost(out),
       .call =
           [&] {
-            std::memcpy(out.data(), in.data(), kBytes);
+            std::memcpy(out.data(), in.data(), kCopiedOnHost);
             return absl::OkStatus();
           },
       .verify = [&] { return VerifyOnHost(out, values); },
@@ -112,12 +117,15 @@ std::vector<Benchmark> HostBenchmarks() {
        .unit = "FLOP/s",
        .noise = kHostBound,
        .scope = Scope::kHost,
-       .run = Gemm<512, 10>},
+       .preload = [](Harness& /*harness*/) { LoadBlas().IgnoreError(); },
+       .run = Gemm<512, 7>},
       {.name = "host/memory/copy",
        .description = "Copy 64 MiB on one core; bytes read plus written",
        .unit = "B/s",
        .noise = kHostBound,
        .scope = Scope::kHost,
+       .preload =
+           [](Harness& harness) { harness.GetPageableScratch(2 * kCopiedOnHost).IgnoreError(); },
        .run = Copy},
   };
 }

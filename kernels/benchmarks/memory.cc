@@ -10,6 +10,7 @@
 namespace gpugate {
 namespace {
 
+constexpr int kBandwidthSamples = 7;
 constexpr int kCallsPerSample = 3;
 
 absl::StatusOr<Samples> CopyBandwidth(Harness& harness) {
@@ -21,6 +22,7 @@ absl::StatusOr<Samples> CopyBandwidth(Harness& harness) {
   ASSIGN_OR_RETURN(const auto in, RandomOnDevice(count, values, stream));
   ASSIGN_OR_RETURN(const auto out, DeviceBuffer<float>::Allocate(count));
   return harness.Measure({
+      .samples = kBandwidthSamples,
       .calls_per_sample = kCallsPerSample,
       .work = 2 * bytes,
       .output = {.bytes = out.bytes()},
@@ -40,6 +42,7 @@ absl::StatusOr<Samples> Triad(Harness& harness) {
   ASSIGN_OR_RETURN(const auto out, DeviceBuffer<float>::Allocate(count));
   const RandomArray expected = {.seed = harness.seed(), .addends = 1, .weight = kScale};
   return harness.Measure({
+      .samples = kBandwidthSamples,
       .calls_per_sample = kCallsPerSample,
       .work = 3 * bytes,
       .output = {.bytes = out.bytes()},
@@ -74,6 +77,7 @@ absl::StatusOr<Samples> Read(Harness& harness) {
   ASSIGN_OR_RETURN(const auto in, RandomOnDevice(count, values, stream));
   ASSIGN_OR_RETURN(const auto sums, DeviceBuffer<unsigned>::Allocate(count / kFloatsPerReadBlock));
   return harness.Measure({
+      .samples = kBandwidthSamples,
       .calls_per_sample = kCallsPerSample,
       .work = in.bytes().size(),
       .output = {.bytes = sums.bytes()},

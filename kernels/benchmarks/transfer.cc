@@ -7,6 +7,7 @@ namespace {
 
 constexpr size_t kBytes = 64 * kMiB;
 constexpr size_t kCount = kBytes / sizeof(float);
+constexpr int kTransferSamples = 7;
 
 // The driver copies pageable memory through pinned buffers of its own.
 enum class HostMemory { kPinned, kPageable };
@@ -29,6 +30,8 @@ absl::StatusOr<Samples> ToDevice(Harness& harness) {
   ASSIGN_OR_RETURN(const auto out, DeviceBuffer<float>::Allocate(kCount));
   FillOnHost(in, values);
   return harness.Measure({
+      .warm_ups = 1,
+      .samples = kTransferSamples,
       .work = kBytes,
       .output = {.bytes = out.bytes()},
       .call = [&] { return EnqueueCopy(out.data(), in.data(), kBytes, stream); },
@@ -44,6 +47,8 @@ absl::StatusOr<Samples> ToHost(Harness& harness) {
   ASSIGN_OR_RETURN(const auto in, RandomOnDevice(kCount, values, stream));
   ASSIGN_OR_RETURN(const std::span<float> out, FloatsIn(kMemory, harness));
   return harness.Measure({
+      .warm_ups = 1,
+      .samples = kTransferSamples,
       .work = kBytes,
       .output = OutputOnHost(out),
       .call = [&] { return EnqueueCopy(out.data(), in.data(), kBytes, stream); },

@@ -119,7 +119,8 @@ absl::StatusOr<std::string> Communicator::NewGroupId() {
   return std::string(id.internal, sizeof(id.internal));
 }
 
-absl::StatusOr<std::unique_ptr<Communicator>> Communicator::BeginJoining(const Group& group) {
+absl::StatusOr<std::unique_ptr<Communicator>> Communicator::Join(const Group& group,
+                                                                 absl::Time deadline) {
   RETURN_IF_ERROR(LoadNccl().status());
   ncclUniqueId id;
   if (group.id.size() != sizeof(id.internal)) {
@@ -127,22 +128,17 @@ absl::StatusOr<std::unique_ptr<Communicator>> Communicator::BeginJoining(const G
   }
   std::memcpy(id.internal, group.id.data(), sizeof(id.internal));
   auto joining = absl::WrapUnique(new Communicator(group));
+  joining->deadline_ = deadline;
   ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
   config.blocking = 0;
   const ncclResult_t result =
       Nccl().ncclCommInitRankConfig
           ? Nccl().ncclCommInitRankConfig(&joining->handle_, group.size, id, group.rank, &config)
           : Nccl().ncclCommInitRank(&joining->handle_, group.size, id, group.rank);
-  if (result != ncclInProgress) {
-    RETURN_IF_ERROR(joining->Complete(result, "joining the group"));
-  }
-  return joining;
-}
-
-absl::Status Communicator::FinishJoining(absl::Time deadline) {
-  deadline_ = deadline;
   // Some NCCL releases return ncclSuccess while the rank is still joining, so its state is asked.
-  return Complete(ncclInProgress, "joining the group");
+  RETURN_IF_ERROR(
+      joining->Complete(result == ncclSuccess ? ncclInProgress : result, "joining the group"));
+  return joining;
 }
 
 Communicator::Communicator(Group group) : group_(std::move(group)) {}

@@ -40,10 +40,9 @@ class Communicator {
   // The calling process must live until every rank has joined.
   static absl::StatusOr<std::string> NewGroupId();
 
-  // NCCL joins on a thread of its own. Nothing else may be asked before FinishJoining.
-  static absl::StatusOr<std::unique_ptr<Communicator>> BeginJoining(const Group& group);
   // Returns once every rank has joined. Deadlines are by SteadyNow.
-  absl::Status FinishJoining(absl::Time deadline);
+  static absl::StatusOr<std::unique_ptr<Communicator>> Join(const Group& group,
+                                                            absl::Time deadline);
 
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;

@@ -60,12 +60,12 @@ absl::StatusOr<Device*> Harness::GetDevice() {
 absl::StatusOr<Communicator*> Harness::GetCommunicator() {
   if (communicator_ == nullptr) {
     RETURN_IF_ERROR(GetDevice().status());
-    std::unique_ptr<Communicator> joining = std::move(joining_alone_);
-    if (joining == nullptr || context_.group.size != 1) {
-      ASSIGN_OR_RETURN(joining, Communicator::BeginJoining(context_.group));
+    communicator_ = std::move(joined_alone_);
+    if (communicator_ == nullptr || context_.group.size != 1) {
+      communicator_.reset();
+      ASSIGN_OR_RETURN(communicator_, Communicator::Join(context_.group, context_.deadline));
     }
-    RETURN_IF_ERROR(joining->FinishJoining(context_.deadline));
-    communicator_ = std::move(joining);
+    communicator_->set_deadline(context_.deadline);
   }
   return communicator_.get();
 }
@@ -78,9 +78,14 @@ void Harness::InBackground(std::function<void()> work) {
 }
 
 void Harness::BeginJoiningAlone() {
-  const absl::StatusOr<std::string> id = Communicator::NewGroupId();
-  if (!id.ok()) return;
-  joining_alone_ = Communicator::BeginJoining({.id = *id, .rank = 0, .size = 1}).value_or(nullptr);
+  if (std::exchange(has_joined_alone_, true)) return;
+  InBackground([this] {
+    constexpr absl::Duration kPatience = absl::Seconds(20);
+    const absl::StatusOr<std::string> id = Communicator::NewGroupId();
+    if (!id.ok()) return;
+    joined_alone_ = Communicator::Join({.id = *id, .rank = 0, .size = 1}, SteadyNow() + kPatience)
+                        .value_or(nullptr);
+  });
 }
 
 absl::StatusOr<std::byte*> Harness::GetScratch(size_t bytes) {

@@ -216,8 +216,9 @@ class Harness {
   PinnedBuffer<int> released_;
   std::optional<CycleCounter> counter_;
   std::unique_ptr<Communicator> communicator_;
-  std::unique_ptr<Communicator> joining_alone_;
-  std::vector<std::future<void>> background_;  // Each waits for its thread when it is destroyed.
+  bool has_joined_alone_ = false;
+  std::unique_ptr<Communicator> joined_alone_;  // Only once the background has been awaited.
+  std::vector<std::future<void>> background_;   // Each waits for its thread when it is destroyed.
 };
 
 }  // namespace gpugate

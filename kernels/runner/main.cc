@@ -36,8 +36,9 @@ int main() {
   gpugate::Session session;
   gpugate::runner::v1::Request request;
   while (gpugate::ReceiveMessage(gpugate::kRunnerSocket, absl::InfiniteFuture(), request).ok()) {
-    if (!gpugate::SendMessage(gpugate::kRunnerSocket, session.Answer(request, AwaitTurn)).ok())
-      break;
+    const gpugate::runner::v1::Response response = session.Answer(request, AwaitTurn);
+    if (request.has_preload_for_host()) continue;
+    if (!gpugate::SendMessage(gpugate::kRunnerSocket, response).ok()) break;
   }
   // The driver frees everything. The libraries' own clean-up is slow, and NCCL's can hang.
   std::_Exit(0);

@@ -169,6 +169,12 @@ runner::v1::Response Session::Answer(const Request& request, const Harness::Awai
       if (!watch_) watch_.emplace();
       *response.mutable_readings() = watch_->Look(request.look().for_errors());
       break;
+    case Request::kPreloadForHost:
+      for (const std::string& name : request.preload_for_host().benchmarks()) {
+        if (const auto next = FindBenchmark(name); next.ok() && next->preload)
+          next->preload(harness_);
+      }
+      break;
     case Request::kTurn:
     case Request::kRunWorkload:
     case Request::MESSAGE_NOT_SET:
@@ -179,13 +185,14 @@ runner::v1::Response Session::Answer(const Request& request, const Harness::Awai
   return response;
 }
 
-// Looks only as far as a benchmark that would be disturbed, since NCCL's threads never end.
+// Looks no further than a benchmark that the host sets. It may time a library's first call, or be
+// disturbed by NCCL's threads, which never end.
 absl::Status Session::Preload(const runner::v1::Measure& request) {
   RETURN_IF_ERROR(harness_.GetDevice().status());
   for (const std::string& name : request.upcoming()) {
     ASSIGN_OR_RETURN(const Benchmark next, FindBenchmark(name));
     if (next.preload && preloaded_.insert(name).second) next.preload(harness_);
-    if (!next.allows_preloading) break;
+    if (next.noise.host_bound && !next.allows_preloading) break;
   }
   return absl::OkStatus();
 }
