@@ -31,10 +31,11 @@ std::vector<Benchmark> Catalogue() {
   for (const auto family : {
            StartupBenchmarks,  // First: they need a process that has started nothing.
            LaunchBenchmarks,      DriverCallBenchmarks,  // Before any preloading has begun.
-           MemoryBenchmarks,      PatternBenchmarks,
+           MemoryBenchmarks,
+           TransferBenchmarks,  // While cuBLASLt's kernels load.
+           PatternBenchmarks,
            CompilerBenchmarks,  // While the driver wipes the memory that the pattern took.
            ArrayBenchmarks,       FmaBenchmarks,        GemmBenchmarks,      GemmVariantBenchmarks,
-           TransferBenchmarks,  // Pinning their memory takes about as long as the GPU must rest.
            StreamBenchmarks,      DecodeBenchmarks,     AllocatorBenchmarks, CompiledBenchmarks,
            MathLibraryBenchmarks, OffloadBenchmarks,
            ConvolutionBenchmarks,  // The last first calls. All that follows may load beside them.

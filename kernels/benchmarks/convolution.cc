@@ -1,3 +1,7 @@
+#include <memory>
+#include <optional>
+#include <utility>
+
 #include "absl/strings/str_cat.h"
 #include "kernels/benchmarks/catalogue.h"
 #include "kernels/cuda/outcomes.h"
@@ -75,14 +79,16 @@ bool MiscomputesLargeVolumes() {
   return version >= 90800 && version < 91500;
 }
 
-absl::StatusOr<Samples> Rate(Harness& harness, const Case& which) {
+absl::StatusOr<Samples> Rate(Harness& harness, const Case& which,
+                             std::optional<Convolution> planned) {
   RETURN_IF_ERROR(harness.Require(80));
   // cuDNN's workspace takes as much memory again as both tensors. The benchmark never shrinks,
   // since it exists to test offsets past 2^31 bytes.
   ASSIGN_OR_RETURN(const size_t divisor, harness.DivisorToFit(4 * which.images.Elements() * 2));
   if (divisor > 1) return Skipped("this GPU's memory is too small for it");
-  absl::StatusOr<Samples> samples = MeasureRate<Convolution>(
-      harness, which.AsProduct(), which.Options(), {.samples = which.images.is_volume ? 3 : 10});
+  absl::StatusOr<Samples> samples =
+      MeasureRate<Convolution>(harness, which.AsProduct(), which.Options(),
+                               {.samples = which.images.is_volume ? 3 : 10}, std::move(planned));
   if (which.images.is_volume && IsWrongResult(samples.status()) && MiscomputesLargeVolumes()) {
     return WrongResult(absl::StrCat(samples.status().message(),
                                     "; this is a known fault of cuDNN 9.8 to 9.14, so upgrade it"));
@@ -104,17 +110,22 @@ absl::StatusOr<Samples> FirstCall(Harness& harness, bool depthwise) {
 
 Benchmark Steady(std::string name, std::string description, const Case& which) {
   const bool dense = !which.depthwise && !which.images.is_volume;
-  Benchmark benchmark = {.name = std::move(name),
-                         .description = std::move(description),
-                         .unit = "FLOP/s",
-                         .noise = kGpuBoundRate,
-                         .component = "cudnn",
-                         .ceiling = dense ? Ceiling::kTensor16 : Ceiling::kNone,
-                         .allows_preloading = which.images.is_volume,
-                         .run = [=](Harness& harness) { return Rate(harness, which); }};
-  if (which.images.is_volume) return benchmark;
-  benchmark.preload = [options = which.Options()](Harness& harness) {
-    harness.InBackground([options] { Convolution::Plan(options).IgnoreError(); });
+  const auto planned = std::make_shared<std::optional<Convolution>>();
+  Benchmark benchmark = {
+      .name = std::move(name),
+      .description = std::move(description),
+      .unit = "FLOP/s",
+      .noise = kGpuBoundRate,
+      .component = "cudnn",
+      .ceiling = dense ? Ceiling::kTensor16 : Ceiling::kNone,
+      .allows_preloading = which.images.is_volume,
+      .run = [=](Harness& harness) { return Rate(harness, which, std::exchange(*planned, {})); }};
+  if (!which.depthwise) return benchmark;
+  // cuDNN compiles a kernel for it.
+  benchmark.preload = [=](Harness& harness) {
+    harness.InBackground([=] {
+      if (auto plan = Convolution::Plan(which.Options()); plan.ok()) *planned = *std::move(plan);
+    });
   };
   return benchmark;
 }

@@ -43,16 +43,18 @@ absl::StatusOr<Samples> PointerAttribute(Harness& harness, bool on_device) {
   const std::vector<float> host_memory(kFloats);
   const auto pointer =
       reinterpret_cast<CUdeviceptr>(on_device ? device_memory.data() : host_memory.data());
-  return Echoes(harness, /*calls_per_sample=*/1000, [&](float number) -> absl::StatusOr<float> {
-    unsigned type = 0;
-    const CUresult result =
-        api->cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, pointer);
-    if (result != CUDA_ERROR_INVALID_VALUE) {
-      RETURN_IF_ERROR(DriverStatus(result, "cuPointerGetAttribute"));
-    }
-    if ((type == CU_MEMORYTYPE_DEVICE) == on_device) return number;
-    return WrongResult(absl::StrCat("the driver gives the memory's type as ", type));
-  });
+  // A refusal takes ten times as long.
+  return Echoes(harness, /*calls_per_sample=*/on_device ? 1000 : 250,
+                [&](float number) -> absl::StatusOr<float> {
+                  unsigned type = 0;
+                  const CUresult result =
+                      api->cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, pointer);
+                  if (result != CUDA_ERROR_INVALID_VALUE) {
+                    RETURN_IF_ERROR(DriverStatus(result, "cuPointerGetAttribute"));
+                  }
+                  if ((type == CU_MEMORYTYPE_DEVICE) == on_device) return number;
+                  return WrongResult(absl::StrCat("the driver gives the memory's type as ", type));
+                });
 }
 
 absl::StatusOr<Samples> RoundTrip(Harness& harness) {
@@ -82,6 +84,7 @@ absl::StatusOr<Samples> Allocate(Harness& harness, size_t bytes) {
   return harness.Measure({
       .timer = Timer::kHostClock,
       .warm_ups = 1,
+      .samples = 7,
       .output = {.bytes = out.bytes()},
       .call = [&]() -> absl::Status {
         memory = {};

@@ -90,7 +90,7 @@ absl::StatusOr<Samples> Copy(Harness& harness) {
   return harness.Measure({
       .timer = Timer::kHostClock,
       .warm_ups = 1,
-      .samples = 5,
+      .samples = 3,
       .work = 2 * kCopiedOnHost,
       .output = OutputOnHost(out),
       .call =

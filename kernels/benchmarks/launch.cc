@@ -16,7 +16,7 @@ absl::StatusOr<Samples> Launches(Harness& harness, bool wait_for_each) {
   int next = 0;
   return harness.Measure({
       .timer = Timer::kHostClock,
-      .warm_ups = 10,
+      .warm_ups = 5,
       .samples = kDriverCostSamples,
       .calls_per_sample = kLaunchesPerSample,
       .output = {.bytes = out.bytes()},
@@ -64,8 +64,8 @@ std::vector<Benchmark> LaunchBenchmarks() {
       {.name = "launch/async",
        .description = "One launch in a queue of 100",
        .unit = "s",
-       .noise = DriverCost(0.9F),
-       .revision = 2,
+       .noise = DriverCost(0.6F),
+       .revision = 3,
        .run = [](Harness& harness) { return Launches(harness, /*wait_for_each=*/false); }},
       {.name = "launch/sync",
        .description = "Launch a kernel and wait for it",

@@ -37,14 +37,16 @@ absl::StatusOr<Samples> Offload(Harness& harness, Phase first, Phase last) {
   // The matrix is made on the GPU, moved to the host, and wiped where it was.
   RETURN_IF_ERROR(EnqueueCopy(host, problem.a().data(), bytes, stream));
   RETURN_IF_CUDA_ERROR(cudaMemsetAsync(problem.a().data(), kPoison, bytes, stream));
-  if (first <= kMultiply && last >= kMultiply) {
+  const bool multiplies = first <= kMultiply && last >= kMultiply;
+  if (multiplies) {
     RETURN_IF_ERROR(run(kMultiply, kMultiply));  // Loads the kernel.
   }
   return harness.Measure({
       .timer = Timer::kHostClock,
       .warm_ups = 0,
       .samples = 1,
-      .is_hot = last >= kMultiply && first <= kMultiply,
+      .is_hot = multiplies,
+      .leaves_gpu_idle = !multiplies,
       .work = first == last && first != kMultiply ? bytes : product.Operations(),
       .output = problem.output(),
       .prepare = [&] { return run(kCopyIn, first - 1); },

@@ -41,8 +41,6 @@ absl::StatusOr<Samples> Overlap(Harness& harness) {
     return absl::OkStatus();
   };
   return harness.Measure({
-      .warm_ups = 1,
-      .samples = 7,
       .output = {.bytes = out.bytes()},
       .call = [&] { return lanes.Run(fill); },
       .verify = [&] { return Verify(harness.seed(), out.span(), trunk); },

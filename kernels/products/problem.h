@@ -70,15 +70,18 @@ struct Burst {
   std::optional<double> bytes;  // To report in place of the operations.
 };
 
+// It is planned here, unless it has been `planned` ahead.
 template <typename Operation>
 absl::StatusOr<Samples> MeasureRate(Harness& harness, const Product& product,
-                                    const typename Operation::Options& shape, Burst burst = {}) {
+                                    const typename Operation::Options& shape, Burst burst = {},
+                                    std::optional<Operation> planned = {}) {
   ASSIGN_OR_RETURN(Problem problem, Problem::Create(harness, product));
   // Some operations add a bias to it.
   // NOLINTNEXTLINE(misc-const-correctness,performance-unnecessary-copy-initialization)
   typename Operation::Options options = shape;
   if constexpr (requires { options.bias; }) options.bias = problem.bias().data();
-  ASSIGN_OR_RETURN(Operation operation, Operation::Plan(options));
+  ASSIGN_OR_RETURN(Operation operation, planned ? absl::StatusOr<Operation>(*std::move(planned))
+                                                : Operation::Plan(options));
   const double work = burst.bytes.value_or(product.Operations());
   // Short calls are timed several at a time. Otherwise the events between them, and the host's
   // speed, would affect the result.

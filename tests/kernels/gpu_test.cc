@@ -270,6 +270,21 @@ TEST(PreloadingTest, LeavesEveryResultRight) {
   EXPECT_EQ(reduced.status(), v1::STATUS_OK) << reduced.message();
 }
 
+TEST(PreloadingTest, PlansOfCudnnAreRight) {
+  const std::string gpu = FirstGpu();
+  if (gpu.empty()) GTEST_SKIP() << "no GPU";
+  Session session;
+  const std::array later = {"conv/depthwise", "attention/dense/forward"};
+  Request copy = MeasureRequest("memory/copy", gpu);
+  copy.mutable_measure()->mutable_upcoming()->Assign(later.begin(), later.end());
+  EXPECT_EQ(session.Answer(copy).result().status(), v1::STATUS_OK);
+  for (const char* name : later) {
+    const Result result = session.Answer(MeasureRequest(name, gpu)).result();
+    if (result.status() == v1::STATUS_SKIPPED) GTEST_SKIP() << result.message();
+    EXPECT_EQ(result.status(), v1::STATUS_OK) << name << ": " << result.message();
+  }
+}
+
 // NCCL lets ranks share a GPU if each claims to be on a host of its own.
 TEST(CollectivesTest, ThreeRanksAgreeOnEveryTypeAndOperator) {
   const std::string gpu = FirstGpu();
