@@ -1,4 +1,3 @@
-#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -103,8 +102,6 @@ absl::Status Serve(Server::Options options, const std::string& config, const std
   if (options.coordinator.leadership.timeout < absl::Seconds(1))
     return absl::InvalidArgumentError("--leader-timeout must be at least 1s");
   AllowEveryDescriptor();
-  // By default each thread that has run a large gate would keep that much memory for itself.
-  mallopt(M_ARENA_MAX, 2);
   CatchStopSignals();
   ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, StartWhenLeading(options));
   if (server == nullptr) return absl::OkStatus();

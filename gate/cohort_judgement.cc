@@ -39,7 +39,7 @@ double ClockStep(const Pair& pair, std::span<const Observation> candidate) {
   // Where the memory is the limit, the counted clock wanders and the time does not follow it.
   std::vector<double> clocks;
   clocks.reserve(pair.baseline->observations.size());
-  for (const Observation& trial : pair.baseline->observations)
+  for (const Observation& trial : pair.baseline->observations.All())
     clocks.push_back(trial.counted_clock_mhz);
   return RobustSpread(clocks) < kLeastStep / 2 * before.counted_sm_clock.megahertz() ? step : 0;
 }
@@ -104,9 +104,9 @@ double ScaleOf(const Cohort& cohort) {
   double baseline = 0;
   double candidate = 0;
   for (const Pair& pair : cohort.pairs) {
-    baseline = std::max({baseline, std::abs(TrimmedMean(pair.baseline->observations)),
-                         60 * SpreadOf(pair.baseline->observations)});
-    candidate = std::max(candidate, std::abs(TrimmedMean(pair.candidate->observations)));
+    baseline = std::max({baseline, std::abs(TrimmedMean(pair.baseline->observations.All())),
+                         60 * SpreadOf(pair.baseline->observations.All())});
+    candidate = std::max(candidate, std::abs(TrimmedMean(pair.candidate->observations.All())));
   }
   if (baseline > 0) return baseline;
   return candidate > 0 ? candidate : 1;
@@ -123,10 +123,23 @@ void SetValues(std::vector<double> costs, const v1::Benchmark& benchmark,
     values.Add(ValueOf(costs[i * (costs.size() - 1) / std::max<size_t>(count - 1, 1)], benchmark));
 }
 
-// Its trials if it stands alone; otherwise one value for all of them.
-void AppendCosts(std::span<const Observation> trials, bool alone, std::vector<double>& costs) {
-  if (!alone) costs.push_back(TrimmedMean(trials));
-  for (size_t i = 0; alone && i < trials.size(); ++i) costs.push_back(trials[i].cost);
+// Null if there is none that can be compared.
+const Series* FirstBaselineOf(const Pair& pair, const Cohort& cohort) {
+  const Series* original = cohort.sides->first_baseline.Find(*pair.place, cohort.benchmark.name());
+  return original != nullptr && original->pace.known() == pair.candidate->pace.known() &&
+                 !IsJudgedByDifference(cohort.benchmark) && !original->observations.empty() &&
+                 SameRevision(*original->benchmark, cohort.benchmark)
+             ? original
+             : nullptr;
+}
+
+void Prefetch(const Pair& pair) {
+  constexpr size_t kCacheLine = 64;
+  __builtin_prefetch(pair.place);
+  for (const Series* series : {pair.baseline, pair.candidate}) {
+    for (size_t offset = 0; series != nullptr && offset < sizeof(Series); offset += kCacheLine)
+      __builtin_prefetch(reinterpret_cast<const char*>(series) + offset);
+  }
 }
 
 // How much more evidence a suspect needs, if its estimate stays where it is.
@@ -162,23 +175,20 @@ CohortJudgement::CohortJudgement(const Cohort& cohort, const Evidence& evidence,
       drift_(cohort.sides->controls && !cohort.paired && !IsJudgedByDifference(cohort.benchmark)
                  ? MeasureDrift(cohort, cohort.sides->controls->candidate)
                  : Drift()) {
+  // Host-bound results drift by more than a boot or a stray trial could add.
+  const bool is_steady = !IsHostBound(cohort) && !IsJudgedByDifference(cohort.benchmark);
+  StrayCount in_baseline;
   members_.reserve(cohort.pairs.size());
   for (const Pair& pair : cohort.pairs) {
-    const auto baseline = cohort.peers ? std::span<const Observation>()
-                                       : std::span<const Observation>(pair.baseline->observations);
-    std::vector<Observation> trials = WithoutDrift(pair.candidate->observations, drift_.shift);
-    EstimateMember(members_.emplace_back(
-        Member{.pair = pair,
-               .measurable = evidence.measurable_nodes.contains(pair.place->node),
-               .runs = cohort.sequential ? PooledRuns{.agreed = std::move(trials)}
-                                         : PoolRuns(std::move(trials), baseline, limit_),
-               .drift = drift_.shift}));
+    constexpr size_t kAhead = 8;
+    if (members_.size() + kAhead < cohort.pairs.size())
+      Prefetch(cohort.pairs[members_.size() + kAhead]);
+    AddMember(pair, evidence);
+    if (is_steady) CountFirstStrays(members_.back(), in_baseline);
   }
   DescribeWave();
   TakeOutRareSteps();
-  // Host-bound results drift by more than a boot or a stray trial could add.
-  if (!IsHostBound(cohort) && !IsJudgedByDifference(cohort.benchmark))
-    LearnFromMembers(multiplicity);
+  if (is_steady) LearnFromMembers(in_baseline, multiplicity);
   for (Member& member : members_) JudgeMember(member, multiplicity);
   JudgeModel(multiplicity);
 }
@@ -187,22 +197,46 @@ size_t CohortJudgement::suspects() const {
   return std::ranges::count(members_, v1::ASSESSMENT_SUSPECT, &Member::assessment);
 }
 
+void CohortJudgement::AddMember(const Pair& pair, const Evidence& evidence) {
+  const Member* const last = members_.empty() ? nullptr : &members_.back();
+  Member& member = members_.emplace_back(Member{.pair = pair, .drift = drift_.shift});
+  if (last != nullptr && last->pair.place->node == pair.place->node) {
+    member.node = last->node;
+    member.measurable = last->measurable;
+  } else {
+    member.node = last != nullptr ? last->node + 1 : 0;
+    member.measurable = evidence.measurable_nodes.contains(pair.place->node);
+  }
+  Observations::List baseline;
+  if (!cohort_->peers) {
+    baseline = pair.baseline->observations.All();
+    member.before = {EstimateCost(baseline, least_spread_), pair.baseline->pace.cost(),
+                     baseline.size()};
+  }
+  std::vector<Observation> trials = WithoutDrift(pair.candidate->observations.All(), drift_.shift);
+  member.runs = cohort_->sequential ? PooledRuns{.agreed = std::move(trials)}
+                                    : PoolRuns(std::move(trials), baseline, limit_);
+  EstimateMember(member);
+}
+
 void CohortJudgement::EstimateMember(Member& member) const {
+  const std::vector<Observation>& candidate = member.runs.agreed;
+  member.after = {EstimateCost(candidate, least_spread_), member.pair.candidate->pace.cost(),
+                  candidate.size()};
   if (cohort_->sequential) {
     EstimateSequentially(member);
     return;
   }
-  const std::vector<Observation>& candidate = member.runs.agreed;
-  member.shift = cohort_->peers
-                     ? ShiftFrom(*cohort_->peers, EstimateCost(candidate, least_spread_), 1)
-                     : EstimateShift(member.pair.baseline->observations, candidate, least_spread_);
+  member.shift = cohort_->peers ? ShiftFrom(*cohort_->peers, member.after.cost, 1)
+                                : EstimateShift(member.pair.baseline->observations.All(),
+                                                member.before.cost, candidate, member.after.cost);
   member.clock_step = ClockStep(member.pair, candidate);
   member.step_taken_out = steps_are_rare_ && member.clock_step > 0;
   if (member.step_taken_out) member.shift.value -= std::exchange(member.clock_step, 0);
 }
 
 void CohortJudgement::EstimateSequentially(Member& member) const {
-  const std::span<const Observation> baseline = member.pair.baseline->observations;
+  const Observations::List baseline = member.pair.baseline->observations.All();
   const bool by_difference = IsJudgedByDifference(cohort_->benchmark);
   // A count or a loss is often the same to the last digit.
   const double least_spread = by_difference ? 1e-9 * scale_ : least_spread_;
@@ -237,30 +271,29 @@ void CohortJudgement::TakeOutRareSteps() {
   }
 }
 
-void CohortJudgement::LearnFromMembers(Multiplicity multiplicity) {
-  StrayCount before;
+void CohortJudgement::CountFirstStrays(Member& member, StrayCount& in_baseline) const {
+  const double limit =
+      member.pair.waiver != nullptr ? std::max(limit_, CeilingOf(*member.pair.waiver) / 2) : limit_;
+  const Reading& usual = cohort_->peers ? member.after : member.before;
+  member.stray_threshold = StrayThreshold(usual.cost, usual.trials, limit);
+  if (cohort_->sequential) {
+    for (const auto& [run, look] : ByRun(member.runs.agreed))
+      member.strays.Add(CountStrays(look, member.stray_threshold));
+  } else {
+    member.strays.Add(CountStrays(member.runs.agreed, member.stray_threshold));
+  }
+  if (!cohort_->peers)
+    in_baseline += CountStrays(member.pair.baseline->observations.All(), member.stray_threshold);
+}
+
+void CohortJudgement::LearnFromMembers(const StrayCount& in_baseline, Multiplicity multiplicity) {
   StrayCount after;
   std::vector<Estimate> shifts;
-  for (Member& member : members_) {
-    const double limit = member.pair.waiver != nullptr
-                             ? std::max(limit_, CeilingOf(*member.pair.waiver) / 2)
-                             : limit_;
-    std::span<const Observation> usual = member.runs.agreed;
-    if (!cohort_->peers) usual = member.pair.baseline->observations;
-    member.stray_threshold =
-        StrayThreshold(EstimateCost(usual, least_spread_), usual.size(), limit);
-    if (cohort_->sequential) {
-      for (const auto& [run, look] : ByRun(member.runs.agreed))
-        member.strays.Add(CountStrays(look, member.stray_threshold));
-    } else {
-      member.strays.Add(CountStrays(member.runs.agreed, member.stray_threshold));
-    }
+  for (const Member& member : members_) {
     after += member.strays.total;
-    if (cohort_->peers) continue;
-    before += CountStrays(usual, member.stray_threshold);
-    shifts.push_back(member.shift);
+    if (!cohort_->peers) shifts.push_back(member.shift);
   }
-  stray_rule_ = StrayRule(before, after, members_.size());
+  stray_rule_ = StrayRule(in_baseline, after, members_.size());
   if (cohort_->paired) return;  // No boot lies between the two.
 
   // The chances, over the whole gate, that a reboot alone leaves it undecided, and that it fails
@@ -285,13 +318,13 @@ void CohortJudgement::Recheck(size_t look, Multiplicity multiplicity) {
         member.assessment == v1::ASSESSMENT_REGRESSED) {
       continue;
     }
-    const Side* controls = ControlsBeside(*cohort_, fresh->observations.front().run);
+    const Side* controls = ControlsBeside(*cohort_, fresh->observations.All().front().run);
     if (!drifts.contains(controls)) drifts[controls] = MeasureDrift(*cohort_, *controls);
     const Drift& drift = drifts[controls];
     // The drift may have gone or grown since, so without controls this look can be read neither
     // way.
     if (drift_.shift.value != 0 && drift.nodes.empty()) continue;
-    const std::vector<Observation> trials = WithoutDrift(fresh->observations, drift.shift);
+    const std::vector<Observation> trials = WithoutDrift(fresh->observations.All(), drift.shift);
     member.strays.Add(CountStrays(trials, member.stray_threshold));
     if (member.assessment == v1::ASSESSMENT_SUSPECT) {
       member.drift = drift.shift;
@@ -309,7 +342,7 @@ void CohortJudgement::Recheck(size_t look, Multiplicity multiplicity) {
 void CohortJudgement::JudgeAgain(Member& member, const Series& fresh,
                                  Multiplicity multiplicity) const {
   std::ranges::copy(
-      std::exchange(member.runs.agreed, WithoutDrift(fresh.observations, member.drift)),
+      std::exchange(member.runs.agreed, WithoutDrift(fresh.observations.All(), member.drift)),
       std::back_inserter(member.earlier_looks));
   member.pair.candidate = &fresh;
   member.rechecked = true;
@@ -379,12 +412,11 @@ void CohortJudgement::JudgeModelOn(Members members, Multiplicity multiplicity) {
   const auto count = static_cast<double>(judged_.size());
   std::vector<Estimate> nodes;
   double allowance = 0;
-  for (auto member = judged_.begin(); member != judged_.end();) {
-    std::vector<Estimate> gpus;
-    for (const std::string& node = (*member)->pair.place->node;
-         member != judged_.end() && (*member)->pair.place->node == node; ++member) {
-      gpus.push_back(cohort_->peers ? EstimateCost((*member)->runs.agreed, least_spread_)
-                                    : (*member)->shift);
+  std::vector<Estimate> gpus;
+  for (auto member = judged_.begin(); member != judged_.end(); gpus.clear()) {
+    for (const int node = (*member)->node; member != judged_.end() && (*member)->node == node;
+         ++member) {
+      gpus.push_back(cohort_->peers ? (*member)->after.cost : (*member)->shift);
       allowance += ((*member)->clock_step + (*member)->sitting) / count;
     }
     nodes.push_back(AverageWithinNode(gpus));
@@ -467,8 +499,8 @@ void CohortJudgement::DescribeWave() {
   for (const Pair& pair : cohort_->pairs) {
     // A waiver for one node must not count against the others.
     if (pair.waiver != nullptr && cohort_->waiver == nullptr) continue;
-    shifts[pair.place->node].push_back(TrimmedMean(pair.candidate->observations) -
-                                       TrimmedMean(pair.baseline->observations));
+    shifts[pair.place->node].push_back(TrimmedMean(pair.candidate->observations.All()) -
+                                       TrimmedMean(pair.baseline->observations.All()));
   }
   for (const auto& [node, gpus] : shifts)
     wave_.add_node_slowdowns(std::expm1(DescribeSample(gpus).value));
@@ -481,9 +513,9 @@ void CohortJudgement::NoteDisagreeingRuns(const Member& member, v1::Verdict& ver
   const double limit =
       std::max({limit_, utmost_reach_, pair.waiver != nullptr ? CeilingOf(*pair.waiver) : 0});
   for (const auto& [run, trials] : member.runs.others) {
-    const Estimate shift = cohort_->peers
-                               ? ShiftFrom(*cohort_->peers, EstimateCost(trials, least_spread_), 1)
-                               : EstimateShift(pair.baseline->observations, trials, least_spread_);
+    const Estimate shift =
+        cohort_->peers ? ShiftFrom(*cohort_->peers, EstimateCost(trials, least_spread_), 1)
+                       : EstimateShift(pair.baseline->observations.All(), trials, least_spread_);
     if (shift.Low(kRisk / static_cast<double>(pairs_)) <= limit + ClockStep(pair, trials)) continue;
     v1::Remark& remark = *verdict.add_missing_evidence() =
         MakeRemark("runs_disagree", SubjectOf(cohort_->stack, cohort_->model, *pair.place),
@@ -520,41 +552,35 @@ v1::Comparison CohortJudgement::Describe(const Members& members, const Estimate&
         assessment == v1::ASSESSMENT_WAIVED ? "" : "not excused by: ", ExcuseOf(*waiver)));
   }
 
+  // The trials of one that stands alone; otherwise one value for each member.
   std::vector<double> baseline_costs;
   std::vector<double> candidate_costs;
-  baseline_costs.reserve(std::max<size_t>(members.size(), kDefaultTrials));
-  candidate_costs.reserve(baseline_costs.capacity());
+  if (cohort_->peers) baseline_costs = {cohort_->peers->mean};
+  if (alone && !cohort_->peers) baseline_costs = CostsOf(first.pair.baseline->observations.All());
+  if (alone) candidate_costs = CostsOf(first.runs.agreed);
   std::vector<double> total_shifts;
-  std::vector<std::string_view> nodes;
   StrayCount seen;
   // What the host's pace took out of each side.
   double pace_before = 0;
   double pace_after = 0;
-  if (cohort_->peers) baseline_costs = {cohort_->peers->mean};
-  size_t baseline_trials = cohort_->peers ? 0 : std::numeric_limits<int>::max();
+  size_t baseline_trials = std::numeric_limits<int>::max();
   size_t candidate_trials = std::numeric_limits<int>::max();
+  int last_node = -1;
   for (const Member* member : members) {
-    const Pair& pair = member->pair;
-    nodes.emplace_back(pair.place->node);
+    if (std::exchange(last_node, member->node) != member->node)
+      comparison.set_nodes(comparison.nodes() + 1);
     seen += member->strays.total;
-    pace_before += (cohort_->peers ? pair.candidate : pair.baseline)->pace.cost() /
+    pace_before += (cohort_->peers ? member->after : member->before).pace_cost /
                    static_cast<double>(members.size());
-    pace_after += pair.candidate->pace.cost() / static_cast<double>(members.size());
-    AppendCosts(member->runs.agreed, alone, candidate_costs);
-    candidate_trials = std::min(candidate_trials, member->runs.agreed.size());
+    pace_after += member->after.pace_cost / static_cast<double>(members.size());
+    baseline_trials = std::min(baseline_trials, member->before.trials);
+    candidate_trials = std::min(candidate_trials, member->after.trials);
+    if (!alone) candidate_costs.push_back(member->after.cost.value);
     if (cohort_->peers) continue;
-    AppendCosts(pair.baseline->observations, alone, baseline_costs);
-    baseline_trials = std::min(baseline_trials, pair.baseline->observations.size());
-    const Series* original =
-        cohort_->sides->first_baseline.Find(*pair.place, cohort_->benchmark.name());
-    if (original != nullptr && original->pace.known() == pair.candidate->pace.known() &&
-        !IsJudgedByDifference(cohort_->benchmark) && !original->observations.empty() &&
-        SameRevision(*original->benchmark, cohort_->benchmark))
-      total_shifts.push_back(TrimmedMean(member->runs.agreed) -
-                             TrimmedMean(original->observations));
+    if (!alone) baseline_costs.push_back(member->before.cost.value);
+    if (const Series* original = FirstBaselineOf(member->pair, *cohort_))
+      total_shifts.push_back(member->after.cost.value - TrimmedMean(original->observations.All()));
   }
-  // Members come node by node.
-  comparison.set_nodes(static_cast<int>(std::ranges::unique(nodes).begin() - nodes.begin()));
   comparison.set_stray_trials(seen.strays);
   comparison.set_trials_seen(seen.trials);
   if (!total_shifts.empty()) comparison.set_total_slowdown(std::expm1(Median(total_shifts)));
@@ -562,9 +588,9 @@ v1::Comparison CohortJudgement::Describe(const Members& members, const Estimate&
   for (double& cost : candidate_costs) cost += pace_before;
   if (pace_after != pace_before)
     comparison.set_raw_slowdown(std::expm1(shift.value + pace_after - pace_before));
-  SetValues(baseline_costs, cohort_->benchmark, *comparison.mutable_baseline_values());
-  SetValues(candidate_costs, cohort_->benchmark, *comparison.mutable_candidate_values());
   const double baseline_cost = TrimmedMean(baseline_costs);
+  SetValues(std::move(baseline_costs), cohort_->benchmark, *comparison.mutable_baseline_values());
+  SetValues(std::move(candidate_costs), cohort_->benchmark, *comparison.mutable_candidate_values());
   comparison.set_baseline(ValueOf(baseline_cost, cohort_->benchmark));
   comparison.set_candidate(
       ValueOf(baseline_cost + (first.direction * scale_ * shift.value), cohort_->benchmark));
@@ -576,8 +602,8 @@ v1::Comparison CohortJudgement::Describe(const Members& members, const Estimate&
   comparison.set_clock_stepped(
       std::ranges::any_of(members, [](const Member* member) { return member->clock_step > 0; }));
   if (alone && !cohort_->peers && !cohort_->sequential)
-    SayWhatWouldSettle(first.pair.baseline->observations, first.runs.agreed, shift.value - limit_,
-                       least_spread_, comparison);
+    SayWhatWouldSettle(first.pair.baseline->observations.All(), first.runs.agreed,
+                       shift.value - limit_, least_spread_, comparison);
   return comparison;
 }
 

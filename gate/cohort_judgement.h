@@ -39,8 +39,18 @@ class CohortJudgement {
   void ReportTo(v1::Verdict& verdict) const;
 
  private:
+  // What the passes over a cohort need of a series. A fleet's series lie far apart in memory, so
+  // they are read only once.
+  struct Reading {
+    Estimate cost;
+    double pace_cost = 0;
+    size_t trials = 0;
+  };
   struct Member {
     Pair pair;
+    int node = 0;  // Members come node by node, and this counts the nodes.
+    Reading before;
+    Reading after;
     bool measurable = false;
     PooledRuns runs;  // Of the latest look that judged it.
     std::vector<Observation> earlier_looks;
@@ -59,10 +69,12 @@ class CohortJudgement {
   };
   using Members = std::vector<const Member*>;
 
+  void AddMember(const Pair& pair, const Evidence& evidence);
   void EstimateMember(Member& member) const;
   void EstimateSequentially(Member& member) const;
   void TakeOutRareSteps();
-  void LearnFromMembers(Multiplicity multiplicity);
+  void CountFirstStrays(Member& member, StrayCount& in_baseline) const;
+  void LearnFromMembers(const StrayCount& in_baseline, Multiplicity multiplicity);
   void JudgeMember(Member& member, Multiplicity multiplicity) const;
   void JudgeAgain(Member& member, const Series& fresh, Multiplicity multiplicity) const;
   void JudgeModel(Multiplicity multiplicity);

@@ -129,8 +129,8 @@ Drift MeasureDrift(const Cohort& cohort, const Side& after) {
     const Series* now = after.Find(place, cohort.benchmark.name());
     if (IsUsable(then, cohort.benchmark) && IsUsable(now, cohort.benchmark) &&
         KeptItsStack(before, after, place.node)) {
-      gpus[place.node].push_back(
-          EstimateShift(then->observations, now->observations, LeastSpreadOf(cohort.benchmark)));
+      gpus[place.node].push_back(EstimateShift(then->observations.All(), now->observations.All(),
+                                               LeastSpreadOf(cohort.benchmark)));
     }
   }
   if (gpus.size() < kFewestControlNodes) return {};

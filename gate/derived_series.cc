@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "common/base/median.h"
 
@@ -39,9 +40,10 @@ std::vector<const Series*> LooksAt(const Pair& pair, const Cohort& cohort) {
 
 void JoinLooks(Pair& pair, Cohort& cohort) {
   Series& all = Derive(*pair.candidate, cohort);
-  all.observations.clear();
-  for (const Series* look : LooksAt(pair, cohort))
-    std::ranges::copy(look->observations, std::back_inserter(all.observations));
+  all.observations = {};
+  for (const Series* look : LooksAt(pair, cohort)) {
+    for (const Observation& trial : look->observations.All()) all.observations.Add(trial);
+  }
   pair.candidate = &all;
 }
 
@@ -58,9 +60,8 @@ double LineUpPairs(Pair& pair, Cohort& cohort) {
           PartnerOf(half, look == pair.candidate ? pair.baseline : later_partners);
       if (partner == nullptr) continue;
       const double cost = Median(partner->costs);
-      before.observations.push_back({.run = half.run, .cost = cost});
-      after.observations.push_back(
-          {.run = half.run, .cost = cost + DifferenceWithin(*partner, half)});
+      before.observations.Add({.run = half.run, .cost = cost});
+      after.observations.Add({.run = half.run, .cost = cost + DifferenceWithin(*partner, half)});
       tolerance = std::max(
           tolerance, partner->tolerance > 0 ? partner->tolerance : cohort.benchmark.tolerance());
     }
@@ -73,8 +74,10 @@ double LineUpPairs(Pair& pair, Cohort& cohort) {
 // A file may have lost its record of the host's pace. The other side's is then taken for both.
 void AssumeOnePace(Pair& pair, Cohort& cohort) {
   Series& before = Derive(*pair.baseline, cohort);
-  for (Observation& trial : before.observations)
+  for (Observation& trial : std::exchange(before.observations, {}).All()) {
     trial.cost += before.pace.cost() - pair.candidate->pace.cost();
+    before.observations.Add(trial);
+  }
   before.pace = pair.candidate->pace;
   pair.baseline = &before;
 }

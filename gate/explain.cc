@@ -6,12 +6,14 @@
 #include <ranges>
 #include <set>
 #include <tuple>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "common/base/parallel.h"
 #include "common/base/phrases.h"
 #include "common/base/text.h"
 #include "common/model/results.h"
@@ -32,6 +34,10 @@ class Changes {
   void Add(const std::string& name, const std::string& before, const std::string& after,
            const std::string& node) {
     if (before != after) nodes_[{name, before, after}].insert(node);
+  }
+
+  void Merge(Changes& other) {
+    for (auto& [key, nodes] : other.nodes_) nodes_[key].merge(nodes);
   }
 
   void ReportTo(v1::Verdict& verdict) const {
@@ -85,8 +91,8 @@ void CompareHosts(const std::string& node, const Sides& sides, Changes& changes)
   if (before == nullptr || after == nullptr || before->observations.empty() ||
       after->observations.empty())
     return;
-  const double old = TrimmedMean(before->observations);
-  const double now = TrimmedMean(after->observations);
+  const double old = TrimmedMean(before->observations.All());
+  const double now = TrimmedMean(after->observations.All());
   const auto shown = [&](double cost) {
     return FormatValue(ValueOf(cost, *after->benchmark), after->benchmark->unit());
   };
@@ -215,8 +221,8 @@ void ListFaceValues(const Evidence& evidence, const Policy& policy, v1::Verdict&
         IsJudgedByDifference(*before->benchmark))
       continue;
     const Series& after = *sides.candidate.Find(place, gap.benchmark());
-    const double old = TrimmedMean(before->observations) + before->pace.cost();
-    const double now = TrimmedMean(after.observations) + after.pace.cost();
+    const double old = TrimmedMean(before->observations.All()) + before->pace.cost();
+    const double now = TrimmedMean(after.observations.All()) + after.pace.cost();
     v1::Comparison one;
     *one.mutable_benchmark() = *before->benchmark;
     one.mutable_benchmark()->set_tolerance(
@@ -266,13 +272,22 @@ void ListOtherChanges(const Evidence& evidence,
     }
     CompareLinksUnderLoad(sides, changes);
   }
-  PlaceCache places(evidence);
-  for (const v1::Comparison& comparison : comparisons) {
-    if (comparison.assessment() < v1::ASSESSMENT_SUSPECT) continue;
-    const std::string& benchmark = comparison.benchmark().name();
-    const auto [before, after] = places.Find(comparison.subject(), benchmark);
-    CompareConditions(benchmark, comparison.subject().node(), before, after, changes);
-  }
+  constexpr int kComparisonsForAThread = 50'000;
+  std::vector<Changes> shares(std::min(1 + (comparisons.size() / kComparisonsForAThread), 4));
+  ParallelFor(shares.size(), shares.size(), [&](size_t share) {
+    PlaceCache places(evidence);
+    const auto start_of = [&](size_t i) {
+      return static_cast<int>(comparisons.size() * i / shares.size());
+    };
+    for (int i = start_of(share); i < start_of(share + 1); ++i) {
+      const v1::Comparison& comparison = comparisons[i];
+      if (comparison.assessment() < v1::ASSESSMENT_SUSPECT) continue;
+      const std::string& benchmark = comparison.benchmark().name();
+      const auto [before, after] = places.Find(comparison.subject(), benchmark);
+      CompareConditions(benchmark, comparison.subject().node(), before, after, shares[share]);
+    }
+  });
+  for (Changes& share : shares) changes.Merge(share);
   changes.ReportTo(verdict);
 }
 

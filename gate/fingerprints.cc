@@ -116,10 +116,16 @@ class FingerprintJudge {
   v1::Verdict& verdict_;
 };
 
+bool WereBothMeasured(const Series* before, const Series& after) {
+  return before != nullptr && !before->observations.empty() && !after.observations.empty() &&
+         SameRevision(*before->benchmark, *after.benchmark);
+}
+
 // By model and benchmark.
 using FingerprintedGpus = std::map<std::string, std::map<std::string, std::vector<Fingerprinted>>>;
 
-FingerprintedGpus FindFingerprints(const Sides& sides) {
+// Adds to `one_sided` the benchmarks that have a fingerprint on one side and none on the other.
+FingerprintedGpus FindFingerprints(const Sides& sides, std::set<std::string>& one_sided) {
   const BaselineIndex index(sides);
   std::map<std::string, int> stacks;
   FingerprintedGpus found;
@@ -134,11 +140,12 @@ FingerprintedGpus FindFingerprints(const Sides& sides) {
     const int stack = stacks.try_emplace(kind, stacks.size()).first->second;
     auto& of_model = found[results.model];
     for (const auto& [name, series] : results.series) {
-      if (series.fingerprints.state == Steadiness::kNone) continue;
       const Series* before = own != nullptr ? own->Find(name) : nullptr;
-      const bool is_comparable = before != nullptr &&
-                                 before->fingerprints.state != Steadiness::kNone &&
-                                 SameRevision(*before->benchmark, *series.benchmark);
+      const bool has_now = series.fingerprints.state != Steadiness::kNone;
+      const bool had_before = before != nullptr && before->fingerprints.state != Steadiness::kNone;
+      if (has_now != had_before && WereBothMeasured(before, series)) one_sided.insert(name);
+      if (!has_now) continue;
+      const bool is_comparable = had_before && SameRevision(*before->benchmark, *series.benchmark);
       of_model[name].push_back(
           {&place, &series.fingerprints, is_comparable ? &before->fingerprints : nullptr, stack});
     }
@@ -150,14 +157,20 @@ FingerprintedGpus FindFingerprints(const Sides& sides) {
 
 void JudgeFingerprints(const Evidence& evidence, const Policy& policy, v1::Verdict& verdict) {
   std::set<std::string> changed;
+  std::set<std::string> one_sided;
   for (const auto& [stack, sides] : evidence.stacks) {
-    for (const auto& [model, benchmarks] : FindFingerprints(sides)) {
+    for (const auto& [model, benchmarks] : FindFingerprints(sides, one_sided)) {
       for (const auto& [benchmark, gpus] : benchmarks) {
         const FingerprintJudge judge(stack, model, benchmark, policy, verdict);
         if (judge.CompareWithBaseline(gpus)) changed.insert(benchmark);
         judge.CompareWithPeers(gpus);
       }
     }
+  }
+  if (!one_sided.empty()) {
+    *verdict.add_caveats() = MakeRemark(
+        "no_fingerprint", "Accuracy was not compared, since only one side has a fingerprint of " +
+                              FormatSome(one_sided) + ".");
   }
   if (changed.empty()) return;
   *verdict.add_caveats() =

@@ -76,9 +76,11 @@ void JudgeCohorts(const std::vector<Cohort>& cohorts, const Evidence& evidence,
   }
   for (size_t i = 0; i < reports.size(); ++i) {
     if (open[i] != nullptr) open[i]->ReportTo(reports[i]);
-    for (v1::Comparison& comparison : *reports[i].mutable_comparisons())
-      *verdict.add_comparisons() = std::move(comparison);
-    reports[i].clear_comparisons();
+    std::vector<v1::Comparison*> released(reports[i].comparisons_size());
+    reports[i].mutable_comparisons()->ExtractSubrange(0, static_cast<int>(released.size()),
+                                                      released.data());
+    for (v1::Comparison* comparison : released)
+      verdict.mutable_comparisons()->AddAllocated(comparison);
     verdict.MergeFrom(std::exchange(reports[i], {}));
   }
 }

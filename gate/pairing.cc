@@ -25,7 +25,7 @@ Population PopulationOf(const std::vector<const Series*>& peers) {
   costs.reserve(peers.size());
   for (const Series* peer : peers)
     costs.push_back(
-        EstimateCost(peer->observations, host_bound ? kLeastHostSpread : kLeastGpuSpread));
+        EstimateCost(peer->observations.All(), host_bound ? kLeastHostSpread : kLeastGpuSpread));
   return DescribePopulation(costs, host_bound ? kUsualHostSpread : kUsualGpuSpread);
 }
 

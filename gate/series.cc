@@ -32,10 +32,9 @@ void AddFingerprint(const Attempt& attempt, FingerprintsSeen& seen) {
 }
 
 void AddValue(const Attempt& attempt, int run, Series& series) {
-  series.observations.push_back(
-      {.run = run,
-       .counted_clock_mhz = attempt.counted_sm_clock_mhz,
-       .cost = CostOf(attempt.median, *series.benchmark) - attempt.pace_cost});
+  series.observations.Add({.run = run,
+                           .counted_clock_mhz = attempt.counted_sm_clock_mhz,
+                           .cost = CostOf(attempt.median, *series.benchmark) - attempt.pace_cost});
   if (attempt.pace > 0) series.pace.Add(attempt.pace, attempt.pace_cost);
   if (attempt.kind->has_fingerprint()) AddFingerprint(attempt, series.fingerprints);
   if (!attempt.kind->has_conditions()) return;
@@ -65,7 +64,7 @@ void Series::Add(const Attempt& attempt, const v1::Benchmark* its_benchmark, int
       extras = {};
     }
     benchmark = its_benchmark;
-    observations.clear();
+    observations = {};
     pace = {};
     fingerprints = {};
     extras.Mutable().halves.clear();

@@ -8,11 +8,11 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/inlined_vector.h"
 #include "boost/iterator/transform_iterator.hpp"
 #include "common/base/copy_on_write.h"
 #include "common/model/suites.h"
 #include "common/model/trial_summary.h"
+#include "gate/observations.h"
 #include "gate/statistics.h"
 
 namespace gpugate {
@@ -95,7 +95,7 @@ struct Series {
 
   const v1::Benchmark* benchmark = nullptr;
   // Their costs are those of a host at one standard pace, where the pace was measured.
-  absl::InlinedVector<Observation, kDefaultTrials> observations;
+  Observations observations;
   HostPace pace;
   ConditionsSeen conditions;
   int attempts = 0;

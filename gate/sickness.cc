@@ -38,7 +38,7 @@ std::map<std::string, std::string> FindSickGpus(const Side& accepted, const Side
   for (const auto& [place, results] : now.places()) {
     for (const auto& [name, series] : results.series) {
       if (CanBeCompared(&series))
-        costs[{results.model, name}].push_back(TrimmedMean(series.observations));
+        costs[{results.model, name}].push_back(TrimmedMean(series.observations.All()));
     }
   }
   for (auto& [key, alike] : costs) std::ranges::sort(alike);
@@ -56,9 +56,9 @@ std::map<std::string, std::string> FindSickGpus(const Side& accepted, const Side
       const double limit = std::log1p(
           std::max(kLeastSickness, 2 * ToleranceFor(policy, *before->benchmark, results.model)));
       const Estimate shift =
-          EstimateShift(before->observations, series.observations, kLeastGpuSpread);
+          EstimateShift(before->observations.All(), series.observations.All(), kLeastGpuSpread);
       if (shift.value <= std::max(limit, worst[place.node]) || shift.Low(kRisk) <= limit) continue;
-      const double own = TrimmedMean(series.observations);
+      const double own = TrimmedMean(series.observations.All());
       const std::optional<double> peers = CostOfPeers(costs[{results.model, name}], own);
       if (peers && own - *peers <= limit) continue;
       worst[place.node] = shift.value;

@@ -50,19 +50,20 @@ void AddThoseOf(const v1::Benchmark& benchmark, const Place& place, Components& 
 // The components of the benchmarks that have results on both sides.
 Components ExercisedComponents(const Evidence& evidence) {
   Components exercised;
+  absl::flat_hash_set<std::pair<const v1::Benchmark*, bool>> counted;  // On the host, or not.
   for (const auto& [stack, sides] : evidence.stacks) {
     for (const auto& [node, state] : sides.candidate.nodes()) AddThoseOfWorkloads(state, exercised);
     for (const auto& [place, results] : sides.candidate.places()) {
       const Side::PlaceResults* old = sides.baseline.Find(place);
       if (old == nullptr) continue;
-      const bool has_driver = exercised.contains("driver") && exercised.contains("ptxjit");
       for (const auto& [name, after] : results.series) {
-        if (has_driver && exercised.contains(after.benchmark->component())) continue;
+        if (counted.contains({after.benchmark, place.gpus.empty()})) continue;
         const Series* before = old->Find(name);
         if (after.observations.empty() || before == nullptr || before->observations.empty() ||
             !SameRevision(*before->benchmark, *after.benchmark))
           continue;
         AddThoseOf(*after.benchmark, place, exercised);
+        counted.emplace(after.benchmark, place.gpus.empty());
       }
     }
   }

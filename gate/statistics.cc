@@ -148,8 +148,13 @@ Estimate EstimateCost(std::span<const Observation> observations, double least_sp
 
 Estimate EstimateShift(std::span<const Observation> baseline,
                        std::span<const Observation> candidate, double least_spread) {
-  const Estimate between_trials = Sum(
-      {EstimateCost(candidate, least_spread), Scaled(EstimateCost(baseline, least_spread), -1)});
+  return EstimateShift(baseline, EstimateCost(baseline, least_spread), candidate,
+                       EstimateCost(candidate, least_spread));
+}
+
+Estimate EstimateShift(std::span<const Observation> baseline, const Estimate& baseline_cost,
+                       std::span<const Observation> candidate, const Estimate& candidate_cost) {
+  const Estimate between_trials = Sum({candidate_cost, Scaled(baseline_cost, -1)});
   if (IsOneRun(baseline) && IsOneRun(candidate)) return between_trials;
 
   const auto baseline_runs = ByRun(baseline);

@@ -65,6 +65,9 @@ Estimate EstimateCost(std::span<const Observation> observations, double least_sp
 // taken to affect both.
 Estimate EstimateShift(std::span<const Observation> baseline,
                        std::span<const Observation> candidate, double least_spread);
+// The same, where EstimateCost has already given the cost of each.
+Estimate EstimateShift(std::span<const Observation> baseline, const Estimate& baseline_cost,
+                       std::span<const Observation> candidate, const Estimate& candidate_cost);
 
 // The mean of the differences within pairs. Fewer than eight are not trimmed, since too few degrees
 // of freedom would be left.

@@ -1,29 +1,38 @@
 #ifndef GPUGATE_COMMON_BASE_COPY_ON_WRITE_H_
 #define GPUGATE_COMMON_BASE_COPY_ON_WRITE_H_
 
-#include <memory>
+#include <utility>
+
+#include "boost/smart_ptr/intrusive_ptr.hpp"
+#include "boost/smart_ptr/intrusive_ref_counter.hpp"
 
 namespace gpugate {
 
-// A value that its copies share until one of them changes it. A default one takes no memory.
+// A value that its copies share until one of them changes it. It is the size of one pointer, and
+// a default one allocates nothing.
 template <typename T>
 class CopyOnWrite {
  public:
   const T& operator*() const {
     static const T& empty = *new T;
-    return value_ != nullptr ? *value_ : empty;
+    return shared_ != nullptr ? shared_->value : empty;
   }
   const T* operator->() const { return &**this; }
 
   T& Mutable() {
-    if (value_.use_count() != 1) value_ = std::make_shared<T>(**this);
-    return *value_;
+    if (shared_ == nullptr || shared_->use_count() != 1) shared_.reset(new Shared(**this));
+    return shared_->value;
   }
 
-  bool IsSharedWith(const CopyOnWrite& other) const { return value_ == other.value_; }
+  bool IsSharedWith(const CopyOnWrite& other) const { return shared_ == other.shared_; }
 
  private:
-  std::shared_ptr<T> value_;
+  struct Shared : boost::intrusive_ref_counter<Shared> {
+    explicit Shared(T first) : value(std::move(first)) {}
+    T value;
+  };
+
+  boost::intrusive_ptr<Shared> shared_;
 };
 
 }  // namespace gpugate

@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
+#include "common/base/free_memory.h"
 #include "common/base/program.h"
 #include "common/base/text.h"
 #include "common/rpc/address.h"
@@ -124,6 +125,12 @@ class ServerImpl final : public Server {
     Repeat([this] { return coordinator_->MaintainStore(); }, absl::Milliseconds(250));
     Repeat([this] { return coordinator_->MaintainJobs(); }, absl::Milliseconds(25));
     Repeat([this] { return access_->Reload(); });
+    Repeat(
+        [] {
+          ReturnFreeMemory();
+          return absl::OkStatus();
+        },
+        absl::Seconds(30));
     for (const std::shared_ptr<WebhookSender>& sender : coordinator_->MakeWebhookSenders()) {
       Repeat([this, sender] {
         return sender->SendDue([this] { return stopping_.HasBeenNotified(); });

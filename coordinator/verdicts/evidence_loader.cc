@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/base/digest.h"
+#include "common/base/free_memory.h"
 #include "common/base/parallel.h"
 #include "common/base/phrases.h"
 #include "common/base/timestamps.h"
@@ -41,6 +42,7 @@ absl::Status EvidenceLoader::Load(const GateScope& scope, const Registry& regist
   evidence_.other_machines = scope.other_machines;
   // Reading is half of a large gate's time. It goes in batches, since a node's history is long.
   constexpr size_t kNodesAtOnce = 128;
+  if (scope.nodes.size() > kNodesAtOnce) ReturnFreeMemory();
   for (size_t first = 0; first < scope.nodes.size(); first += kNodesAtOnce) {
     std::vector<absl::StatusOr<NodeRuns>> batch(std::min(kNodesAtOnce, scope.nodes.size() - first));
     ParallelFor(batch.size(), kReadingThreads,

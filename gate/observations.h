@@ -1,0 +1,54 @@
+#ifndef GPUGATE_GATE_OBSERVATIONS_H_
+#define GPUGATE_GATE_OBSERVATIONS_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "common/base/copy_on_write.h"
+#include "common/model/suites.h"
+#include "gate/statistics.h"
+
+namespace gpugate {
+
+// The trials of one series, in order. They are most of a large gate's memory, so the usual case of
+// one run of the default length is kept without repeating the run.
+class Observations {
+ public:
+  using List = absl::InlinedVector<Observation, kDefaultTrials>;
+
+  void Add(const Observation& trial) {
+    if (packed_ == 0) run_ = trial.run;
+    if (packed_ == kDefaultTrials || trial.run != run_ ||
+        !std::in_range<uint16_t>(trial.counted_clock_mhz) || !rest_.IsSharedWith({})) {
+      rest_.Mutable().push_back(trial);
+      return;
+    }
+    costs_[packed_] = trial.cost;
+    clocks_[packed_++] = static_cast<uint16_t>(trial.counted_clock_mhz);
+  }
+
+  size_t size() const { return packed_ + rest_->size(); }
+  bool empty() const { return size() == 0; }
+
+  List All() const {
+    List all(packed_);
+    for (size_t i = 0; i < packed_; ++i) all[i] = {run_, clocks_[i], costs_[i]};
+    all.insert(all.end(), rest_->begin(), rest_->end());
+    return all;
+  }
+
+ private:
+  int run_ = 0;
+  uint32_t packed_ = 0;
+  CopyOnWrite<std::vector<Observation>> rest_;
+  std::array<double, kDefaultTrials> costs_ = {};
+  std::array<uint16_t, kDefaultTrials> clocks_ = {};
+};
+
+}  // namespace gpugate
+
+#endif  // GPUGATE_GATE_OBSERVATIONS_H_
