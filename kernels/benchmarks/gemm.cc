@@ -62,9 +62,10 @@ absl::StatusOr<Samples> Measure(Harness& harness, const Precision& precision, Sh
   if (divisor > 1) harness.NoteSmallerSize(shape.Name());
   const Product product = ProductOf(precision, shape);
   // In the slow types, ten samples of the largest products would take a tenth of a second, which is
-  // too long for one burst.
-  const bool is_long = precision.IsSlow() && product.Operations() > 2e11;
-  return MeasureRate<Matmul>(harness, product, MatmulFor(product), {.samples = is_long ? 3 : 10});
+  // too long for one burst. Their square ones hardly vary.
+  int samples = 10;
+  if (precision.IsSlow() && !shape.IsSkinny()) samples = product.Operations() > 2e11 ? 3 : 5;
+  return MeasureRate<Matmul>(harness, product, MatmulFor(product), {.samples = samples});
 }
 
 // cuBLASLt loads a type's kernels when it first plans a product in it.
@@ -91,7 +92,8 @@ std::vector<Benchmark> GemmBenchmarks() {
            .revision = shape.IsSquare() ? 1 : 2,
            // Memory bounds a skinny product, not arithmetic.
            .ceiling = shape.IsSkinny() ? Ceiling::kNone : precision.ceiling,
-           .allows_preloading = shape.IsSquare(),
+           // NCCL's start has cost a tensor-core product 3%.
+           .allows_preloading = shape.IsSquare() && precision.IsSlow(),
            .run = [=](Harness& harness) { return Measure(harness, precision, shape); }});
       if (shape.IsSquare() && precision.name != "fp32")  // startup/cublas has loaded that.
         benchmarks.back().preload = [=](Harness& harness) {
