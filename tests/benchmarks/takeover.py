@@ -10,7 +10,7 @@ import time
 
 from fleet import H100, Fleet
 from postgres import Postgres
-from support import Daemon, eventually, private_address
+from support import eventually
 
 TARGET_SECONDS = 15
 
@@ -20,15 +20,7 @@ def take_over(how: signal.Signals) -> tuple[float, float]:
     with Postgres() as server, Fleet([H100]) as fleet:
         fleet.coordinator_flags = ["--database", server.url]
         fleet.start_coordinator()
-        host = private_address()
-        standby = Daemon(
-            fleet.folder / "standby.log",
-            *("gpugate-coordinator", "--state-dir", fleet.folder / "standby"),
-            *("--listen", f"{host}:17420", "--metrics-listen", f"{host}:17421"),
-            *fleet.coordinator_flags,
-        )
-        fleet.enter_context(standby)
-        eventually(lambda: "the leader is" in standby.output())
+        _, host = fleet.start_standby()
         fleet.env["GPUGATE_COORDINATOR"] += f",{host}:17420"
         fleet.start_agents()
 

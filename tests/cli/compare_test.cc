@@ -41,7 +41,7 @@ class CompareTest : public testing::Test {
   TemporaryFolder folder_ = TemporaryFolder::Create().value();
 };
 
-TEST_F(CompareTest, OwnJsonFailsAResultWhoseErrorHasGrown) {
+TEST_F(CompareTest, OwnJsonAndCsvFailAResultWhoseErrorHasGrown) {
   const auto trials = [](const std::string& fingerprint) {
     std::string json;
     for (const char* number : {"1", "2", "3", "4"}) {
@@ -58,6 +58,18 @@ TEST_F(CompareTest, OwnJsonFailsAResultWhoseErrorHasGrown) {
   const Finished worse = Compare(before, trials(R"({"digest": "2", "error": 0.01})"));
   EXPECT_EQ(worse.status, 1) << worse;
   EXPECT_THAT(worse.out, HasSubstr("more than doubled"));
+
+  for (const std::string conditions : {"", R"(, "conditions": {"sm_clock_mhz": 1980})"}) {
+    const auto as_csv = [&](const std::string& fingerprint) {
+      return RunProgram({"gpugate", "convert", File("own.json", trials(fingerprint + conditions))})
+          .out;
+    };
+    const std::string first = as_csv(R"({"digest": "1", "error": 0.001})");
+    EXPECT_EQ(Compare(first, first).status, 0);
+    EXPECT_THAT(Compare(first, as_csv(R"({"digest": "2", "error": 0.01})")).out,
+                HasSubstr("more than doubled"));
+  }
+  EXPECT_THAT(Compare(before, trials("null")).out, HasSubstr("Accuracy was not compared"));
 }
 
 TEST_F(CompareTest, FileAsPeopleSaveItGivesTheSameVerdict) {

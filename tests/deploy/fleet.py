@@ -129,6 +129,23 @@ class Fleet(contextlib.ExitStack):
 
         eventually(serving)
 
+    def start_standby(self) -> tuple[Daemon, str]:
+        """Another coordinator with the same flags, and its host, on which it has the same ports."""
+        host = private_address()
+        standby = self.enter_context(
+            Daemon(
+                self.folder / f"{host}.log",
+                *("gpugate-coordinator", "--state-dir", self.folder / host),
+                *("--listen", f"{host}:17420", "--metrics-listen", f"{host}:17421"),
+                *(
+                    str(flag).replace(f"{self.address}:", f"{host}:")
+                    for flag in self.coordinator_flags
+                ),
+            )
+        )
+        eventually(lambda: "the leader is" in standby.output())
+        return standby, host
+
     def cli(self, *words, status: int | None = 0):
         return run("gpugate", *words, status=status, env=self.env)
 

@@ -2,11 +2,13 @@
 
 import json
 import sqlite3
+import subprocess
 import unittest
 import urllib.request
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 from fleet import Fleet
+from support import TOOLS
 
 GPUS, BENCHMARKS = 8, 25
 
@@ -34,6 +36,20 @@ class LargeFleetTest(unittest.TestCase):
             (fleet.folder / f"{name}.csv").write_text("\n".join(rows))
             fleet.cli("import", fleet.folder / f"{name}.csv")
         return fleet
+
+    @staticmethod
+    @contextmanager
+    def database_of(fleet: Fleet):
+        """The coordinator is stopped meanwhile."""
+        fleet.coordinator.kill()
+        with (
+            closing(
+                sqlite3.connect(fleet.folder / "coordinator/gpugate.db")
+            ) as database,
+            database,
+        ):
+            yield database
+        fleet.start_coordinator()
 
     @staticmethod
     def call(fleet: Fleet, rpc: str, query: str) -> dict:
@@ -66,24 +82,27 @@ class LargeFleetTest(unittest.TestCase):
             summary["omitted"]["comparisons"], (nodes * GPUS - 3) * BENCHMARKS
         )
 
-        # As an earlier release stored it: whole, in its own row.
-        fleet.coordinator.kill()
-        with (
-            closing(
-                sqlite3.connect(fleet.folder / "coordinator/gpugate.db")
-            ) as database,
-            database,
-        ):
-            parts = database.execute(
-                "SELECT part FROM verdict_parts WHERE verdict = 2 ORDER BY number"
-            ).fetchall()
+        # As earlier releases stored it: in plain parts, and before that whole, in its own row.
+        with self.database_of(fleet) as database:
+            parts = [
+                subprocess.check_output([TOOLS / "zstd", "-d"], input=part)
+                for (part,) in database.execute(
+                    "SELECT part FROM verdict_parts WHERE verdict = 2 ORDER BY number"
+                )
+            ]
             self.assertGreater(len(parts), 1)
+            database.executemany(
+                "UPDATE verdict_parts SET part = ?2 WHERE verdict = 2 AND number = ?1",
+                enumerate(parts, 1),
+            )
+            database.execute("ALTER TABLE verdict_parts DROP COLUMN is_compressed")
+            database.execute("PRAGMA user_version = 7")
+        self.assertEqual(fleet.json("verdict", 2, status=1), whole)
+        with self.database_of(fleet) as database:
             database.execute(
-                "UPDATE verdicts SET verdict = ? WHERE id = 2",
-                [b"".join(part for (part,) in parts)],
+                "UPDATE verdicts SET verdict = ? WHERE id = 2", [b"".join(parts)]
             )
             database.execute("DELETE FROM verdict_parts")
-        fleet.start_coordinator()
         self.assertEqual(fleet.json("verdict", 2, status=1), whole)
         self.assertIn("This summary", fleet.cli("verdict", 2, status=1).stdout)
         self.assertIn(

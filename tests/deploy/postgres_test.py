@@ -12,7 +12,7 @@ from contextlib import closing
 from fleet import GOOD, H100, Fleet
 from postgres import Postgres
 from rollout_chaos_test import WatchedSite
-from support import REPO, Daemon, eventually, private_address, run
+from support import REPO, Daemon, eventually, run
 
 PASSWORD = "pä ss'\\@:word"
 RELEASE = REPO / "tests/released/0.1.0"
@@ -136,25 +136,22 @@ class PostgresTest(unittest.TestCase):
         self.server.stop()
         self.assertIn("Connection refused", self.refusal(*self.database))
 
-    def start_standby(self) -> tuple[Daemon, str]:
-        host = private_address()
-        standby = self.fleet.enter_context(
-            Daemon(
-                self.folder / f"{host}.log",
-                *("gpugate-coordinator", "--state-dir", self.folder / host),
-                *(
-                    "--listen",
-                    f"{host}:17420",
-                    "--metrics-listen",
-                    f"{host}:17421",
-                    "--http-listen",
-                    f"{host}:17422",
-                ),
-                *self.fleet.coordinator_flags[:-2],
-            )
+    def test_the_first_schema_is_upgraded(self):
+        fleet = self.fleet
+        fleet.coordinator_flags = self.database
+        fleet.start()
+        fleet.cli("run", "memory/copy", "--wait")
+        results = fleet.json("results")
+        fleet.coordinator.kill()
+        self.server.sql(
+            "ALTER TABLE gpugate.verdict_parts DROP COLUMN is_compressed; UPDATE gpugate.schema_version SET version = 7"
         )
-        eventually(lambda: "the leader is" in standby.output())
-        return standby, host
+        fleet.start_coordinator()
+        self.assertEqual(fleet.json("results"), results)
+        self.assertEqual(
+            self.server.sql("SELECT count(is_compressed) FROM gpugate.verdict_parts"),
+            "0",
+        )
 
     def test_another_takes_over_from_a_leader_that_is_killed_or_frozen(self):
         fleet = self.fleet
@@ -166,7 +163,7 @@ class PostgresTest(unittest.TestCase):
             f"{fleet.address}:17422",
         ]
         fleet.start_coordinator()
-        second, host = self.start_standby()
+        second, host = fleet.start_standby()
 
         def get(path: str) -> str:
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
@@ -199,7 +196,7 @@ class PostgresTest(unittest.TestCase):
         assert_serving(2)
         self.assertIn("\ngpugate_leader 1\n", get("17421/metrics"))
 
-        third, third_host = self.start_standby()
+        third, third_host = fleet.start_standby()
         second.process.send_signal(signal.SIGSTOP)
         eventually(lambda: "listening on" in third.output())
         fleet.env["GPUGATE_COORDINATOR"] = f"{host}:17420,{third_host}:17420"
@@ -220,7 +217,7 @@ class PostgresTest(unittest.TestCase):
         ]
         fleet.start_coordinator()
         first = fleet.coordinator
-        _, host = self.start_standby()
+        _, host = fleet.start_standby()
         fleet.env["GPUGATE_COORDINATOR"] += f",{host}:17420"
         fleet.start_agents()
 

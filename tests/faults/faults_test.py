@@ -140,10 +140,13 @@ class FaultsTest(unittest.TestCase):
                 "run", "nccl", "--trials", "2", "--nodes", "*", "--group", "pairs"
             )
 
+    def repair(self, leave=0):
+        while len(self.repairs) > leave:
+            (self.repairs.popleft() or int)()
+
     def let_results_through(self):
         """Restarts the agents that have backed off, since faults would otherwise hit an idle fleet."""
-        while self.repairs:
-            (self.repairs.popleft() or int)()
+        self.repair()
         self.rig.coordinator.start()
         nodes = wait_for(lambda: self.rig.ask("nodes"), "the coordinator")["nodes"]
         for node in nodes:
@@ -161,19 +164,21 @@ class FaultsTest(unittest.TestCase):
         while len(order) < FAULTS:
             order += self.random.sample(faults, len(faults))
         for number, fault in enumerate(order[:FAULTS]):
-            if number % len(faults) == 0:
+            rounds, within = divmod(number, len(faults))
+            # A restart would hide an agent that never comes back by itself.
+            if within == 0 and rounds % 5 == 4:
+                self.settle()
+            elif within == 0:
                 self.let_results_through()
             if number % 3 == 0:
                 self.keep_it_busy()
             self.repairs.append(getattr(self, fault)(self.random.choice(NODES)))
             time.sleep(self.random.uniform(0, 0.3))
             self.read_spools()
-            for _ in range(len(self.repairs) - self.random.randrange(2)):
-                (self.repairs.popleft() or int)()
+            self.repair(leave=self.random.randrange(2))
 
     def settle(self):
-        while self.repairs:
-            (self.repairs.popleft() or int)()
+        self.repair()
         for wire in self.rig.wires.values():
             # Left alone, a half-open connection takes half a minute to be noticed.
             if FAULTS < 1000:

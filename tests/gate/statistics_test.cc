@@ -1,7 +1,10 @@
 #include "gate/statistics.h"
 
+#include <algorithm>
 #include <cmath>
+#include <tuple>
 
+#include "gate/observations.h"
 #include "tests/support/testing.h"
 
 namespace gpugate {
@@ -21,6 +24,24 @@ TEST(StatisticsTest, ShiftIsYuens) {
   EXPECT_DOUBLE_EQ(shift.value, 3);
   EXPECT_DOUBLE_EQ(shift.variance, 20.0 / 6);
   EXPECT_DOUBLE_EQ(shift.degrees_of_freedom, 400.0 / 136);
+}
+
+TEST(ObservationsTest, GiveBackWhatWasAddedInOrder) {
+  const auto fields = [](const Observation& one) {
+    return std::tuple(one.run, one.counted_clock_mhz, one.cost);
+  };
+  // Too many, another run and then the first again, and a clock that no GPU has.
+  for (const std::vector<Observation>& added :
+       {OneRun({1, 2, 3, 4, 5, 6, 7, 8, 9, 10}),
+        std::vector<Observation>{{1, 1700, 0.1}, {2, 1600, 0.2}, {1, 1500, 0.3}},
+        std::vector<Observation>{{1, 70'000, 0.1}, {1, 1600, 0.2}}}) {
+    Observations kept;
+    for (const Observation& one : added) kept.Add(one);
+    Observations copy = kept;
+    copy.Add({});
+    EXPECT_EQ(kept.size(), added.size());
+    EXPECT_TRUE(std::ranges::equal(kept.All(), added, {}, fields, fields));
+  }
 }
 
 TEST(StatisticsTest, BoundsFollowTheTableOfT) {

@@ -394,7 +394,7 @@ int main() {
   const gpugate::Replay replay(script);
   gpugate::runner::v1::Request request;
   while (gpugate::ReceiveMessage(gpugate::kRunnerSocket, absl::InfiniteFuture(), request).ok()) {
-    if (request.has_preload_for_host()) continue;
+    if (request.has_preload_for_host()) continue;  // It has no answer.
     if (!gpugate::SendMessage(gpugate::kRunnerSocket, replay.Answer(request)).ok()) break;
   }
 }

@@ -3,9 +3,11 @@
 #include <random>
 #include <sstream>
 
+#include "common/base/compression.h"
 #include "common/base/files.h"
 #include "common/base/median.h"
 #include "common/model/packed_file.h"
+#include "google/protobuf/empty.pb.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "tests/support/recording.h"
 #include "tests/support/testing.h"
@@ -78,6 +80,30 @@ TEST(PackedTrialTest, WithoutItsSamplesATrialKeepsItsMedians) {
     const double median = Median(trial.measurements(i).samples());
     EXPECT_THAT(shrunk.measurements(i).samples(), ElementsAre(DoubleNear(median, median * 1e-12)));
   }
+}
+
+// The checksums catch accidents, so these parts are changed inside them.
+TEST(PackedTrialTest, PartsThatDoNotFitAreRefusedOrGiveSomeTrial) {
+  std::mt19937_64 random(2);  // NOLINT(bugprone-random-generator-seed,cert-msc32-c,cert-msc51-cpp)
+  const auto alter = [&](const std::string& part) {
+    google::protobuf::Empty any;
+    EXPECT_OK(Decompress(part, any));
+    std::string plain = any.SerializeAsString();
+    if (random() % 2 == 0) plain[random() % plain.size()] = static_cast<char>(random() % 128);
+    return Compress(plain);
+  };
+  int refused = 0;
+  constexpr int kRounds = 1000;
+  for (int round = 0; round < kRounds; ++round) {
+    const PackedTrial packed = Pack(RandomTrial(random), Precision::kSixDigits);
+    const auto layout = UnpackLayout(alter(packed.layout));
+    const absl::StatusOr<v1::Trial> trial =
+        layout.ok() ? Unpack(*layout, alter(packed.summary), alter(packed.samples))
+                    : layout.status();
+    EXPECT_TRUE(trial.ok() || absl::IsDataLoss(trial.status())) << trial.status();
+    refused += trial.ok() ? 0 : 1;
+  }
+  EXPECT_THAT(refused, AllOf(testing::Gt(0), testing::Lt(kRounds)));
 }
 
 TEST(PackedFileTest, GivesBackItsTrialsOrSaysWhatIsWrongWithIt) {
