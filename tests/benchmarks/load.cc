@@ -44,7 +44,9 @@ double MebibytesOfChild(const std::string& field) {
       absl::StrSplit(ReadFile("/proc/thread-self/children").value(), ' ', absl::SkipEmpty());
   const std::string status = ReadFile("/proc/" + children.back() + "/status").value_or("");
   const size_t line = status.find(field + ":");
-  return line == std::string::npos ? 0 : std::stod(status.substr(line + field.size() + 1)) / 1024;
+  // Until it has begun its program, it shares this one's memory.
+  if (line == std::string::npos || !status.starts_with("Name:\tgpugate")) return 0;
+  return std::stod(status.substr(line + field.size() + 1)) / 1024;
 }
 
 // Prints how long it took, and its peak memory.
