@@ -207,7 +207,7 @@ void CohortJudgement::AddMember(const Pair& pair, const Evidence& evidence) {
     member.node = last != nullptr ? last->node + 1 : 0;
     member.measurable = evidence.measurable_nodes.contains(pair.place->node);
   }
-  Observations::List baseline;
+  SeriesObservations::List baseline;
   if (!cohort_->peers) {
     baseline = pair.baseline->observations.All();
     member.before = {EstimateCost(baseline, least_spread_), pair.baseline->pace.cost(),
@@ -236,7 +236,7 @@ void CohortJudgement::EstimateMember(Member& member) const {
 }
 
 void CohortJudgement::EstimateSequentially(Member& member) const {
-  const Observations::List baseline = member.pair.baseline->observations.All();
+  const SeriesObservations::List baseline = member.pair.baseline->observations.All();
   const bool by_difference = IsJudgedByDifference(cohort_->benchmark);
   // A count or a loss is often the same to the last digit.
   const double least_spread = by_difference ? 1e-9 * scale_ : least_spread_;

@@ -12,7 +12,7 @@
 #include "common/base/copy_on_write.h"
 #include "common/model/suites.h"
 #include "common/model/trial_summary.h"
-#include "gate/observations.h"
+#include "gate/series_observations.h"
 #include "gate/statistics.h"
 
 namespace gpugate {
@@ -95,7 +95,7 @@ struct Series {
 
   const v1::Benchmark* benchmark = nullptr;
   // Their costs are those of a host at one standard pace, where the pace was measured.
-  Observations observations;
+  SeriesObservations observations;
   HostPace pace;
   ConditionsSeen conditions;
   int attempts = 0;

@@ -157,7 +157,7 @@ std::vector<Benchmark> DriverCallBenchmarks() {
       Call(
           "driver/pointer/device", "cuPointerGetAttribute on device memory",
           [](Harness& harness) { return PointerAttribute(harness, /*on_device=*/true); },
-          DriverCost(1.2F), /*revision=*/3),
+          DriverCost(1.2F), /*revision=*/2),
       Call("driver/round_trip", "Copy four bytes in and out, and wait on an event", RoundTrip,
            DriverCost(0.45F), /*revision=*/2),
       Call("memory/allocate/device", "Free and allocate 64 MiB on the GPU",

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <tuple>
 
-#include "gate/observations.h"
+#include "gate/series_observations.h"
 #include "tests/support/testing.h"
 
 namespace gpugate {
@@ -35,9 +35,9 @@ TEST(ObservationsTest, GiveBackWhatWasAddedInOrder) {
        {OneRun({1, 2, 3, 4, 5, 6, 7, 8, 9, 10}),
         std::vector<Observation>{{1, 1700, 0.1}, {2, 1600, 0.2}, {1, 1500, 0.3}},
         std::vector<Observation>{{1, 70'000, 0.1}, {1, 1600, 0.2}}}) {
-    Observations kept;
+    SeriesObservations kept;
     for (const Observation& one : added) kept.Add(one);
-    Observations copy = kept;
+    SeriesObservations copy = kept;
     copy.Add({});
     EXPECT_EQ(kept.size(), added.size());
     EXPECT_TRUE(std::ranges::equal(kept.All(), added, {}, fields, fields));

@@ -1,5 +1,5 @@
-#ifndef GPUGATE_GATE_OBSERVATIONS_H_
-#define GPUGATE_GATE_OBSERVATIONS_H_
+#ifndef GPUGATE_GATE_SERIES_OBSERVATIONS_H_
+#define GPUGATE_GATE_SERIES_OBSERVATIONS_H_
 
 #include <array>
 #include <cstddef>
@@ -16,7 +16,7 @@ namespace gpugate {
 
 // The trials of one series, in order. They are most of a large gate's memory, so the usual case of
 // one run of the default length is kept without repeating the run.
-class Observations {
+class SeriesObservations {
  public:
   using List = absl::InlinedVector<Observation, kDefaultTrials>;
 
@@ -51,4 +51,4 @@ class Observations {
 
 }  // namespace gpugate
 
-#endif  // GPUGATE_GATE_OBSERVATIONS_H_
+#endif  // GPUGATE_GATE_SERIES_OBSERVATIONS_H_
