@@ -70,10 +70,12 @@ absl::Status Agent::RunSession() {
   // Reads and writes can both block for ever on a peer that has frozen.
   std::thread watchdog([&] {
     absl::Time last_heard = SteadyNow();
-    while (!ended.WaitForNotificationWithTimeout(kPollInterval)) {
+    while (!stopping_.WaitForNotificationWithTimeout(kPollInterval)) {
+      if (ended.HasBeenNotified()) return;
       if (messages_heard.exchange(0) > 0) last_heard = SteadyNow();
-      if (stopping_.HasBeenNotified() || Since(last_heard) > kLongestSilence) context.TryCancel();
+      if (Since(last_heard) > kLongestSilence) break;
     }
+    context.TryCancel();
   });
 
   const auto stream = stub->Attach(&context);
@@ -97,9 +99,11 @@ absl::Status Agent::RunSession() {
   }
   registered_ = false;
   ended.Notify();
+  worker_->OnDisconnected();
   writer.join();
+  const absl::Status status = FromGrpc(stream->Finish());
   watchdog.join();
-  return FromGrpc(stream->Finish());
+  return status;
 }
 
 }  // namespace gpugate

@@ -164,6 +164,7 @@ void Worker::OnConnected() {
   const absl::MutexLock lock(mutex_);
   // The coordinator gave up on the group when it lost this node.
   if (assignment_ && !assignment_->group_key().empty()) cancelled_ = true;
+  is_connected_ = true;
   outbox_.clear();
   *outbox_.emplace_back().mutable_hello() = hello_;
   for (v1::TrialReport& report : spool_.Pending()) {
@@ -171,6 +172,11 @@ void Worker::OnConnected() {
   }
   said_ready_ = false;
   SayIfReady();
+}
+
+void Worker::OnDisconnected() {
+  const absl::MutexLock lock(mutex_);
+  is_connected_ = false;
 }
 
 void Worker::Handle(const v1::AttachResponse& message) {
@@ -196,8 +202,11 @@ void Worker::Handle(const v1::AttachResponse& message) {
 
 std::optional<v1::AttachRequest> Worker::NextMessage(absl::Duration timeout) {
   const absl::MutexLock lock(mutex_);
-  const auto has_mail = [this]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return !outbox_.empty(); };
-  if (!mutex_.AwaitWithTimeout(absl::Condition(&has_mail), timeout)) return std::nullopt;
+  const auto has_news = [this]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
+    return !outbox_.empty() || !is_connected_;
+  };
+  if (!mutex_.AwaitWithTimeout(absl::Condition(&has_news), timeout) || !is_connected_)
+    return std::nullopt;
   v1::AttachRequest message = std::move(outbox_.front());
   outbox_.pop_front();
   return message;

@@ -32,10 +32,11 @@ class Worker {
 
   // Starts the conversation anew: a Hello, then every trial that has no receipt.
   void OnConnected() ABSL_LOCKS_EXCLUDED(mutex_);
+  void OnDisconnected() ABSL_LOCKS_EXCLUDED(mutex_);
 
   void Handle(const v1::AttachResponse& message) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // The next message for the coordinator, or nothing after `timeout`.
+  // The next message for the coordinator, or nothing after `timeout` or without a connection.
   std::optional<v1::AttachRequest> NextMessage(absl::Duration timeout) ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
@@ -60,6 +61,7 @@ class Worker {
   absl::Mutex mutex_;
   Spool spool_ ABSL_GUARDED_BY(mutex_);
   v1::Hello hello_ ABSL_GUARDED_BY(mutex_);
+  bool is_connected_ ABSL_GUARDED_BY(mutex_) = false;
   std::deque<v1::AttachRequest> outbox_ ABSL_GUARDED_BY(mutex_);
   std::optional<v1::Assignment> assignment_ ABSL_GUARDED_BY(mutex_);
   std::optional<v1::GroupStart> group_start_ ABSL_GUARDED_BY(mutex_);

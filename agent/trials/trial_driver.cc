@@ -341,8 +341,9 @@ void TrialDriver::KillGpuRunners() {
 }
 
 void TrialDriver::StopAllRunners() {
-  StopRunners(visible_gpus_);
-  StopRunners({""});
+  Gpus all = visible_gpus_;
+  all.emplace_back();  // The host's.
+  StopRunners(all);
 }
 
 void TrialDriver::StopRunners(const Gpus& gpus) {

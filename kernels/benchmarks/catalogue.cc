@@ -35,9 +35,10 @@ std::vector<Benchmark> Catalogue() {
            TransferBenchmarks,  // While cuBLASLt's kernels load.
            PatternBenchmarks,
            CompilerBenchmarks,  // While the driver wipes the memory that the pattern took.
-           ArrayBenchmarks,       FmaBenchmarks,        GemmBenchmarks,      GemmVariantBenchmarks,
-           StreamBenchmarks,      DecodeBenchmarks,     AllocatorBenchmarks, CompiledBenchmarks,
-           MathLibraryBenchmarks, OffloadBenchmarks,
+           ArrayBenchmarks,       FmaBenchmarks,
+           StreamBenchmarks,  // While NCCL loads, which the tensor cores' products must wait for.
+           GemmBenchmarks,        GemmVariantBenchmarks, DecodeBenchmarks,  AllocatorBenchmarks,
+           CompiledBenchmarks,    MathLibraryBenchmarks, OffloadBenchmarks,
            ConvolutionBenchmarks,  // The last first calls. All that follows may load beside them.
            AttentionBenchmarks,
            PeerBenchmarks,        // Late: once GPUs see each other, every allocation costs more.

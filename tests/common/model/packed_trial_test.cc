@@ -87,7 +87,7 @@ TEST(PackedTrialTest, PartsThatDoNotFitAreRefusedOrGiveSomeTrial) {
   std::mt19937_64 random(2);  // NOLINT(bugprone-random-generator-seed,cert-msc32-c,cert-msc51-cpp)
   const auto alter = [&](const std::string& part) {
     google::protobuf::Empty any;
-    EXPECT_OK(Decompress(part, any));
+    EXPECT_TRUE(Decompress(part, any).ok());
     std::string plain = any.SerializeAsString();
     if (random() % 2 == 0) plain[random() % plain.size()] = static_cast<char>(random() % 128);
     return Compress(plain);
