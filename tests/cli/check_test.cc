@@ -199,6 +199,8 @@ TEST(RealRunnerTest, QuickSuiteHasEveryRecordedBenchmarkAsItWasRecorded) {
   for (std::string& benchmark : recorded) {
     if (absl::StrContains(benchmark, "fma/fp32")) {
       absl::StrReplaceAll({{"revision: 1", "revision: 2"}}, &benchmark);
+    } else if (absl::StrContains(benchmark, "launch/async")) {
+      absl::StrReplaceAll({{"0.5 revision: 1", "0.15 revision: 3"}}, &benchmark);
     } else if (absl::StrContains(benchmark, "launch/")) {
       absl::StrReplaceAll({{"0.5 revision: 1", "0.15 revision: 2"}}, &benchmark);
     }
