@@ -552,7 +552,22 @@ v1::Comparison CohortJudgement::Describe(const Members& members, const Estimate&
         assessment == v1::ASSESSMENT_WAIVED ? "" : "not excused by: ", ExcuseOf(*waiver)));
   }
 
-  // The trials of one that stands alone; otherwise one value for each member.
+  DescribeValues(members, shift, alone, comparison);
+  if (assessment != v1::ASSESSMENT_SUSPECT) return comparison;
+
+  comparison.set_intermittent(std::ranges::any_of(members, &Member::intermittent));
+  comparison.set_clock_stepped(
+      std::ranges::any_of(members, [](const Member* member) { return member->clock_step > 0; }));
+  if (alone && !cohort_->peers && !cohort_->sequential)
+    SayWhatWouldSettle(first.pair.baseline->observations.All(), first.runs.agreed,
+                       shift.value - limit_, least_spread_, comparison);
+  return comparison;
+}
+
+// The values are the trials of one that stands `alone`, and otherwise one for each member.
+void CohortJudgement::DescribeValues(const Members& members, const Estimate& shift, bool alone,
+                                     v1::Comparison& comparison) const {
+  const Member& first = *members.front();
   std::vector<double> baseline_costs;
   std::vector<double> candidate_costs;
   if (cohort_->peers) baseline_costs = {cohort_->peers->mean};
@@ -596,15 +611,6 @@ v1::Comparison CohortJudgement::Describe(const Members& members, const Estimate&
       ValueOf(baseline_cost + (first.direction * scale_ * shift.value), cohort_->benchmark));
   comparison.set_baseline_trials(static_cast<int>(baseline_trials));
   comparison.set_candidate_trials(static_cast<int>(candidate_trials));
-  if (assessment != v1::ASSESSMENT_SUSPECT) return comparison;
-
-  comparison.set_intermittent(std::ranges::any_of(members, &Member::intermittent));
-  comparison.set_clock_stepped(
-      std::ranges::any_of(members, [](const Member* member) { return member->clock_step > 0; }));
-  if (alone && !cohort_->peers && !cohort_->sequential)
-    SayWhatWouldSettle(first.pair.baseline->observations.All(), first.runs.agreed,
-                       shift.value - limit_, least_spread_, comparison);
-  return comparison;
 }
 
 }  // namespace gpugate

@@ -84,6 +84,8 @@ class CohortJudgement {
   void NoteDisagreeingRuns(const Member& member, v1::Verdict& verdict) const;
   v1::Comparison Describe(const Members& members, const Estimate& shift, v1::Assessment assessment,
                           const v1::Waiver* waiver) const;
+  void DescribeValues(const Members& members, const Estimate& shift, bool alone,
+                      v1::Comparison& comparison) const;
 
   const Cohort* cohort_;
   // For a metric that is judged by difference, what a shift of one stands for.

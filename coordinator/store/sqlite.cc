@@ -56,6 +56,8 @@ void SqliteDatabase::Closer::operator()(sqlite3_stmt* statement) const {
 
 absl::StatusOr<std::unique_ptr<SqliteDatabase>> SqliteDatabase::Open(
     const std::filesystem::path& file) {
+  // SQLite's count of its memory would make every reader wait for one lock.
+  [[maybe_unused]] static const int kConfigured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   auto database = absl::WrapUnique(new SqliteDatabase);
   database->file_ = file;
   sqlite3* connection = nullptr;
@@ -67,6 +69,8 @@ absl::StatusOr<std::unique_ptr<SqliteDatabase>> SqliteDatabase::Open(
   database->connection_.reset(connection);
   RETURN_IF_ERROR(database->Check(result));
   sqlite3_busy_timeout(connection, /*ms=*/2000);
+  // Otherwise a statement whose LIMIT is a parameter is compiled again for every call.
+  sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_QPSG, 1, nullptr);
   return database;
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <future>
 #include <map>
 #include <memory>
 #include <optional>
@@ -346,6 +347,7 @@ class Store {
   Stats stats_ ABSL_GUARDED_BY(mutex_);
   absl::Status commit_failure_ ABSL_GUARDED_BY(mutex_);
   absl::Time commit_failure_time_ ABSL_GUARDED_BY(mutex_);
+  std::future<void> freeing_verdict_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gpugate

@@ -116,10 +116,13 @@ absl::Status Store::ReadSummaries(const TrialSet& set, int most,
     std::string summary;
   };
   std::vector<Stored> rows;
+  // A trial's stack lies among its samples on the disk, so it is read only if the run had another.
   RETURN_IF_ERROR(
-      Query("SELECT number, layout, summary FROM trials LEFT JOIN trial_summaries USING (run, "
-            "node, number) "
-            "WHERE run = ? AND node = ? AND stack = ? ORDER BY number DESC LIMIT ?",
+      Query("SELECT number, layout, summary FROM trials "
+            "LEFT JOIN trial_summaries USING (run, node, number) "
+            "WHERE run = ?1 AND node = ?2 AND (NOT EXISTS ("
+            "  SELECT 1 FROM trial_sets WHERE run = ?1 AND node = ?2 AND stack != ?3"
+            ") OR stack = ?3) ORDER BY number DESC LIMIT ?4",
             {set.run, set.node, set.stack_id, LimitFor(most)}, [&](const Database::Row& row) {
               rows.push_back({row.Int(0), row.Int(1), row.Text(2)});
               return absl::OkStatus();

@@ -133,7 +133,15 @@ absl::StatusOr<v1::Verdict> Store::AddVerdict(const v1::GateRequest& request, v1
     RETURN_IF_ERROR(QueueVerdictEvent(database, id, brief, outcomes, origin.schedule, actor.time));
     return AuditVerdict(database, id, verdict, actor);
   }));
-  if (request.summary() && !large.parts.empty()) verdict.Swap(&large.summary);
+  if (request.summary() && !large.parts.empty()) {
+    // Freeing the whole takes a twentieth of a large gate's time, and the caller need not wait.
+    auto freeing = std::async(std::launch::async,
+                              [whole = std::exchange(verdict, std::move(large.summary))]() mutable {
+                                whole = v1::Verdict();
+                              });
+    const absl::MutexLock lock(mutex_);
+    std::swap(freeing_verdict_, freeing);
+  }
   verdict.set_id(id);
   return verdict;
 }
