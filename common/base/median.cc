@@ -7,9 +7,11 @@
 namespace gpugate {
 
 double Median(std::span<const double> values) {
-  absl::InlinedVector<double, 32> sorted(values.begin(), values.end());
-  std::ranges::sort(sorted);
-  return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
+  absl::InlinedVector<double, 32> copy(values.begin(), values.end());
+  const std::span all(copy);
+  const auto middle = all.begin() + (std::ssize(all) / 2);
+  std::ranges::nth_element(all, middle);
+  return all.size() % 2 == 1 ? *middle : (*std::max_element(all.begin(), middle) + *middle) / 2;
 }
 
 }  // namespace gpugate
