@@ -57,7 +57,7 @@ void SqliteDatabase::Closer::operator()(sqlite3_stmt* statement) const {
 absl::StatusOr<std::unique_ptr<SqliteDatabase>> SqliteDatabase::Open(
     const std::filesystem::path& file) {
   // SQLite's count of its memory would make every reader wait for one lock.
-  [[maybe_unused]] static const int kConfigured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+  [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   auto database = absl::WrapUnique(new SqliteDatabase);
   database->file_ = file;
   sqlite3* connection = nullptr;

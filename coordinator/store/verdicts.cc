@@ -137,7 +137,7 @@ absl::StatusOr<v1::Verdict> Store::AddVerdict(const v1::GateRequest& request, v1
     // Freeing the whole takes a twentieth of a large gate's time, and the caller need not wait.
     auto freeing = std::async(std::launch::async,
                               [whole = std::exchange(verdict, std::move(large.summary))]() mutable {
-                                whole = v1::Verdict();
+                                v1::Verdict().Swap(&whole);
                               });
     const absl::MutexLock lock(mutex_);
     std::swap(freeing_verdict_, freeing);
