@@ -44,6 +44,18 @@ double ClockStep(const Pair& pair, std::span<const Observation> candidate) {
   return RobustSpread(clocks) < kLeastStep / 2 * before.counted_sm_clock.megahertz() ? step : 0;
 }
 
+// Hosts differ in how closely a driver's cost follows their pace. Returns how much of a slowdown
+// could come from this host's exponent being another than the one that the benchmark states.
+double PaceDoubt(const Pair& pair) {
+  // A queued launch states 0.6, and has had 0.45 to 0.9.
+  constexpr double kMostAbove = 0.3;
+  constexpr double kMostBelow = 0.15;
+  if (pair.baseline == nullptr || !pair.baseline->pace.known() || !pair.candidate->pace.known())
+    return 0;
+  const double slower = std::log(pair.candidate->pace.seconds() / pair.baseline->pace.seconds());
+  return slower * (slower > 0 ? kMostAbove : -kMostBelow);
+}
+
 // What a shift is held against, as costs.
 struct Bars {
   double passing = 0;
@@ -126,9 +138,8 @@ void SetValues(std::vector<double> costs, const v1::Benchmark& benchmark,
 // Null if there is none that can be compared.
 const Series* FirstBaselineOf(const Pair& pair, const Cohort& cohort) {
   const Series* original = cohort.sides->first_baseline.Find(*pair.place, cohort.benchmark.name());
-  return original != nullptr && original->pace.known() == pair.candidate->pace.known() &&
-                 !IsJudgedByDifference(cohort.benchmark) && !original->observations.empty() &&
-                 SameRevision(*original->benchmark, cohort.benchmark)
+  return WereBothMeasured(original, *pair.candidate) && !IsJudgedByDifference(cohort.benchmark) &&
+                 original->pace.known() == pair.candidate->pace.known()
              ? original
              : nullptr;
 }
@@ -230,6 +241,7 @@ void CohortJudgement::EstimateMember(Member& member) const {
   member.shift = cohort_->peers ? ShiftFrom(*cohort_->peers, member.after.cost, 1)
                                 : EstimateShift(member.pair.baseline->observations.All(),
                                                 member.before.cost, candidate, member.after.cost);
+  member.pace_doubt = PaceDoubt(member.pair);
   member.clock_step = ClockStep(member.pair, candidate);
   member.step_taken_out = steps_are_rare_ && member.clock_step > 0;
   if (member.step_taken_out) member.shift.value -= std::exchange(member.clock_step, 0);
@@ -362,11 +374,9 @@ void CohortJudgement::JudgeMember(Member& member, Multiplicity multiplicity) con
   // Host-bound intervals are so wide that in a fleet some would always reach the limit.
   const bool host_bound = IsHostBound(*cohort_);
   member.assessment = AssessWithWaiver(limit_, member.pair.waiver, [&](double limit) {
-    // A clock step may be the stack's doing or not, so it counts against a pass but not for a
-    // failure.
     return Assess(WithErrorOf(member.shift, member.drift),
                   {.passing = std::max(limit, std::min(usual_reach_, 2 * limit_)),
-                   .failing = std::max(limit, utmost_reach_) + member.clock_step + member.sitting,
+                   .failing = std::max(limit, utmost_reach_) + member.Doubt(),
                    .noticeable = host_bound ? INFINITY : std::max(kWorthSaying, utmost_reach_),
                    .by_estimate = host_bound,
                    .looks = LooksOf(*cohort_)},
@@ -417,7 +427,7 @@ void CohortJudgement::JudgeModelOn(Members members, Multiplicity multiplicity) {
     for (const int node = (*member)->node; member != judged_.end() && (*member)->node == node;
          ++member) {
       gpus.push_back(cohort_->peers ? (*member)->after.cost : (*member)->shift);
-      allowance += ((*member)->clock_step + (*member)->sitting) / count;
+      allowance += (*member)->Doubt() / count;
     }
     nodes.push_back(AverageWithinNode(gpus));
   }

@@ -47,6 +47,10 @@ class CohortJudgement {
     size_t trials = 0;
   };
   struct Member {
+    // The part of the shift that may be the stack's doing or not. It counts against a pass, but
+    // not for a failure.
+    double Doubt() const { return clock_step + sitting + pace_doubt; }
+
     Pair pair;
     int node = 0;  // Members come node by node, and this counts the nodes.
     Reading before;
@@ -59,6 +63,7 @@ class CohortJudgement {
     double clock_step = 0;  // The part of the shift that may be the GPU's own doing.
     // How far a workload may move between two sittings, to judge by how its trials differ.
     double sitting = 0;
+    double pace_doubt = 0;
     double direction = 1;  // Of a difference, whose `shift` is only its size.
     bool step_taken_out = false;
     double stray_threshold = INFINITY;

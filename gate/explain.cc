@@ -189,6 +189,13 @@ bool SitsOnTolerance(const v1::Comparison& comparison) {
          comparison.slowdown_low() > tolerance / 3;
 }
 
+// It is clearly past the tolerance, and yet it has not failed.
+bool MayBeTheHostsPace(const v1::Comparison& comparison) {
+  const double tolerance = comparison.benchmark().tolerance();
+  return comparison.has_raw_slowdown() && comparison.slowdown_low() > tolerance &&
+         std::abs(comparison.raw_slowdown() - comparison.slowdown()) > tolerance;
+}
+
 std::string AdviceForSequential(const v1::Comparison& comparison) {
   if (comparison.candidate_trials() < kFewestSequentialTrialsToPass)
     return absl::StrCat("A pass needs ", kFewestSequentialTrialsToPass,
@@ -317,6 +324,10 @@ void Advise(v1::Verdict& verdict) {
       advice.insert(name +
                     ": the GPU's clock fell as it does after heavy work; measure again once it has "
                     "idled for a few minutes, and if it is still low, suspect the stack.");
+    } else if (MayBeTheHostsPace(comparison)) {
+      advice.insert(name +
+                    ": the host ran at another pace, which may account for the slowdown; measure "
+                    "again when it is as busy as it was for the baseline.");
     } else if (SitsOnTolerance(comparison)) {
       advice.insert(absl::StrCat(name, ": the slowdown sits on its tolerance of ",
                                  FormatTolerance(comparison.benchmark().tolerance()),

@@ -116,11 +116,6 @@ class FingerprintJudge {
   v1::Verdict& verdict_;
 };
 
-bool WereBothMeasured(const Series* before, const Series& after) {
-  return before != nullptr && !before->observations.empty() && !after.observations.empty() &&
-         SameRevision(*before->benchmark, *after.benchmark);
-}
-
 // By model and benchmark.
 using FingerprintedGpus = std::map<std::string, std::map<std::string, std::vector<Fingerprinted>>>;
 

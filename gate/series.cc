@@ -31,11 +31,29 @@ void AddFingerprint(const Attempt& attempt, FingerprintsSeen& seen) {
   seen.error = std::isnan(attempt.error) ? INFINITY : std::max(seen.error, attempt.error);
 }
 
+// Revision 3 of this benchmark takes the same samples. It only changed the pace exponent.
+bool IsQueuedLaunchOfRevision2(const v1::Benchmark& benchmark) {
+  return benchmark.revision() == 2 && benchmark.name() == "launch/async";
+}
+
+int RevisionOfSamples(const v1::Benchmark& benchmark) {
+  return IsQueuedLaunchOfRevision2(benchmark) ? 3 : benchmark.revision();
+}
+
+double PaceCostOf(const Attempt& attempt) {
+  constexpr double kExponentOfRevision3 = 0.6;
+  if (attempt.pace == 0 || !IsQueuedLaunchOfRevision2(attempt.kind->benchmark()))
+    return attempt.pace_cost;
+  const double exponent = attempt.kind->conditions().pace_exponent();
+  return exponent == 0 ? 0 : attempt.pace_cost * kExponentOfRevision3 / exponent;
+}
+
 void AddValue(const Attempt& attempt, int run, Series& series) {
+  const double pace_cost = PaceCostOf(attempt);
   series.observations.Add({.run = run,
                            .counted_clock_mhz = attempt.counted_sm_clock_mhz,
-                           .cost = CostOf(attempt.median, *series.benchmark) - attempt.pace_cost});
-  if (attempt.pace > 0) series.pace.Add(attempt.pace, attempt.pace_cost);
+                           .cost = CostOf(attempt.median, *series.benchmark) - pace_cost});
+  if (attempt.pace > 0) series.pace.Add(attempt.pace, pace_cost);
   if (attempt.kind->has_fingerprint()) AddFingerprint(attempt, series.fingerprints);
   if (!attempt.kind->has_conditions()) return;
   ConditionsSeen& seen = series.conditions;
@@ -118,8 +136,13 @@ bool SameRevision(const v1::Benchmark& a, const v1::Benchmark& b) {
     const Unit parsed = ParseUnit(unit);
     return parsed.base == base && parsed.factor == 1;
   };
-  return a.revision() == b.revision() && a.better() == b.better() &&
+  return RevisionOfSamples(a) == RevisionOfSamples(b) && a.better() == b.better() &&
          (a.unit() == b.unit() || is_spelling_of(a.unit(), b.unit()));
+}
+
+bool WereBothMeasured(const Series* before, const Series& after) {
+  return before != nullptr && !before->observations.empty() && !after.observations.empty() &&
+         SameRevision(*before->benchmark, *after.benchmark);
 }
 
 }  // namespace gpugate

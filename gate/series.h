@@ -139,6 +139,9 @@ class SeriesByName {
 // Whether results of the two may be compared.
 bool SameRevision(const v1::Benchmark& a, const v1::Benchmark& b);
 
+// Whether both have values, and those may be compared. `before` may be null.
+bool WereBothMeasured(const Series* before, const Series& after);
+
 }  // namespace gpugate
 
 #endif  // GPUGATE_GATE_SERIES_H_

@@ -57,10 +57,8 @@ Components ExercisedComponents(const Evidence& evidence) {
       const Side::PlaceResults* old = sides.baseline.Find(place);
       if (old == nullptr) continue;
       for (const auto& [name, after] : results.series) {
-        if (counted.contains({after.benchmark, place.gpus.empty()})) continue;
-        const Series* before = old->Find(name);
-        if (after.observations.empty() || before == nullptr || before->observations.empty() ||
-            !SameRevision(*before->benchmark, *after.benchmark))
+        if (counted.contains({after.benchmark, place.gpus.empty()}) ||
+            !WereBothMeasured(old->Find(name), after))
           continue;
         AddThoseOf(*after.benchmark, place, exercised);
         counted.emplace(after.benchmark, place.gpus.empty());

@@ -112,6 +112,40 @@ TEST(HostPaceTest, AFasterHostHidesNoSlowerDriver) {
   EXPECT_EQ(JudgeAcrossAReboot(1, 16.9e-6, 10e-6).outcome(), v1::OUTCOME_FAIL);
 }
 
+TEST(HostPaceTest, AHostThatFollowsItsPaceMoreCloselyThanMostFailsNoStack) {
+  const v1::Verdict verdict = JudgeAcrossAReboot(std::pow(2, 0.8), 10e-6, 20e-6);
+  EXPECT_EQ(verdict.outcome(), v1::OUTCOME_INCONCLUSIVE);
+  EXPECT_THAT(verdict.advice(), ElementsAre(testing::HasSubstr("the host ran at another pace")));
+  EXPECT_EQ(JudgeAcrossAReboot(1.5 * std::sqrt(2), 10e-6, 20e-6).outcome(), v1::OUTCOME_FAIL);
+}
+
+// On a host that is twice as slow as the standard one.
+v1::Verdict JudgeQueuedLaunch(int baseline_revision, double seconds) {
+  const auto trial = [](int run, double sample, int revision) {
+    v1::Trial made = LaunchTrial(run, {sample}, 40e-6);
+    v1::Measurement& launch = *made.mutable_measurements(0);
+    launch.mutable_benchmark()->set_name("launch/async");
+    launch.mutable_benchmark()->set_revision(revision);
+    launch.mutable_conditions()->set_pace_exponent(revision == 3 ? 0.6F : 0.9F);
+    return made;
+  };
+  Evidence evidence;
+  for (int count = 0; count < 8; ++count) {
+    evidence.stacks["default"].baseline.Add(trial(1, 1, baseline_revision));
+    evidence.stacks["default"].candidate.Add(trial(2, seconds, 3));
+  }
+  return Judge(evidence, {});
+}
+
+TEST(HostPaceTest, AQueuedLaunchIsComparedWithABaselineThatHadTheEarlierExponent) {
+  const v1::Verdict unchanged = JudgeQueuedLaunch(2, 1);
+  EXPECT_EQ(unchanged.outcome(), v1::OUTCOME_PASS);
+  ASSERT_EQ(unchanged.comparisons_size(), 1);
+  EXPECT_NEAR(unchanged.comparisons(0).slowdown(), 0, 1e-5);
+  EXPECT_EQ(JudgeQueuedLaunch(2, 1.25).outcome(), v1::OUTCOME_FAIL);
+  EXPECT_THAT(JudgeQueuedLaunch(1, 1.25).comparisons(), testing::IsEmpty());
+}
+
 TEST(HostPaceTest, ASideWithoutItsPaceIsComparedAsMeasured) {
   EXPECT_NEAR(JudgeAcrossAReboot(1.1, 0, 80e-6).comparisons(0).slowdown(), 0.1, 1e-5);
   EXPECT_NEAR(JudgeAcrossAReboot(1.1, 80e-6, 0).comparisons(0).slowdown(), 0.1, 1e-5);
