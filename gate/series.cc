@@ -25,9 +25,11 @@ bool IsSummedInAnyOrder(std::string_view benchmark) {
 
 void AddFingerprint(const Attempt& attempt, FingerprintsSeen& seen) {
   using enum FingerprintsSeen::State;
-  if (seen.state == kNone) seen = {.digest = attempt.digest, .state = kSteady};
-  if (seen.digest != attempt.digest || IsSummedInAnyOrder(attempt.kind->benchmark().name()))
-    seen.state = kVarying;
+  if (seen.state == kNone) {
+    seen = {.digest = attempt.digest,
+            .state = IsSummedInAnyOrder(attempt.kind->benchmark().name()) ? kVarying : kSteady};
+  }
+  if (seen.digest != attempt.digest) seen.state = kVarying;
   seen.error = std::isnan(attempt.error) ? INFINITY : std::max(seen.error, attempt.error);
 }
 
@@ -61,9 +63,11 @@ void AddValue(const Attempt& attempt, int run, Series& series) {
   seen.counted_sm_clock.Add(attempt.counted_sm_clock_mhz);
   seen.memory_clock.Add(attempt.memory_clock_mhz);
   seen.pcie_width = std::max(seen.pcie_width, attempt.pcie_width);
-  AddWords(attempt.details->conditions().throttle_reasons(), &SeriesExtras::throttle_reasons,
-           series);
-  AddWords(attempt.kind->conditions().transports(), &SeriesExtras::transports, series);
+  const auto& throttle_reasons = attempt.details->conditions().throttle_reasons();
+  const auto& transports = attempt.kind->conditions().transports();
+  if (throttle_reasons.empty() && transports.empty()) return;
+  AddWords(throttle_reasons, &SeriesExtras::throttle_reasons, series);
+  AddWords(transports, &SeriesExtras::transports, series);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <memory_resource>
 #include <set>
 #include <string>
 #include <utility>
@@ -112,8 +113,10 @@ class SeriesByName {
         const std::pair<const std::string, uint32_t>& name) const {
       return {name.first, (*series)[name.second]};
     }
-    const std::vector<Series>* series = nullptr;
+    const std::pmr::vector<Series>* series = nullptr;
   };
+
+  explicit SeriesByName(std::pmr::memory_resource* memory) : series_(memory) {}
 
   auto begin() const {
     return boost::make_transform_iterator(names_->in_order().begin(), ToEntry{&series_});
@@ -133,7 +136,7 @@ class SeriesByName {
 
  private:
   NameIndex names_;
-  std::vector<Series> series_;
+  std::pmr::vector<Series> series_;
 };
 
 // Whether results of the two may be compared.

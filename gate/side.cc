@@ -111,7 +111,8 @@ Side::PlaceResults& Side::PlaceOf(const v1::Measurement& measurement, const v1::
   Place place = {.node = trial.node(),
                  .gpus = {measurement.gpus().begin(), measurement.gpus().end()}};
   std::ranges::sort(place.gpus);
-  const auto [entry, is_new] = places_.try_emplace(std::move(place));
+  const auto [entry, is_new] =
+      places_.try_emplace(std::move(place), PlaceResults{.series = SeriesByName(memory_)});
   PlaceResults& results = entry->second;
   if (is_new) results.model = ModelOf(measurement, trial);
   if (measurement.gpus_size() > 1 && measurement.gpus_size() == trial.ranks_size())

@@ -4,6 +4,7 @@
 #include <compare>
 #include <map>
 #include <memory>
+#include <memory_resource>
 #include <set>
 #include <string>
 #include <vector>
@@ -51,6 +52,10 @@ class Side {
     const v1::Gpu* FindGpu(const std::string& uuid) const;
   };
 
+  Side() = default;
+  // Keeps its series in `memory`, which must outlive it and any side that it is merged into.
+  explicit Side(std::pmr::memory_resource* memory) : memory_(memory) {}
+
   // Add a node's trials oldest first, and from one stack only. Their measurements must be
   // well formed. A new revision of a benchmark displaces the earlier ones, but not their failures.
   void Add(const v1::Trial& trial);
@@ -76,6 +81,7 @@ class Side {
   void ShareExtras(Series& series);
   PlaceResults& PlaceOf(const v1::Measurement& measurement, const v1::Trial& trial);
 
+  std::pmr::memory_resource* memory_ = std::pmr::get_default_resource();
   std::map<Place, PlaceResults> places_;
   std::map<std::string, NodeState> nodes_;
   // What the series' benchmarks belong to, and the latest of each name among the side's own.

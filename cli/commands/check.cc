@@ -13,12 +13,14 @@
 #include "cli/support/soak_flag.h"
 #include "cli/support/stack_mixer.h"
 #include "cli/support/work_flags.h"
+#include "common/base/phrases.h"
 #include "common/base/text.h"
 #include "common/model/policy_file.h"
 #include "common/model/suites.h"
 #include "common/rpc/live_gate.h"
 #include "formats/reports/json.h"
 #include "formats/reports/results_text.h"
+#include "gate/baseline_noise.h"
 #include "gate/statistics.h"
 #include "gpugate/v1/reports.pb.h"
 
@@ -29,6 +31,17 @@ bool HasFaultOfEarlierRun(const v1::CheckReport& report) {
   return std::ranges::any_of(report.verdict().failures(), [&](const v1::Remark& failure) {
     return std::ranges::any_of(failure.runs(), [&](int run) { return run < report.run(); });
   });
+}
+
+void WarnOfNoisyBaseline(const v1::CheckReport& report, const v1::Policy& policy) {
+  Side baseline;
+  for (const v1::Trial& trial : report.trials()) baseline.Add(trial);
+  const BaselineNoise noise = FindNoise(baseline, {.rules = policy});
+  if (noise.benchmarks.empty()) return;
+  std::cerr << "gpugate: the baseline is noisy on " << Printable(FormatSome(noise.benchmarks))
+            << ", so a later check may be inconclusive. Before you upgrade, record it again with "
+               "--accept, on a quieter host or with --trials "
+            << noise.trials_needed << ".\n";
 }
 
 class Check final : public Command {
@@ -86,6 +99,7 @@ class Check final : public Command {
     RETURN_IF_ERROR(MakeSoak(soak_, spec));
     ASSIGN_OR_RETURN(const v1::CheckReport report, MeasureAndJudge(fleet->client(), spec, policy));
     Print(report);
+    if (report.baseline_recorded()) WarnOfNoisyBaseline(report, policy);
     return report.has_verdict() ? ExitStatusOf(report.verdict().outcome()) : kExitPass;
   }
 

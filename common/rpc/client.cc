@@ -135,12 +135,10 @@ absl::Status Client::ReadTrials(int run, const std::string& nodes,
   v1::ListTrialsRequest request;
   request.set_run(run);
   request.set_nodes(nodes);
-  do {
-    ASSIGN_OR_RETURN(auto page, Call<v1::ListTrialsResponse>(request));
+  return ReadPages<v1::ListTrialsResponse>(request, [&](v1::ListTrialsResponse& page) {
     for (v1::Trial& trial : *page.mutable_trials()) use(std::move(trial));
-    request.set_page_token(page.next_page_token());
-  } while (!request.page_token().empty());
-  return absl::OkStatus();
+    return true;
+  });
 }
 
 absl::Status Client::MakeWhole(v1::Verdict& verdict) {
@@ -148,12 +146,10 @@ absl::Status Client::MakeWhole(v1::Verdict& verdict) {
   v1::ListVerdictPartsRequest request;
   request.set_id(verdict.id());
   verdict.Clear();
-  do {
-    ASSIGN_OR_RETURN(const auto page, Call<v1::ListVerdictPartsResponse>(request));
+  return ReadPages<v1::ListVerdictPartsResponse>(request, [&](const auto& page) {
     verdict.MergeFrom(page.part());
-    request.set_page_token(page.next_page_token());
-  } while (!request.page_token().empty());
-  return absl::OkStatus();
+    return true;
+  });
 }
 
 }  // namespace gpugate

@@ -31,19 +31,29 @@ class Client {
     return response;
   }
 
+  // Hands `use` each page of an answer, for as long as it returns true.
+  template <typename Response, typename Request>
+  absl::Status ReadPages(Request request, absl::FunctionRef<bool(Response&)> use) {
+    do {
+      ASSIGN_OR_RETURN(Response page, Call<Response>(request));
+      if (!use(page)) break;
+      request.set_page_token(page.next_page_token());
+    } while (!request.page_token().empty());
+    return absl::OkStatus();
+  }
+
   // The first `most` items of a paged list.
   template <typename Item, typename Request, typename Response>
   absl::StatusOr<std::vector<Item>> CallPages(
       Request request, google::protobuf::RepeatedPtrField<Item>* (Response::*items_of)(),
       size_t most = std::numeric_limits<size_t>::max()) {
     std::vector<Item> items;
-    do {
-      ASSIGN_OR_RETURN(Response page, Call<Response>(request));
+    RETURN_IF_ERROR(ReadPages<Response>(std::move(request), [&](Response& page) {
       for (Item& item : *(page.*items_of)()) {
         if (items.size() < most) items.push_back(std::move(item));
       }
-      request.set_page_token(page.next_page_token());
-    } while (!request.page_token().empty() && items.size() < most);
+      return items.size() < most;
+    }));
     return items;
   }
 

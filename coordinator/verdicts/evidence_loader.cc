@@ -21,7 +21,8 @@
 namespace gpugate {
 namespace {
 
-// Fewer than the store has readers, so that a gate leaves some for others.
+// Fewer than the store has readers, so that a gate leaves some for others. They may be more than
+// the cores, since they also wait for the disk.
 constexpr size_t kReadingThreads = 4;
 
 }  // namespace
@@ -45,8 +46,8 @@ absl::Status EvidenceLoader::Load(const GateScope& scope, const Registry& regist
   if (scope.nodes.size() > kNodesAtOnce) ReturnFreeMemory();
   for (size_t first = 0; first < scope.nodes.size(); first += kNodesAtOnce) {
     std::vector<absl::StatusOr<NodeRuns>> batch(std::min(kNodesAtOnce, scope.nodes.size() - first));
-    ParallelFor(batch.size(), kReadingThreads,
-                [&](size_t i) { batch[i] = ReadNode(scope.nodes[first + i].name()); });
+    ForEachOnThreads(batch.size(), kReadingThreads,
+                     [&](size_t i) { batch[i] = ReadNode(scope.nodes[first + i].name()); });
     for (size_t i = 0; i < batch.size(); ++i) {
       const v1::Node& node = scope.nodes[first + i];
       RETURN_IF_ERROR(batch[i].status());
@@ -76,7 +77,8 @@ absl::StatusOr<EvidenceLoader::NodeRuns> EvidenceLoader::ReadNode(const std::str
         return std::ranges::count(choice.candidate, set->suite, &TrialSet::suite) == 0;
       });
     }
-    Sides& sides = runs.stacks[choice.stack];
+    Sides empty = {.baseline = Side(&series_memory_), .candidate = Side(&series_memory_)};
+    Sides& sides = runs.stacks.try_emplace(choice.stack, std::move(empty)).first->second;
     RETURN_IF_ERROR(Read(choice.baseline, sides.baseline, runs.baseline_runs));
     RETURN_IF_ERROR(Read(choice.candidate, sides.candidate, runs.candidate_runs));
   }

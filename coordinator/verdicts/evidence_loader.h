@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "common/base/huge_page_pool.h"
 #include "coordinator/fleet/registry.h"
 #include "coordinator/store/store.h"
 #include "coordinator/verdicts/scope.h"
@@ -83,6 +84,7 @@ class EvidenceLoader {
   Store& store_;
   const Options options_;
 
+  mutable HugePagePool series_memory_;
   Evidence evidence_;
   std::set<int> baseline_runs_;
   std::set<int> candidate_runs_;

@@ -10,7 +10,8 @@
 namespace gpugate {
 namespace {
 
-constexpr int kBandwidthSamples = 7;
+// A sample takes milliseconds, and samples differ less than trials do.
+constexpr int kBandwidthSamples = 5;
 constexpr int kCallsPerSample = 3;
 
 absl::StatusOr<Samples> CopyBandwidth(Harness& harness) {
@@ -22,6 +23,7 @@ absl::StatusOr<Samples> CopyBandwidth(Harness& harness) {
   ASSIGN_OR_RETURN(const auto in, RandomOnDevice(count, values, stream));
   ASSIGN_OR_RETURN(const auto out, DeviceBuffer<float>::Allocate(count));
   return harness.Measure({
+      .warm_ups = 1,
       .samples = kBandwidthSamples,
       .calls_per_sample = kCallsPerSample,
       .work = 2 * bytes,
@@ -42,6 +44,7 @@ absl::StatusOr<Samples> Triad(Harness& harness) {
   ASSIGN_OR_RETURN(const auto out, DeviceBuffer<float>::Allocate(count));
   const RandomArray expected = {.seed = harness.seed(), .addends = 1, .weight = kScale};
   return harness.Measure({
+      .warm_ups = 1,
       .samples = kBandwidthSamples,
       .calls_per_sample = kCallsPerSample,
       .work = 3 * bytes,
@@ -77,6 +80,7 @@ absl::StatusOr<Samples> Read(Harness& harness) {
   ASSIGN_OR_RETURN(const auto in, RandomOnDevice(count, values, stream));
   ASSIGN_OR_RETURN(const auto sums, DeviceBuffer<unsigned>::Allocate(count / kFloatsPerReadBlock));
   return harness.Measure({
+      .warm_ups = 1,
       .samples = kBandwidthSamples,
       .calls_per_sample = kCallsPerSample,
       .work = in.bytes().size(),

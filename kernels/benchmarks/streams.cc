@@ -41,6 +41,8 @@ absl::StatusOr<Samples> Overlap(Harness& harness) {
     return absl::OkStatus();
   };
   return harness.Measure({
+      .warm_ups = 1,
+      .samples = 5,
       .output = {.bytes = out.bytes()},
       .call = [&] { return lanes.Run(fill); },
       .verify = [&] { return Verify(harness.seed(), out.span(), trunk); },

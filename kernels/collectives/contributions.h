@@ -40,7 +40,7 @@ class Contributions {
   __host__ __device__ double Input(uint64_t rank, uint64_t index) const {
     if (!reduces_) return static_cast<double>(1 + Draw(kDraws + rank, index, limit_));
     // Each element gives the ranks their parts in a different order.
-    const uint64_t place = (rank + Draw(kOrder, index, ranks_)) % ranks_;
+    const uint64_t place = Remainder(rank + Draw(kOrder, index, ranks_), ranks_);
     return static_cast<double>(Operand(place, index));
   }
 
@@ -106,8 +106,13 @@ class Contributions {
 
   __host__ __device__ bool IsInteger() const { return collective_.element < Element::kHalf; }
 
+  // A GPU divides slowly, and most divisors here are powers of two.
+  __host__ __device__ static uint64_t Remainder(uint64_t value, uint64_t divisor) {
+    return (divisor & (divisor - 1)) == 0 ? value & (divisor - 1) : value % divisor;
+  }
+
   __host__ __device__ uint64_t Draw(uint64_t stream, uint64_t index, uint64_t below) const {
-    return RandomBits(RandomBits(seed_, stream), index) % below;
+    return Remainder(RandomBits(RandomBits(seed_, stream), index), below);
   }
 
   // A sum is of `addends_` equal values, the first few of them raised by one.

@@ -45,6 +45,16 @@ TEST_F(CheckTest, RecordsThenPassesThenNamesTheRegressionAndItsCause) {
   EXPECT_THAT(third.out, testing::ContainsRegex(R"(NVIDIA_TF32_OVERRIDE +\(none\) -> 0)"));
 }
 
+TEST_F(CheckTest, ABaselineTooNoisyToSettleAGateIsNamedWhileItCanStillBeRecordedAgain) {
+  EXPECT_THAT(Check().err, testing::Not(HasSubstr("noisy")));
+  machine_.Become(
+      "gpus: 'GPU-a' events { benchmark: 'transfer/d2h' slowdown: 1 attempts: [9, 10, 11, 12] }");
+  const Finished noisy = Check({"--accept"});
+  EXPECT_EQ(noisy.status, 0);
+  EXPECT_THAT(noisy.err, HasSubstr("the baseline is noisy on transfer/d2h/pinned, so"));
+  EXPECT_THAT(noisy.err, testing::ContainsRegex(R"(--trials [3-5][0-9]\.)"));
+}
+
 TEST_F(CheckTest, SmallLossesAddUpAgainstTheAcceptedBaseline) {
   ASSERT_EQ(Check().status, 0);
   machine_.Become("gpus: 'GPU-a' events { benchmark: 'memory/read' slowdown: 0.02 }");
