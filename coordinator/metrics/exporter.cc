@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "absl/log/log.h"
+#include "absl/status/status_macros.h"
+#include "common/base/parallel.h"
 #include "common/base/steady_time.h"
 #include "coordinator/metrics/metric_page.h"
 #include "coordinator/metrics/node_series.h"
@@ -21,7 +23,10 @@ namespace {
 constexpr size_t kMostAwaitedNodes = 256;
 // More agents than this between two refreshes are a fleet that is coming back.
 constexpr int kCrowd = 20;
-constexpr absl::Duration kLongestHeadStart = absl::Seconds(2);
+// Enough for 10,000 nodes, and well within the time that a fail-over may take.
+constexpr absl::Duration kLongestHeadStart = absl::Seconds(6);
+// Until it has all nodes, scrapes are waiting and little else needs the store's readers.
+constexpr size_t kThreadsOfFirstLoad = 4;
 constexpr int kMostFailedGates = 10;
 
 constexpr auto kCounter = prometheus::MetricType::Counter;
@@ -139,37 +144,45 @@ void Exporter::LoadBeforeAgentsReturn() {
 
 absl::Status Exporter::Reload(absl::FunctionRef<bool()> must_give_way) const {
   const absl::MutexLock reloading(reloading_);
-  std::set<std::string> batch;
+  std::vector<std::string> batch;
+  size_t threads = 1;
   {
     const absl::MutexLock lock(mutex_);
-    batch.swap(stale_);
+    batch.assign(stale_.begin(), stale_.end());
+    stale_.clear();
     reloads_left_ = batch.size();
+    if (!loaded_) threads = kThreadsOfFirstLoad;
   }
   summariser_.StartBatch();
-  absl::Status status;
-  for (const std::string& node : batch) {
-    if (must_give_way()) {
-      const absl::MutexLock lock(mutex_);
-      stale_.insert(batch.find(node), batch.end());
-      reloads_left_ = 0;
-      return status;
+  std::vector<absl::Status> statuses(batch.size());
+  std::atomic<bool> gave_way = false;
+  ForEachOnThreads(batch.size(), threads, [&](size_t i) {
+    const bool is_put_off = gave_way || must_give_way();
+    if (is_put_off) {
+      gave_way = true;
+    } else {
+      statuses[i] = ReloadNode(batch[i]);
     }
-    const bool exists = registry_.Find(node).has_value();
-    absl::StatusOr<NodeSummary> summary = exists ? summariser_.Summarise(node) : NodeSummary();
-    status.Update(summary.status());
     const absl::MutexLock lock(mutex_);
     --reloads_left_;
-    if (!exists) {
-      entries_.erase(node);
-    } else if (summary.ok()) {
-      entries_[node].summary = std::make_shared<NodeSummary>(*std::move(summary));
-    } else {
-      stale_.insert(node);
-    }
-  }
+    if (is_put_off || !statuses[i].ok()) stale_.insert(batch[i]);
+  });
   const absl::MutexLock lock(mutex_);
-  loaded_ = true;
-  return status;
+  loaded_ |= !gave_way;
+  const auto failed = std::ranges::find(statuses, false, &absl::Status::ok);
+  return failed == statuses.end() ? absl::OkStatus() : *failed;
+}
+
+absl::Status Exporter::ReloadNode(const std::string& node) const {
+  if (!registry_.Find(node)) {
+    const absl::MutexLock lock(mutex_);
+    entries_.erase(node);
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(NodeSummary summary, summariser_.Summarise(node));
+  const absl::MutexLock lock(mutex_);
+  entries_[node].summary = std::make_shared<NodeSummary>(std::move(summary));
+  return absl::OkStatus();
 }
 
 std::vector<v1::Node> Exporter::ListNodes() const {

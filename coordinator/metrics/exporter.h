@@ -43,7 +43,7 @@ class Exporter : public prometheus::Collectable {
   // Reads the stale nodes again. One that cannot be read stays stale, and holds up no other. It
   // stands aside while many agents connect, since their handshakes need the processor more.
   absl::Status Refresh();
-  // Does the same for up to two seconds. A fleet's handshakes would make it several times slower,
+  // Does the same for up to six seconds. A fleet's handshakes would make it several times slower,
   // and the first scrape has to wait for it.
   void LoadBeforeAgentsReturn();
 
@@ -67,6 +67,7 @@ class Exporter : public prometheus::Collectable {
 
   absl::Status Reload(absl::FunctionRef<bool()> must_give_way) const
       ABSL_LOCKS_EXCLUDED(reloading_, mutex_);
+  absl::Status ReloadNode(const std::string& node) const ABSL_LOCKS_EXCLUDED(mutex_);
   // Those that have had an agent. Marks the ones whose stack has changed as stale.
   std::vector<v1::Node> ListNodes() const ABSL_LOCKS_EXCLUDED(mutex_);
 
@@ -79,7 +80,7 @@ class Exporter : public prometheus::Collectable {
 
   // prometheus-cpp's Collect is const, and these are its cache.
   mutable absl::Mutex reloading_ ABSL_ACQUIRED_BEFORE(mutex_);
-  mutable Summariser summariser_ ABSL_GUARDED_BY(reloading_);
+  mutable Summariser summariser_;
   mutable absl::Mutex mutex_;
   mutable absl::flat_hash_map<std::string, Entry> entries_ ABSL_GUARDED_BY(mutex_);
   mutable std::set<std::string> stale_ ABSL_GUARDED_BY(mutex_);

@@ -68,31 +68,26 @@ void SetResultMetrics(const ResultMetrics& metrics, const SeriesKey& key, const 
   page.Set(metrics.slowdown, labels, slowdown);
 }
 
-// Returns the largest slowdown, or zero if none has a baseline.
+// Returns the median result.
 double SetMedians(const ResultMetrics& metrics, const SeriesKey& key, const Labels& labels,
-                  const std::vector<const Reading*>& readings, MetricPage& page) {
-  std::vector<double> results;
-  std::vector<double> baselines;
-  std::vector<double> slowdowns;
-  for (const Reading* reading : readings) {
-    results.push_back(reading->value);
-    if (reading->baseline == 0) continue;
-    baselines.push_back(reading->baseline);
-    slowdowns.push_back(reading->Slowdown());
-  }
-  if (baselines.empty()) baselines = slowdowns = {0};
-  SetResultMetrics(metrics, key, labels, Median(results), Median(baselines), Median(slowdowns),
-                   page);
-  return std::ranges::max(slowdowns);
+                  const ReadingValues& values, MetricPage& page) {
+  const double result = Median(values.results);
+  const bool has_baseline = !values.baselines.empty();
+  SetResultMetrics(metrics, key, labels, result, has_baseline ? Median(values.baselines) : 0,
+                   has_baseline ? Median(values.slowdowns) : 0, page);
+  return result;
 }
 
-// Only for the plain float collectives, out of place, which a pattern and a size tell apart.
+// Only the plain float collectives, out of place, which a pattern and a size tell apart.
+bool HasBusBandwidth(const SeriesKey& key) {
+  return key.collective && key.ranks > 1 && std::ranges::count(key.benchmark.name(), '/') == 2;
+}
+
 void SetBusBandwidth(const Metric& metric, const SeriesKey& key, Labels labels, double seconds,
                      MetricPage& page) {
-  if (!key.collective || key.ranks < 2) return;
+  if (!key.collective) return;
   const Collective& collective = *key.collective;
   const std::string& name = key.benchmark.name();
-  if (std::ranges::count(name, '/') != 2) return;
   labels.push_back({"collective", std::string(NameOf(collective.pattern))});
   labels.push_back({"size", name.substr(name.rfind('/') + 1)});
   labels.push_back({"size_bytes", absl::StrCat(collective.bytes)});
@@ -113,12 +108,21 @@ bool IsAllReduce(const SeriesKey& key) {
 
 }  // namespace
 
+void ReadingValues::Add(const Reading& reading) {
+  results.push_back(reading.value);
+  if (reading.baseline == 0) return;
+  baselines.push_back(reading.baseline);
+  slowdowns.push_back(reading.Slowdown());
+}
+
 void ResultSeries::AddNode(const std::string& node, const NodeSummary& summary) {
   const bool everything = detail_ == Detail::kEverything;
   std::map<std::pair<std::string_view, uint32_t>, double> worst;  // By stack and place.
   for (const Reading& reading : summary.readings) {
     const SeriesKey& key = *reading.key;
-    readings_[&key].push_back(&reading);
+    OfModel& model = models_[&key];
+    model.all.Add(reading);
+    if (reading.upgraded) model.upgraded.Add(reading);
     if (!everything && key.stack != kDefaultStack) continue;
 
     const std::string& place = summary.places[reading.place];
@@ -134,7 +138,7 @@ void ResultSeries::AddNode(const std::string& node, const NodeSummary& summary) 
       SetResultMetrics(kOfPlace, key, LabelsOfPlace(node, place, key), reading.value,
                        reading.baseline, slowdown, page_);
     }
-    if (everything || IsAllReduce(key)) {
+    if ((everything || IsAllReduce(key)) && HasBusBandwidth(key)) {
       SetBusBandwidth(kBusBandwidth, key,
                       {{"node", node},
                        {"stack", key.stack},
@@ -154,27 +158,25 @@ void ResultSeries::AddNode(const std::string& node, const NodeSummary& summary) 
 
 void ResultSeries::AddModels() {
   std::map<std::string, double> tolerances;
-  for (auto& [key, readings] : readings_) {
+  for (const auto& [key, model] : models_) {
     Labels shape = {{"model", key->model}, {"stack", key->stack}};
     if (key->ranks > 1) shape.push_back({"ranks", absl::StrCat(key->ranks)});
     if (key->nodes > 1) shape.push_back({"nodes", absl::StrCat(key->nodes)});
     Labels labels = shape;
     labels.push_back({"benchmark", key->benchmark.name()});
-    SetMedians(kOfModel, *key, labels, readings, page_);
-
-    if (key->collective) {
-      std::vector<double> times(readings.size());
-      std::ranges::transform(readings, times.begin(), &Reading::value);
-      SetBusBandwidth(kModelBusBandwidth, *key, std::move(shape), Median(times), page_);
-    }
+    const double result = SetMedians(kOfModel, *key, labels, model.all, page_);
+    if (HasBusBandwidth(*key))
+      SetBusBandwidth(kModelBusBandwidth, *key, std::move(shape), result, page_);
     double& tolerance = tolerances[key->benchmark.name()];
     tolerance = std::max(tolerance, key->benchmark.tolerance());
 
     // Early in a rollout, the median of a whole model would hide the few that have been upgraded.
-    std::erase_if(readings, [](const Reading* reading) { return !reading->upgraded; });
-    if (readings.empty()) continue;
-    page_.Set(kUpgradeWorst, labels, SetMedians(kOfUpgrade, *key, labels, readings, page_));
-    page_.Set(kUpgradePlaces, labels, static_cast<double>(readings.size()));
+    const ReadingValues& upgraded = model.upgraded;
+    if (upgraded.results.empty()) continue;
+    SetMedians(kOfUpgrade, *key, labels, upgraded, page_);
+    page_.Set(kUpgradeWorst, labels,
+              upgraded.slowdowns.empty() ? 0 : std::ranges::max(upgraded.slowdowns));
+    page_.Set(kUpgradePlaces, labels, static_cast<double>(upgraded.results.size()));
   }
   for (const auto& [benchmark, tolerance] : tolerances)
     page_.Set(kTolerance, {{"benchmark", benchmark}}, tolerance);

@@ -10,6 +10,15 @@
 
 namespace gpugate {
 
+// Of one benchmark in many places. Only those that have a baseline are in the last two lists.
+struct ReadingValues {
+  void Add(const NodeSummary::Reading& reading);
+
+  std::vector<double> results;
+  std::vector<double> baselines;
+  std::vector<double> slowdowns;
+};
+
 // The series of what was measured: a few for each GPU and group, and all for each model.
 class ResultSeries {
  public:
@@ -18,15 +27,20 @@ class ResultSeries {
 
   ResultSeries(Detail detail, MetricPage& page) : detail_(detail), page_(page) {}
 
-  // `summary` must outlive this.
+  // The keys of `summary` must outlive this.
   void AddNode(const std::string& node, const NodeSummary& summary);
   // After the last node.
   void AddModels();
 
  private:
+  struct OfModel {
+    ReadingValues all;
+    ReadingValues upgraded;
+  };
+
   Detail detail_;
   MetricPage& page_;
-  absl::flat_hash_map<const SeriesKey*, std::vector<const NodeSummary::Reading*>> readings_;
+  absl::flat_hash_map<const SeriesKey*, OfModel> models_;
 };
 
 }  // namespace gpugate

@@ -134,7 +134,6 @@ class Summariser::Builder {
   struct Place {
     uint32_t index = 0;  // In the summary.
     SeriesKey shape;     // Without a benchmark.
-    SeriesKeys* keys = nullptr;
     absl::flat_hash_set<std::string_view>* seen = nullptr;
     absl::flat_hash_map<std::string_view, Pending> readings;  // By the name in their keys.
   };
@@ -166,7 +165,6 @@ class Summariser::Builder {
              .model = measurement.gpus().empty() ? "host" : absl::StrJoin(models, " + "),
              .ranks = measurement.gpus_size(),
              .nodes = static_cast<int>(nodes.size())};
-    place.keys = &summariser_.keys_[{shape.stack, shape.model, shape.ranks, shape.nodes}];
 
     const std::string name = shape.ranks == 1 ? measurement.gpus(0) : GroupName(nodes);
     place.index = std::ranges::find(summary_.places, name) - summary_.places.begin();
@@ -177,20 +175,21 @@ class Summariser::Builder {
 
   void AddLatest(const TrialSummary& read) {
     std::vector<Place*> places;
-    places.reserve(read.places.size());
-    for (const v1::Measurement& place : read.places) places.push_back(&PlaceOf(place, read.trial));
-    for (size_t i = 0; i < read.attempts.size(); ++i)
-      AddLatest(read.attempts[i], *places[read.layout->slots[i].place]);
+    std::vector<const SeriesKey*> shapes;
+    for (size_t i = 0; i < read.places.size(); ++i) {
+      Place& place = *places.emplace_back(&PlaceOf(read.places[i], read.trial));
+      shapes.push_back(&place.shape);
+      const size_t benchmarks = read.layout->places[i].benchmarks->in_order().size();
+      place.seen->reserve(benchmarks);
+      place.readings.reserve(benchmarks);
+    }
+    const std::vector<const SeriesKey*> keys = summariser_.KeysOf(read, shapes);
+    for (size_t i = 0; i < keys.size(); ++i)
+      AddLatest(read.attempts[i], *keys[i], *places[read.layout->slots[i].place]);
   }
 
-  void AddLatest(const Attempt& attempt, Place& place) {
+  void AddLatest(const Attempt& attempt, const SeriesKey& key, Place& place) {
     const v1::Benchmark& benchmark = attempt.kind->benchmark();
-    const auto [entry, is_new] = place.keys->try_emplace(benchmark.name(), place.shape);
-    SeriesKey& key = entry->second;
-    if (is_new) {
-      key.benchmark = benchmark;
-      key.collective = ParseCollective(benchmark.name());
-    }
     // Even a failure hides what an older run measured.
     if (!place.seen->insert(key.benchmark.name()).second) return;
     if (attempt.kind->status() != v1::STATUS_OK || benchmark.unit() != key.benchmark.unit()) return;
@@ -228,6 +227,32 @@ class Summariser::Builder {
   std::string joined_;
 };
 
+void Summariser::StartBatch() {
+  const absl::MutexLock lock(mutex_);
+  failing_nodes_.clear();
+}
+
+std::vector<const SeriesKey*> Summariser::KeysOf(const TrialSummary& trial,
+                                                 const std::vector<const SeriesKey*>& shapes) {
+  std::vector<SeriesKeys*> of_places;
+  of_places.reserve(shapes.size());
+  std::vector<const SeriesKey*> keys(trial.attempts.size());
+  const absl::MutexLock lock(mutex_);
+  for (const SeriesKey* shape : shapes)
+    of_places.push_back(&keys_[{shape->stack, shape->model, shape->ranks, shape->nodes}]);
+  for (size_t i = 0; i < keys.size(); ++i) {
+    const v1::Benchmark& benchmark = trial.attempts[i].kind->benchmark();
+    const uint32_t place = trial.layout->slots[i].place;
+    const auto [entry, is_new] = of_places[place]->try_emplace(benchmark.name(), *shapes[place]);
+    if (is_new) {
+      entry->second.benchmark = benchmark;
+      entry->second.collective = ParseCollective(benchmark.name());
+    }
+    keys[i] = &entry->second;
+  }
+  return keys;
+}
+
 absl::StatusOr<NodeSummary> Summariser::Summarise(const std::string& node) {
   NodeSummary summary;
   ASSIGN_OR_RETURN(const std::vector<TrialSet> history, store_.History(node));
@@ -245,11 +270,11 @@ absl::StatusOr<NodeSummary> Summariser::Summarise(const std::string& node) {
   return summary;
 }
 
-// A wrong result may show in one trial only, but few runs have any failure to look through.
-absl::StatusOr<int> Summariser::CountWrongResults(const TrialSet& set) {
+absl::StatusOr<bool> Summariser::HasFailures(const TrialSet& set) {
   ASSIGN_OR_RETURN(const std::optional<Store::TaskRecord> task, store_.GetTask(set.run, set.node));
-  if (!task) return 0;
+  if (!task) return false;
   const std::pair key(set.run, task->group);
+  const absl::MutexLock lock(mutex_);
   if (!failing_nodes_.contains(key)) {
     ASSIGN_OR_RETURN(const std::vector<v1::Task> tasks, store_.TasksOfGroup(set.run, task->group));
     auto& failing = failing_nodes_[key];
@@ -257,7 +282,13 @@ absl::StatusOr<int> Summariser::CountWrongResults(const TrialSet& set) {
       if (each.failed_results() > 0) failing.insert(each.node());
     }
   }
-  if (!failing_nodes_[key].contains(set.node)) return 0;
+  return failing_nodes_[key].contains(set.node);
+}
+
+// A wrong result may show in one trial only, but few runs have any failure to look through.
+absl::StatusOr<int> Summariser::CountWrongResults(const TrialSet& set) {
+  ASSIGN_OR_RETURN(const bool has_failures, HasFailures(set));
+  if (!has_failures) return 0;
   int wrong = 0;
   RETURN_IF_ERROR(store_.ReadSummaries(set, /*most=*/0, [&](const TrialSummary& read) {
     wrong += static_cast<int>(std::ranges::count(read.attempts, v1::STATUS_WRONG, StatusOfAttempt));

@@ -12,6 +12,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/node_hash_map.h"
 #include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "common/model/collective.h"
 #include "coordinator/store/store.h"
@@ -72,26 +73,34 @@ struct NodeSummary {
   std::optional<absl::Time> stack_change;
 };
 
-// Reads summaries, whose keys live as long as it does. Not thread-safe.
+// Reads summaries, whose keys live as long as it does. Thread-safe.
 class Summariser {
  public:
   explicit Summariser(Store& store) : store_(store) {}
 
   // Forgets what it has learnt of runs. Call it once the nodes to summarise are chosen.
-  void StartBatch() { failing_nodes_.clear(); }
+  void StartBatch();
   absl::StatusOr<NodeSummary> Summarise(const std::string& node);
 
  private:
   class Builder;
   using SeriesKeys = absl::node_hash_map<std::string, SeriesKey>;  // By benchmark.
 
+  absl::StatusOr<bool> HasFailures(const TrialSet& set) ABSL_LOCKS_EXCLUDED(mutex_);
   absl::StatusOr<int> CountWrongResults(const TrialSet& set);
+  // For each attempt. `shapes` has a key without a benchmark for each of the trial's places.
+  std::vector<const SeriesKey*> KeysOf(const TrialSummary& trial,
+                                       const std::vector<const SeriesKey*>& shapes)
+      ABSL_LOCKS_EXCLUDED(mutex_);
 
   Store& store_;
+  absl::Mutex mutex_;
   // By stack, model, ranks and nodes.
-  std::map<std::tuple<std::string, std::string, int, int>, SeriesKeys> keys_;
+  std::map<std::tuple<std::string, std::string, int, int>, SeriesKeys> keys_
+      ABSL_GUARDED_BY(mutex_);
   // By run and group.
-  std::map<std::pair<int, int>, absl::flat_hash_set<std::string>> failing_nodes_;
+  std::map<std::pair<int, int>, absl::flat_hash_set<std::string>> failing_nodes_
+      ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gpugate
