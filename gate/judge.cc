@@ -186,10 +186,8 @@ v1::Verdict Judge(const Evidence& evidence, const Policy& policy) {
     AttachWaivers(policy, cohort);
   }
   JudgeCohorts(cohorts, evidence, verdict);
-  // Before the sort, while the comparisons of a place lie near each other.
   DoTogether(evidence, {[&] { CountExtent(evidence, cohorts, verdict); },
                         [&] { ListOtherChanges(evidence, verdict.comparisons(), changes); }});
-  SortWorstFirst(*verdict.mutable_comparisons());
 
   DemandEvidence(evidence, policy, verdict);
   verdict.mutable_missing_evidence()->Add(evidence.missing.begin(), evidence.missing.end());
@@ -202,6 +200,8 @@ v1::Verdict Judge(const Evidence& evidence, const Policy& policy) {
   DescribeControls(evidence, verdict);
   Advise(verdict);
   ListFaceValues(evidence, policy, verdict);
+  // Last, since a pass over the comparisons is far quicker in the order in which they were made.
+  SortWorstFirst(*verdict.mutable_comparisons());
   return verdict;
 }
 

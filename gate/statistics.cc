@@ -9,6 +9,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "boost/math/distributions/students_t.hpp"
+#include "boost/math/interpolators/cardinal_cubic_b_spline.hpp"
 #include "common/base/median.h"
 
 namespace gpugate {
@@ -89,13 +90,34 @@ Estimate SpreadBetweenRuns(const std::map<int, std::vector<Observation>>& runs) 
   return DescribeSample(means);
 }
 
-}  // namespace
-
-double Estimate::Margin(double risk) const {
+double UpperQuantileOfT(double degrees_of_freedom, double risk) {
   // Plain double precision is several times faster, and a fleet has 100,000 comparisons.
   using Precision = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
   const boost::math::students_t_distribution<double, Precision> t(degrees_of_freedom);
-  return quantile(complement(t, risk)) * std::sqrt(variance);
+  return quantile(complement(t, risk));
+}
+
+// That quantile at kRisk, which every interval that is shown takes. It is smooth in the reciprocal
+// of the degrees of freedom, so a spline gives eight digits, and far sooner.
+double UsualQuantileOfT(double degrees_of_freedom) {
+  constexpr int kSteps = 256;
+  constexpr double kStep = 0.5 / kSteps;
+  static const auto& spline = *[] {
+    std::vector<double> knots(kSteps + 1);
+    for (int i = 0; i <= kSteps; ++i)
+      knots[i] = UpperQuantileOfT(i == 0 ? INFINITY : 1 / (i * kStep), kRisk);
+    return new boost::math::interpolators::cardinal_cubic_b_spline<double>(knots.begin(),
+                                                                           knots.end(), 0, kStep);
+  }();
+  return spline(1 / degrees_of_freedom);
+}
+
+}  // namespace
+
+double Estimate::Margin(double risk) const {
+  const bool is_usual = risk == kRisk && degrees_of_freedom >= 3;
+  return std::sqrt(variance) * (is_usual ? UsualQuantileOfT(degrees_of_freedom)
+                                         : UpperQuantileOfT(degrees_of_freedom, risk));
 }
 
 bool Estimate::Clears(double bar, double risk) const {

@@ -278,6 +278,19 @@ bool ReadAttempts(const packed::v1::Summary& packed, TrialSummary& into) {
   return fits;
 }
 
+// In the order of their names, which is the order in which a gate walks through their series.
+void NumberBenchmarks(TrialLayout& layout) {
+  const auto name_of = [&](const TrialLayout::Slot* slot) -> const std::string& {
+    return layout.kinds[slot->kind].benchmark().name();
+  };
+  std::vector<TrialLayout::Slot*> slots;
+  slots.reserve(layout.slots.size());
+  for (TrialLayout::Slot& slot : layout.slots) slots.push_back(&slot);
+  std::ranges::sort(slots, {}, name_of);
+  for (TrialLayout::Slot* slot : slots)
+    slot->benchmark = layout.places[slot->place].benchmarks.Mutable().Add(name_of(slot));
+}
+
 absl::Status ReadSummary(const std::shared_ptr<const TrialLayout>& layout,
                          packed::v1::Summary& packed, TrialSummary& into) {
   into.layout = layout;
@@ -365,9 +378,9 @@ absl::StatusOr<std::shared_ptr<const TrialLayout>> UnpackLayout(std::string_view
     if (kind >= read->kinds.size() || place >= read->places.size()) return Mismatched();
     bytes += 2 + read->kinds[kind].ByteSizeLong() + (2 * read->places[place].gpus.size());
     if (bytes > kLargestTrial) return Mismatched();
-    NumberedNames& names = read->places[place].benchmarks.Mutable();
-    read->slots.push_back({kind, place, names.Add(read->kinds[kind].benchmark().name())});
+    read->slots.push_back({kind, place});
   }
+  NumberBenchmarks(*read);
   // A node's GPUs then share one index.
   for (size_t i = 1; i < read->places.size(); ++i) {
     NameIndex& own = read->places[i].benchmarks;

@@ -81,7 +81,9 @@ std::vector<std::string> CompressItems(std::string part, std::span<const ListIte
     std::array<uint8_t, 16> lead = {};
     part.append(lead.data(), CodedOutputStream::WriteVarint64ToArray(
                                  size, CodedOutputStream::WriteTagToArray(tag, lead.data())));
-    CHECK(message->AppendToString(&part));
+    part.resize(part.size() + size);
+    auto* const end = reinterpret_cast<uint8_t*>(part.data()) + part.size();
+    CHECK(message->SerializeWithCachedSizesToArray(end - size) == end);
   }
   parts.push_back(Compress(part));
   return parts;

@@ -33,6 +33,7 @@ struct EvidenceLoader::NodeRuns {
   std::map<std::string, Sides> stacks;
   std::set<int> baseline_runs;
   std::set<int> candidate_runs;
+  std::optional<Store::TaskRecord> task;  // In the candidate, if that is one run.
 };
 
 EvidenceLoader::EvidenceLoader(const v1::GateRequest& request, const Selectors& selectors,
@@ -67,6 +68,10 @@ absl::Status EvidenceLoader::Load(const GateScope& scope, const Registry& regist
 
 absl::StatusOr<EvidenceLoader::NodeRuns> EvidenceLoader::ReadNode(const std::string& node) const {
   NodeRuns runs;
+  // Before its trials, so that a task that is done has all of them.
+  if (const std::optional<int> run = selectors_.candidate.OnlyRun()) {
+    ASSIGN_OR_RETURN(runs.task, store_.GetTask(*run, node));
+  }
   ASSIGN_OR_RETURN(runs.history, store_.History(node, /*with_rechecks=*/true));
   ASSIGN_OR_RETURN(runs.choices,
                    SelectRuns(runs.history, selectors_.baseline, selectors_.candidate));
@@ -102,13 +107,12 @@ absl::Status EvidenceLoader::AddNode(const v1::Node& node, NodeRuns& runs, bool 
   if (!request_.policy().floors().empty()) {
     RETURN_IF_ERROR(AddOtherBenchmarks(history));
   }
-  const std::optional<int> run = selectors_.candidate.OnlyRun();
-  if (!run) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const auto task, store_.GetTask(*run, node.name()));
+  const std::optional<Store::TaskRecord>& task = runs.task;
   if (!task) return absl::OkStatus();
   evidence_.only_benchmarks.assign(task->spec.benchmarks().begin(), task->spec.benchmarks().end());
   evidence_.only_first_gpus = task->spec.gpus_per_node() > 0;
-  return task->state == v1::RUN_STATE_DONE ? absl::OkStatus() : AddUnfinished(*run, node.name());
+  return task->state == v1::RUN_STATE_DONE ? absl::OkStatus()
+                                           : AddUnfinished(task->run, node.name());
 }
 
 absl::Status EvidenceLoader::AddCandidate(const v1::Node& node, const RunChoice& choice,
@@ -153,12 +157,21 @@ absl::Status EvidenceLoader::AddFirstBaseline(const RunChoice& choice,
   return absl::OkStatus();
 }
 
+// Most runs have none, which one query shows for all of their nodes.
+absl::StatusOr<std::vector<int>> EvidenceLoader::RechecksOf(const TrialSet& set) {
+  if (!has_rechecks_.contains(set.run)) {
+    ASSIGN_OR_RETURN(const std::vector<int> all, store_.RechecksOf(set.run));
+    has_rechecks_[set.run] = !all.empty();
+  }
+  return has_rechecks_[set.run] ? store_.RechecksOf(set.run, set.node) : std::vector<int>();
+}
+
 // A node's first recheck is its first look, whichever run that was and whoever asked for it, so
 // that asking again buys no fresh looks. One that it did not finish, or made on another stack,
 // settles nothing.
 absl::Status EvidenceLoader::AddRechecks(const TrialSet& candidate,
                                          const std::vector<TrialSet>& history, Sides& sides) {
-  ASSIGN_OR_RETURN(const std::vector<int> stored, store_.RechecksOf(candidate.run, candidate.node));
+  ASSIGN_OR_RETURN(const std::vector<int> stored, RechecksOf(candidate));
   std::set<int> runs(stored.begin(), stored.end());
   runs.insert(request_.rechecks().begin(), request_.rechecks().end());
   const std::string& stack = candidate.stack->name();

@@ -63,6 +63,7 @@ class EvidenceLoader {
   absl::Status AddCandidate(const v1::Node& node, const RunChoice& choice,
                             const std::vector<TrialSet>& history);
   absl::Status AddFirstBaseline(const RunChoice& choice, const std::vector<TrialSet>& history);
+  absl::StatusOr<std::vector<int>> RechecksOf(const TrialSet& set);
   absl::Status AddRechecks(const TrialSet& candidate, const std::vector<TrialSet>& history,
                            Sides& sides);
   absl::Status AddRemembered(const RunChoice& choice, const std::vector<TrialSet>& history,
@@ -91,6 +92,7 @@ class EvidenceLoader {
   std::set<int> control_runs_;
   std::set<int> rechecks_;
   std::set<int> measuring_;
+  std::map<int, bool> has_rechecks_;                                // By run.
   std::map<std::pair<std::string, std::string>, int> looks_;        // By stack and node.
   std::map<std::pair<std::string, std::string>, TrialSet> latest_;  // By stack and node.
   std::set<std::string> suites_;                                    // The candidate's.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <tuple>
 
+#include "boost/math/distributions/students_t.hpp"
 #include "gate/series_observations.h"
 #include "tests/support/testing.h"
 
@@ -15,6 +16,24 @@ std::vector<Observation> OneRun(const std::vector<double>& costs, int run = 1) {
   observations.reserve(costs.size());
   for (const double cost : costs) observations.push_back({.run = run, .cost = cost});
   return observations;
+}
+
+TEST(StatisticsTest, TheUsualMarginIsStudentsAtAnyDegreesOfFreedom) {
+  for (int step = 0; step < 300; ++step) {
+    const double freedom = std::pow(1.05, step);
+    const double exact = quantile(complement(boost::math::students_t(freedom), kRisk));
+    EXPECT_NEAR((Estimate{.variance = 4, .degrees_of_freedom = freedom}).Margin(kRisk), 2 * exact,
+                1e-8 * exact)
+        << freedom;
+  }
+}
+
+TEST(StatisticsTest, ASeriesKeepsItsCostsToSevenDecimalsHoweverFarApartTheyAre) {
+  const std::vector<double> costs = {-34.123456789, -34.2, -33.3, 1e300, -34.1};
+  SeriesObservations series;
+  for (const Observation& trial : OneRun(costs)) series.Add(trial);
+  ASSERT_EQ(series.size(), costs.size());
+  for (size_t i = 0; i < costs.size(); ++i) EXPECT_NEAR(series.All()[i].cost, costs[i], 5e-8);
 }
 
 // Worked by hand. Winsorised, the sides are 2 2 3 4 4 and 4 4 6 8 8, with sums of squares 4 and 16.
