@@ -23,7 +23,7 @@ namespace {
 constexpr size_t kMostAwaitedNodes = 256;
 // More agents than this between two refreshes are a fleet that is coming back.
 constexpr int kCrowd = 20;
-// Enough for 10,000 nodes, and well within the time that a fail-over may take.
+// About what 10,000 nodes take. Any longer, and their fail-over would take more than 15 s.
 constexpr absl::Duration kLongestHeadStart = absl::Seconds(6);
 // Until it has all nodes, scrapes are waiting and little else needs the store's readers.
 constexpr size_t kThreadsOfFirstLoad = 4;
