@@ -28,7 +28,13 @@ Work = tuple[Callable[[], object], float]
 
 
 def uniform(*shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
-    return torch.empty(shape, device="cuda", dtype=dtype).uniform_(-1, 1)
+    """On [-1, 1) in gpugate's steps, since the tensor cores' clock depends on the bits that they meet."""
+    steps = {BF16: 1 << 8, torch.float16: 1 << 11}.get(dtype, 1 << 23)
+    return torch.randint(-steps, steps, shape, device="cuda", dtype=dtype).div_(steps)
+
+
+def uniform_like(tensor: torch.Tensor) -> torch.Tensor:
+    return torch.empty_like(tensor).copy_(uniform(*tensor.shape, dtype=tensor.dtype))
 
 
 def copy() -> Work:
@@ -88,7 +94,7 @@ def convolution(gradient: int | None = None, groups: int = 1) -> Work:
     operations = 2 * 128 * 28 * 28 * w.numel()
     if gradient is None:
         return lambda: functional.conv2d(x, w, padding=1, groups=groups), operations
-    dy, wanted = torch.empty_like(x).uniform_(-1, 1), [gradient == i for i in range(3)]
+    dy, wanted = uniform_like(x), [gradient == i for i in range(3)]
     layout = (None, [1, 1], [1, 1], [1, 1], False, [0, 0], 1)
     return lambda: torch.ops.aten.convolution_backward(
         dy, x, w, *layout, wanted
@@ -179,7 +185,7 @@ def attention(case: str, *, backward: bool = False) -> Work:
     if not backward:
         return forward, operations
     out = forward()
-    gradient = torch.empty_like(out).uniform_(-1, 1)
+    gradient = uniform_like(out)
     return lambda: torch.autograd.grad(
         out, inputs, gradient, retain_graph=True
     ), 2.5 * operations
