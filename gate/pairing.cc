@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/model/results.h"
+#include "common/model/revisions.h"
 #include "gate/derived_series.h"
 
 namespace gpugate {
@@ -109,7 +110,7 @@ class CohortBuilder {
     const v1::Benchmark& benchmark = *pair.candidate->benchmark;
     const bool against_model = pair.baseline == nullptr;
     const bool paired = !against_model && WereMadeTogether(*pair.baseline, *pair.candidate);
-    const Key key = {model, benchmark.name(), benchmark.revision(), against_model, paired};
+    const Key key = {model, benchmark.name(), RevisionOfSamples(benchmark), against_model, paired};
     if (const auto found = cohorts_.find(key); found != cohorts_.end()) return &found->second;
 
     Cohort cohort = {.stack = stack_, .model = model, .sides = &sides_, .paired = paired};

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/model/results.h"
+#include "common/model/revisions.h"
 #include "common/model/suites.h"
 
 namespace gpugate {
@@ -104,8 +105,8 @@ int RunSummariser::PlaceIndexOf(const v1::Measurement& measurement, const v1::Tr
 }
 
 std::string ComparisonKey(const v1::Benchmark& benchmark) {
-  return absl::StrCat(benchmark.name(), "\n", benchmark.unit(), "\n", benchmark.revision(), "\n",
-                      benchmark.better());
+  return absl::StrCat(benchmark.name(), "\n", benchmark.unit(), "\n", RevisionOfSamples(benchmark),
+                      "\n", benchmark.better());
 }
 
 double LeastHostSlowdown(const v1::Benchmark& benchmark) {

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "common/model/results.h"
+#include "common/model/revisions.h"
 #include "common/model/units.h"
 
 namespace gpugate {
@@ -31,23 +32,6 @@ void AddFingerprint(const Attempt& attempt, FingerprintsSeen& seen) {
   }
   if (seen.digest != attempt.digest) seen.state = kVarying;
   seen.error = std::isnan(attempt.error) ? INFINITY : std::max(seen.error, attempt.error);
-}
-
-// Revision 3 of this benchmark takes the same samples. It only changed the pace exponent.
-bool IsQueuedLaunchOfRevision2(const v1::Benchmark& benchmark) {
-  return benchmark.revision() == 2 && benchmark.name() == "launch/async";
-}
-
-int RevisionOfSamples(const v1::Benchmark& benchmark) {
-  return IsQueuedLaunchOfRevision2(benchmark) ? 3 : benchmark.revision();
-}
-
-double PaceCostOf(const Attempt& attempt) {
-  constexpr double kExponentOfRevision3 = 0.6;
-  if (attempt.pace == 0 || !IsQueuedLaunchOfRevision2(attempt.kind->benchmark()))
-    return attempt.pace_cost;
-  const double exponent = attempt.kind->conditions().pace_exponent();
-  return exponent == 0 ? 0 : attempt.pace_cost * kExponentOfRevision3 / exponent;
 }
 
 void AddValue(const Attempt& attempt, int run, Series& series) {

@@ -14,6 +14,7 @@
 #include "common/base/timestamps.h"
 #include "common/model/collective_names.h"
 #include "common/model/results.h"
+#include "common/model/revisions.h"
 #include "common/model/suites.h"
 #include "gate/run_selection.h"
 
@@ -195,7 +196,7 @@ class Summariser::Builder {
     if (attempt.kind->status() != v1::STATUS_OK || benchmark.unit() != key.benchmark.unit()) return;
     Pending& pending = place.readings[key.benchmark.name()];
     pending.index = summary_.readings.size();
-    pending.revision = benchmark.revision();
+    pending.revision = RevisionOfSamples(benchmark);
     pending.baselines.clear();
     summary_.readings.push_back({.key = &key, .value = attempt.median, .place = place.index});
   }
@@ -213,7 +214,7 @@ class Summariser::Builder {
       if (place == nullptr || kind.status() != v1::STATUS_OK) continue;
       const auto pending = place->readings.find(kind.benchmark().name());
       if (pending != place->readings.end() &&
-          pending->second.revision == kind.benchmark().revision())
+          pending->second.revision == RevisionOfSamples(kind.benchmark()))
         pending->second.baselines.push_back(read.attempts[i].median);
     }
   }

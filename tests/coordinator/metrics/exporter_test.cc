@@ -127,6 +127,18 @@ TEST_F(ExporterTest, AnotherRevisionOrGpuHasNoSlowdown) {
   }
 }
 
+TEST_F(ExporterTest, ARevisionThatTakesTheSameSamplesHasASlowdown) {
+  const auto launch = [](double value, int revision) {
+    v1::Trial trial = Memory("GPU-a", value);
+    trial.mutable_measurements(0)->mutable_benchmark()->set_name("launch/async");
+    trial.mutable_measurements(0)->mutable_benchmark()->set_revision(revision);
+    return trial;
+  };
+  fleet_.Accept(Run("a", {launch(100, 2)}));
+  Run("a", {launch(50, 3)});
+  EXPECT_THAT(Get("slowdown_ratio"), Only("launch/async", 1));
+}
+
 TEST_F(ExporterTest, GpuHasAtMostTwentySeriesUnlessEverythingIsAskedFor) {
   v1::Trial trial = LoadRecording("h100-b/unchanged").front();
   trial.mutable_stack()->set_name("default");
