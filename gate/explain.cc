@@ -192,7 +192,7 @@ bool SitsOnTolerance(const v1::Comparison& comparison) {
 // It is clearly past the tolerance, and yet it has not failed.
 bool MayBeTheHostsPace(const v1::Comparison& comparison) {
   const double tolerance = comparison.benchmark().tolerance();
-  return comparison.has_raw_slowdown() && comparison.slowdown_low() > tolerance &&
+  return comparison.has_raw_slowdown() && comparison.slowdown() > tolerance &&
          std::abs(comparison.raw_slowdown() - comparison.slowdown()) > tolerance;
 }
 

@@ -119,6 +119,18 @@ TEST(HostPaceTest, AHostThatFollowsItsPaceMoreCloselyThanMostFailsNoStack) {
   EXPECT_EQ(JudgeAcrossAReboot(1.5 * std::sqrt(2), 10e-6, 20e-6).outcome(), v1::OUTCOME_FAIL);
 }
 
+TEST(HostPaceTest, ThePaceIsNamedWhereNoiseAlsoLeavesTheSlowdownInDoubt) {
+  Evidence evidence;
+  for (int trial = 0; trial < 8; ++trial) {
+    const double noise = 1 + (0.02 * (trial - 3.5));
+    evidence.stacks["default"].baseline.Add(LaunchTrial(1, {noise}, 10e-6));
+    evidence.stacks["default"].candidate.Add(LaunchTrial(2, {noise * 1.19 * std::sqrt(2)}, 20e-6));
+  }
+  const v1::Verdict verdict = Judge(evidence, {});
+  EXPECT_LT(verdict.comparisons(0).slowdown_low(), 0.15);
+  EXPECT_THAT(verdict.advice(), ElementsAre(testing::HasSubstr("the host ran at another pace")));
+}
+
 // On a host that is twice as slow as the standard one.
 v1::Verdict JudgeQueuedLaunch(int baseline_revision, double seconds) {
   const auto trial = [](int run, double sample, int revision) {
