@@ -28,14 +28,13 @@ class Backup final : public Command {
     ASSIGN_OR_RETURN(DurableFile file, DurableFile::Create(file_));
     v1::FilesWritten written;
     size_t bytes = 0;
-    v1::BackupRequest request;
-    do {
-      if (StopRequested()) return absl::CancelledError("interrupted");
-      ASSIGN_OR_RETURN(const auto page, client->Call<v1::BackupResponse>(request));
-      RETURN_IF_ERROR(file.Append(page.data()));
-      bytes += page.data().size();
-      request.set_page_token(page.next_page_token());
-    } while (!request.page_token().empty());
+    RETURN_IF_ERROR(client->ReadPages<v1::BackupResponse>(
+        v1::BackupRequest(), [&](const auto& page) -> absl::StatusOr<bool> {
+          if (StopRequested()) return absl::CancelledError("interrupted");
+          RETURN_IF_ERROR(file.Append(page.data()));
+          bytes += page.data().size();
+          return true;
+        }));
     RETURN_IF_ERROR(file.Commit());
     written.add_files(Printable(file_));
     std::cout << (format_ == "json"

@@ -33,10 +33,11 @@ class Client {
 
   // Hands `use` each page of an answer, for as long as it returns true.
   template <typename Response, typename Request>
-  absl::Status ReadPages(Request request, absl::FunctionRef<bool(Response&)> use) {
+  absl::Status ReadPages(Request request, absl::FunctionRef<absl::StatusOr<bool>(Response&)> use) {
     do {
       ASSIGN_OR_RETURN(Response page, Call<Response>(request));
-      if (!use(page)) break;
+      ASSIGN_OR_RETURN(const bool goes_on, use(page));
+      if (!goes_on) break;
       request.set_page_token(page.next_page_token());
     } while (!request.page_token().empty());
     return absl::OkStatus();
