@@ -14,6 +14,7 @@
 #include "common/base/median.h"
 #include "common/model/limits.h"
 #include "common/model/results.h"
+#include "google/protobuf/util/field_mask_util.h"
 #include "gpugate/packed/v1/packed.pb.h"
 
 namespace gpugate {
@@ -52,15 +53,29 @@ absl::Status Mismatched() {
   return absl::DataLossError("the parts of a packed trial do not fit together");
 }
 
+void CopyAllButMeasurements(const v1::Trial& trial, v1::Trial& copy) {
+  using google::protobuf::util::FieldMaskUtil;
+  static const auto& others = *[] {
+    auto* mask =
+        new google::protobuf::FieldMask(FieldMaskUtil::GetFieldMaskForAllFields<v1::Trial>());
+    mask->mutable_paths()->erase(std::ranges::find(mask->paths(), "measurements"));
+    return mask;
+  }();
+  FieldMaskUtil::MergeMessageTo(trial, others, {}, &copy);
+  copy.mutable_unknown_fields()->MergeFrom(trial.unknown_fields());  // A newer agent's.
+}
+
 class Packer {
  public:
   Packer(const v1::Trial& trial, Precision precision) : precision_(precision) {
-    v1::Trial& rest = *summary_.mutable_trial() = trial;
+    v1::Trial& rest = *summary_.mutable_trial();
+    CopyAllButMeasurements(trial, rest);
     v1::Trial& software = *layout_.mutable_software();
     if (rest.has_stack()) software.set_allocated_stack(rest.release_stack());
     software.mutable_loaded_files()->Swap(rest.mutable_loaded_files());
-    for (v1::Measurement& measurement : *rest.mutable_measurements()) Take(measurement);
-    rest.clear_measurements();
+    // One copy at a time, which reuses the memory of the last one's strings.
+    v1::Measurement& copy = *google::protobuf::Arena::Create<v1::Measurement>(&arena_);
+    for (const v1::Measurement& measurement : trial.measurements()) Take(copy = measurement);
   }
 
   PackedTrial Finish() const {
@@ -164,7 +179,7 @@ class Packer {
   }
 
   Precision precision_;
-  google::protobuf::Arena arena_;  // A trial's copy has thousands of small parts.
+  google::protobuf::Arena arena_;  // A layout has thousands of small parts.
   packed::v1::Layout& layout_ = *google::protobuf::Arena::Create<packed::v1::Layout>(&arena_);
   packed::v1::Summary& summary_ = *google::protobuf::Arena::Create<packed::v1::Summary>(&arena_);
   packed::v1::Samples samples_;

@@ -72,6 +72,14 @@ TEST(PackedTrialTest, ExactPackingLosesNothingAndSixDigitsOnlyTheSeventh) {
   }
 }
 
+TEST(PackedTrialTest, KeepsTheFieldsOfANewerAgent) {
+  v1::Trial trial = LoadRecording("h200-d/full").front();
+  trial.mutable_unknown_fields()->AddVarint(900, 1);
+  trial.mutable_gpus(0)->mutable_unknown_fields()->AddVarint(900, 2);
+  trial.mutable_measurements(0)->mutable_unknown_fields()->AddVarint(900, 3);
+  EXPECT_TRUE(MessageDifferencer::Equals(Repacked(trial, Precision::kExact), trial));
+}
+
 TEST(PackedTrialTest, WithoutItsSamplesATrialKeepsItsMedians) {
   const v1::Trial trial = LoadRecording("h200-d/full").front();
   const v1::Trial shrunk = Repacked(trial, Precision::kExact, /*with_samples=*/false);
