@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <map>
@@ -173,8 +174,9 @@ void SayWhatWouldSettle(std::span<const Observation> before, std::span<const Obs
 }  // namespace
 
 CohortJudgement::CohortJudgement(const Cohort& cohort, const Evidence& evidence,
-                                 Multiplicity multiplicity)
+                                 Multiplicity multiplicity, std::pmr::memory_resource* memory)
     : cohort_(&cohort),
+      evidence_(&evidence),
       scale_(ScaleOf(cohort)),
       tolerance_(cohort.allowed_difference ? *cohort.allowed_difference / scale_
                                            : cohort.benchmark.tolerance()),
@@ -182,19 +184,20 @@ CohortJudgement::CohortJudgement(const Cohort& cohort, const Evidence& evidence,
       least_spread_(IsHostBound(cohort) ? kLeastHostSpread : kLeastGpuSpread),
       pairs_(multiplicity.pairs),
       cohorts_(multiplicity.cohorts),
-      earlier_waves_(evidence.earlier_waves),
       drift_(cohort.sides->controls && !cohort.paired && !IsJudgedByDifference(cohort.benchmark)
                  ? MeasureDrift(cohort, cohort.sides->controls->candidate)
-                 : Drift()) {
+                 : Drift()),
+      members_(memory) {
   // Host-bound results drift by more than a boot or a stray trial could add.
   const bool is_steady = !IsHostBound(cohort) && !IsJudgedByDifference(cohort.benchmark);
   StrayCount in_baseline;
-  members_.reserve(cohort.pairs.size());
+  // In one of a few sizes, so that the next cohort can take the same block.
+  members_.reserve(std::bit_ceil(cohort.pairs.size()));
   for (const Pair& pair : cohort.pairs) {
     constexpr size_t kAhead = 8;
     if (members_.size() + kAhead < cohort.pairs.size())
       Prefetch(cohort.pairs[members_.size() + kAhead]);
-    AddMember(pair, evidence);
+    AddMember(pair);
     if (is_steady) CountFirstStrays(members_.back(), in_baseline);
   }
   DescribeWave();
@@ -208,30 +211,27 @@ size_t CohortJudgement::suspects() const {
   return std::ranges::count(members_, v1::ASSESSMENT_SUSPECT, &Member::assessment);
 }
 
-void CohortJudgement::AddMember(const Pair& pair, const Evidence& evidence) {
+void CohortJudgement::AddMember(const Pair& pair) {
   const Member* const last = members_.empty() ? nullptr : &members_.back();
-  Member& member = members_.emplace_back(Member{.pair = pair, .drift = drift_.shift});
-  if (last != nullptr && last->pair.place->node == pair.place->node) {
-    member.node = last->node;
-    member.measurable = last->measurable;
-  } else {
-    member.node = last != nullptr ? last->node + 1 : 0;
-    member.measurable = evidence.measurable_nodes.contains(pair.place->node);
-  }
+  Member& member = members_.emplace_back();
+  member.pair = pair;
+  member.drift = drift_.shift;
+  if (last != nullptr)
+    member.node = last->node + (last->pair.place->node == pair.place->node ? 0 : 1);
   SeriesObservations::List baseline;
   if (!cohort_->peers) {
     baseline = pair.baseline->observations.All();
     member.before = {EstimateCost(baseline, least_spread_), pair.baseline->pace.cost(),
                      baseline.size()};
   }
-  std::vector<Observation> trials = WithoutDrift(pair.candidate->observations.All(), drift_.shift);
+  SeriesObservations::List trials = WithoutDrift(pair.candidate->observations.All(), drift_.shift);
   member.runs = cohort_->sequential ? PooledRuns{.agreed = std::move(trials)}
                                     : PoolRuns(std::move(trials), baseline, limit_);
   EstimateMember(member);
 }
 
 void CohortJudgement::EstimateMember(Member& member) const {
-  const std::vector<Observation>& candidate = member.runs.agreed;
+  const SeriesObservations::List& candidate = member.runs.agreed;
   member.after = {EstimateCost(candidate, least_spread_), member.pair.candidate->pace.cost(),
                   candidate.size()};
   if (cohort_->sequential) {
@@ -258,7 +258,7 @@ void CohortJudgement::EstimateSequentially(Member& member) const {
     member.shift = EstimateMeanDifference(differences, least_spread);
   } else {
     // The looks are one sitting, and not runs whose spread would say something.
-    std::vector<Observation> trials = member.runs.agreed;
+    SeriesObservations::List trials = member.runs.agreed;
     for (Observation& trial : trials) trial.run = 0;
     member.shift = EstimateShift(baseline, trials, least_spread);
     member.sitting = by_difference ? 0 : 2 * RobustSpread(CostsOf(baseline));
@@ -336,7 +336,7 @@ void CohortJudgement::Recheck(size_t look, Multiplicity multiplicity) {
     // The drift may have gone or grown since, so without controls this look can be read neither
     // way.
     if (drift_.shift.value != 0 && drift.nodes.empty()) continue;
-    const std::vector<Observation> trials = WithoutDrift(fresh->observations.All(), drift.shift);
+    const SeriesObservations::List trials = WithoutDrift(fresh->observations.All(), drift.shift);
     member.strays.Add(CountStrays(trials, member.stray_threshold));
     if (member.assessment == v1::ASSESSMENT_SUSPECT) {
       member.drift = drift.shift;
@@ -390,7 +390,8 @@ void CohortJudgement::JudgeMember(Member& member, Multiplicity multiplicity) con
     member.assessment = v1::ASSESSMENT_SUSPECT;
   const StrayCount& seen = member.strays.total;
   member.intermittent = stray_rule_.IsIntermittent(member.strays) && seen.strays < seen.trials;
-  if (member.intermittent || (member.measurable && stray_rule_.NeedsAnotherLook(member.strays)))
+  if (member.intermittent || (stray_rule_.NeedsAnotherLook(member.strays) &&
+                              evidence_->measurable_nodes.contains(member.pair.place->node)))
     member.assessment = v1::ASSESSMENT_SUSPECT;
 }
 
@@ -442,7 +443,7 @@ void CohortJudgement::JudgeModelOn(Members members, Multiplicity multiplicity) {
   // say more.
   if (IsHostBound(*cohort_) && shift_.value < limit_ && shift_.Reaches(limit_)) {
     const std::optional<Estimate> controlled =
-        ShiftAgainstControls(*cohort_, earlier_waves_, wave_);
+        ShiftAgainstControls(*cohort_, evidence_->earlier_waves, wave_);
     if (controlled && !controlled->Reaches(limit_)) shift_ = *controlled;
   }
   assessment_ = AssessWithWaiver(limit_, cohort_->waiver, [&](double limit) {
@@ -475,7 +476,7 @@ void CohortJudgement::ReportTo(v1::Verdict& verdict) const {
   }
   v1::Comparison& whole = *verdict.mutable_comparisons()->rbegin();
   whole.MergeFrom(wave_);
-  JudgeAcrossWaves(*cohort_, earlier_waves_, cohorts_, whole);
+  JudgeAcrossWaves(*cohort_, evidence_->earlier_waves, cohorts_, whole);
   for (const Member& member : members_) {
     const bool stands_out =
         member.assessment >= v1::ASSESSMENT_SUSPECT ||

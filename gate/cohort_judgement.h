@@ -3,7 +3,7 @@
 
 #include <cmath>
 #include <cstddef>
-#include <span>
+#include <memory_resource>
 #include <vector>
 
 #include "gate/boot_spread.h"
@@ -24,8 +24,9 @@ struct Multiplicity {
 // Where one cohort's slowdown lies against its tolerance: for each GPU, and for the model.
 class CohortJudgement {
  public:
-  // `cohort` must outlive this.
-  CohortJudgement(const Cohort& cohort, const Evidence& evidence, Multiplicity multiplicity);
+  // `cohort`, `evidence` and `memory` must outlive this.
+  CohortJudgement(const Cohort& cohort, const Evidence& evidence, Multiplicity multiplicity,
+                  std::pmr::memory_resource* memory);
 
   CohortJudgement(const CohortJudgement&) = delete;
   CohortJudgement& operator=(const CohortJudgement&) = delete;
@@ -55,7 +56,6 @@ class CohortJudgement {
     int node = 0;  // Members come node by node, and this counts the nodes.
     Reading before;
     Reading after;
-    bool measurable = false;
     PooledRuns runs;  // Of the latest look that judged it.
     std::vector<Observation> earlier_looks;
     Estimate drift;  // That of the same look, which has been taken out of `runs`.
@@ -74,7 +74,7 @@ class CohortJudgement {
   };
   using Members = std::vector<const Member*>;
 
-  void AddMember(const Pair& pair, const Evidence& evidence);
+  void AddMember(const Pair& pair);
   void EstimateMember(Member& member) const;
   void EstimateSequentially(Member& member) const;
   void TakeOutRareSteps();
@@ -93,6 +93,7 @@ class CohortJudgement {
                       v1::Comparison& comparison) const;
 
   const Cohort* cohort_;
+  const Evidence* evidence_;
   // For a metric that is judged by difference, what a shift of one stands for.
   double scale_;
   double tolerance_;
@@ -100,10 +101,9 @@ class CohortJudgement {
   double least_spread_;
   size_t pairs_;  // In the whole gate.
   size_t cohorts_;
-  std::span<const v1::Comparison> earlier_waves_;
   Drift drift_;          // At the first look.
   v1::Comparison wave_;  // Only its node_slowdowns and control_slowdowns.
-  std::vector<Member> members_;
+  std::pmr::vector<Member> members_;
 
   bool steps_are_rare_ = false;
   StrayRule stray_rule_;

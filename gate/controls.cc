@@ -163,10 +163,9 @@ const Side* ControlsBeside(const Cohort& cohort, int run) {
   return later == rechecks.begin() ? nullptr : &std::prev(later)->second;
 }
 
-std::vector<Observation> WithoutDrift(std::span<const Observation> trials, const Estimate& drift) {
-  std::vector<Observation> steady(trials.begin(), trials.end());
-  for (Observation& trial : steady) trial.cost -= drift.value;
-  return steady;
+SeriesObservations::List WithoutDrift(SeriesObservations::List trials, const Estimate& drift) {
+  for (Observation& trial : trials) trial.cost -= drift.value;
+  return trials;
 }
 
 std::optional<Estimate> ShiftAgainstControls(const Cohort& cohort,

@@ -26,7 +26,7 @@ Drift MeasureDrift(const Cohort& cohort, const Side& after);
 // The controls that were measured beside the look that `run` made. Null if there were none.
 const Side* ControlsBeside(const Cohort& cohort, int run);
 
-std::vector<Observation> WithoutDrift(std::span<const Observation> trials, const Estimate& drift);
+SeriesObservations::List WithoutDrift(SeriesObservations::List trials, const Estimate& drift);
 
 // The slowdown of `wave`'s own nodes against its own controls. The `earlier` waves only add to what
 // is known of the spread between nodes. Nothing if too little is.

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "common/base/huge_page_pool.h"
 #include "common/base/parallel.h"
 #include "common/model/results.h"
 #include "gate/answers.h"
@@ -48,11 +49,12 @@ void JudgeCohorts(const std::vector<Cohort>& cohorts, const Evidence& evidence,
     looks = std::max(looks, cohort.sides->rechecks.size());
   }
   // A fleet's judgements would not fit in memory together, so only those that may change are kept.
+  HugePagePool memory;
   std::vector<std::unique_ptr<CohortJudgement>> open(cohorts.size());
   std::vector<size_t> suspects(cohorts.size());
   std::vector<v1::Verdict> reports(cohorts.size());
   ParallelFor(cohorts.size(), 1 + (first_look.pairs / kPairsForAThread), [&](size_t i) {
-    auto judgement = std::make_unique<CohortJudgement>(cohorts[i], evidence, first_look);
+    auto judgement = std::make_unique<CohortJudgement>(cohorts[i], evidence, first_look, &memory);
     suspects[i] = judgement->suspects();
     if (IsMeasuredAgain(cohorts[i])) {
       open[i] = std::move(judgement);

@@ -75,9 +75,8 @@ void ApplyFloor(const Evidence& evidence, const Policy& policy, const v1::Floor&
       return false;
     const double limit = CostOf(floor.value(), benchmark) - series.pace.cost();
     const double tolerance = std::log1p(ToleranceFor(policy, benchmark, model));
-    const SeriesObservations::List all = series.observations.All();
-    const std::vector<Observation> trials =
-        PoolRuns({all.begin(), all.end()}, {}, tolerance).agreed;
+    const SeriesObservations::List trials =
+        PoolRuns(series.observations.All(), {}, tolerance).agreed;
     const double cost = TrimmedMean(trials);
     if (cost <= limit) return true;
     const bool certain =

@@ -21,7 +21,7 @@ double UsualDifference(const Runs& runs) {
 
 }  // namespace
 
-PooledRuns PoolRuns(std::vector<Observation> candidate, std::span<const Observation> baseline,
+PooledRuns PoolRuns(SeriesObservations::List candidate, std::span<const Observation> baseline,
                     double limit) {
   PooledRuns pooled = {.agreed = std::move(candidate)};
   if (pooled.agreed.front().run == pooled.agreed.back().run) return pooled;
@@ -35,8 +35,9 @@ PooledRuns PoolRuns(std::vector<Observation> candidate, std::span<const Observat
     if (std::abs(TrimmedMean(observations) - latest) > allowed)
       pooled.others[run] = std::move(observations);
   }
-  std::erase_if(pooled.agreed,
-                [&](const Observation& trial) { return pooled.others.contains(trial.run); });
+  const auto [first, last] = std::ranges::remove_if(
+      pooled.agreed, [&](const Observation& trial) { return pooled.others.contains(trial.run); });
+  pooled.agreed.erase(first, last);
   return pooled;
 }
 
