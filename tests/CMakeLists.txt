@@ -27,6 +27,11 @@ gpugate_program(rollout-accuracy SOURCES benchmarks/rollout_accuracy.cc LINKS ro
 
 gpugate_program(replay-runner SOURCES replay/replay_runner.cc LINKS recordings replay_script)
 
+# Optimised, since the pretend fleet shares the cores with the coordinator that is being timed.
+gpugate_program(load SOURCES benchmarks/load.cc benchmarks/load_agents.cc
+                LINKS gpugate_common_rpc test_support)
+add_dependencies(load programs replay-runner)
+
 # Tests are compiled far more often than they are run at length.
 add_compile_options(-O0)
 gpugate_precompile(precompiled_for_tests
@@ -38,10 +43,6 @@ gpugate_library(test_support
   LINKS gpugate_agent_doctor recordings replay_script GTest::gmock GTest::gtest_main)
 target_compile_definitions(test_support PUBLIC
   GPUGATE_BIN="${PROJECT_BINARY_DIR}/bin" GPUGATE_REPLAY_RUNNER="$<TARGET_FILE:replay-runner>")
-
-gpugate_program(load SOURCES benchmarks/load.cc benchmarks/load_agents.cc
-                LINKS gpugate_common_rpc test_support)
-add_dependencies(load programs replay-runner)
 
 gpugate_program(exporter-benchmark SOURCES benchmarks/exporter_benchmark.cc
                 LINKS gpugate_coordinator_metrics recordings GTest::gmock)

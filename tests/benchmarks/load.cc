@@ -117,10 +117,12 @@ class LoadTest {
   }
 
   void Restart() {
+    agents_.set_listening(false);
     fleet_.KillCoordinator();
     Await([&] { return agents_.registered() == 0; });
     Print("All back after kill -9", SecondsOf([&] {
             Print("Listening after kill -9", SecondsOf([&] { fleet_.StartCoordinator(); }), "s");
+            agents_.set_listening(true);
             Print("First scrape after it", SecondsOf([&] { fleet_.Metrics(); }), "s");
             AwaitFleet();
           }),

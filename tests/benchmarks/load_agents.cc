@@ -227,7 +227,8 @@ LoadAgents::LoadAgents(Endpoint endpoint, int count, const std::string& recordin
   for (int node = 0; node < count; ++node) agents_[node].node = node;
   thread_ = std::jthread([this](const std::stop_token& stop) {
     while (!stop.stop_requested()) {
-      for (Agent& agent : agents_) Tend(agent);
+      const absl::Time now = SteadyNow();
+      for (Agent& agent : agents_) Tend(agent, now);
       absl::SleepFor(absl::Milliseconds(100));
     }
   });
@@ -243,8 +244,7 @@ LoadAgents::~LoadAgents() {
   }
 }
 
-void LoadAgents::Tend(Agent& agent) {
-  const absl::Time now = SteadyNow();
+void LoadAgents::Tend(Agent& agent, absl::Time now) {
   if (agent.stream != nullptr && agent.stream->done()) {
     agent.stream->EndReporting();
     agent.stream.reset();
@@ -252,6 +252,10 @@ void LoadAgents::Tend(Agent& agent) {
   }
   if (agent.stream != nullptr) agent.stream->BeginReportingIfThereIsRoom();
   if (now < agent.next) return;
+  if (agent.stream == nullptr && !is_listening_) {
+    agent.next = now + agent.backoff.After(absl::ZeroDuration());
+    return;
+  }
   agent.next = now + kHeartbeatInterval;
   if (agent.stream == nullptr) {
     agent.stream = std::make_unique<Stream>(*this, agent.node);
