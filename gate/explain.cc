@@ -189,7 +189,7 @@ bool SitsOnTolerance(const v1::Comparison& comparison) {
          comparison.slowdown_low() > tolerance / 3;
 }
 
-// It is clearly past the tolerance, and yet it has not failed.
+// It is past the tolerance and has not failed, and the pace has moved it by more than a tolerance.
 bool MayBeTheHostsPace(const v1::Comparison& comparison) {
   const double tolerance = comparison.benchmark().tolerance();
   return comparison.has_raw_slowdown() && comparison.slowdown() > tolerance &&

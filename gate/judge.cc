@@ -48,8 +48,8 @@ void JudgeCohorts(const std::vector<Cohort>& cohorts, const Evidence& evidence,
     first_look.pairs += cohort.pairs.size();
     looks = std::max(looks, cohort.sides->rechecks.size());
   }
-  // A fleet's judgements would not fit in memory together, so only those that may change are kept.
   HugePagePool memory;
+  // A fleet's judgements would not fit in memory together, so only those that may change are kept.
   std::vector<std::unique_ptr<CohortJudgement>> open(cohorts.size());
   std::vector<size_t> suspects(cohorts.size());
   std::vector<v1::Verdict> reports(cohorts.size());
