@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 #include <random>
 
 #include "absl/strings/str_format.h"
@@ -116,7 +117,8 @@ TEST(HostPaceTest, AHostThatFollowsItsPaceMoreCloselyThanMostFailsNoStack) {
   const v1::Verdict verdict = JudgeAcrossAReboot(std::pow(2, 0.8), 10e-6, 20e-6);
   EXPECT_EQ(verdict.outcome(), v1::OUTCOME_INCONCLUSIVE);
   EXPECT_THAT(verdict.advice(), ElementsAre(testing::HasSubstr("the host ran at another pace")));
-  EXPECT_EQ(JudgeAcrossAReboot(1.5 * std::sqrt(2), 10e-6, 20e-6).outcome(), v1::OUTCOME_FAIL);
+  EXPECT_EQ(JudgeAcrossAReboot(1.5 * std::numbers::sqrt2, 10e-6, 20e-6).outcome(),
+            v1::OUTCOME_FAIL);
 }
 
 TEST(HostPaceTest, ThePaceIsNamedWhereNoiseAlsoLeavesTheSlowdownInDoubt) {
@@ -124,7 +126,8 @@ TEST(HostPaceTest, ThePaceIsNamedWhereNoiseAlsoLeavesTheSlowdownInDoubt) {
   for (int trial = 0; trial < 8; ++trial) {
     const double noise = 1 + (0.02 * (trial - 3.5));
     evidence.stacks["default"].baseline.Add(LaunchTrial(1, {noise}, 10e-6));
-    evidence.stacks["default"].candidate.Add(LaunchTrial(2, {noise * 1.19 * std::sqrt(2)}, 20e-6));
+    evidence.stacks["default"].candidate.Add(
+        LaunchTrial(2, {noise * 1.19 * std::numbers::sqrt2}, 20e-6));
   }
   const v1::Verdict verdict = Judge(evidence, {});
   EXPECT_LT(verdict.comparisons(0).slowdown_low(), 0.15);
