@@ -12,9 +12,9 @@
 #include "common/base/compression.h"
 #include "common/base/digest.h"
 #include "common/base/median.h"
+#include "common/base/message_fields.h"
 #include "common/model/limits.h"
 #include "common/model/results.h"
-#include "google/protobuf/util/field_mask_util.h"
 #include "gpugate/packed/v1/packed.pb.h"
 
 namespace gpugate {
@@ -53,23 +53,16 @@ absl::Status Mismatched() {
   return absl::DataLossError("the parts of a packed trial do not fit together");
 }
 
-void CopyAllButMeasurements(const v1::Trial& trial, v1::Trial& copy) {
-  using google::protobuf::util::FieldMaskUtil;
-  static const auto& others = *[] {
-    auto* mask =
-        new google::protobuf::FieldMask(FieldMaskUtil::GetFieldMaskForAllFields<v1::Trial>());
-    mask->mutable_paths()->erase(std::ranges::find(mask->paths(), "measurements"));
-    return mask;
-  }();
-  FieldMaskUtil::MergeMessageTo(trial, others, {}, &copy);
-  copy.mutable_unknown_fields()->MergeFrom(trial.unknown_fields());  // A newer agent's.
+bool IsMeasurements(const google::protobuf::FieldDescriptor& field) {
+  return field.number() == v1::Trial::kMeasurementsFieldNumber;
 }
 
 class Packer {
  public:
   Packer(const v1::Trial& trial, Precision precision) : precision_(precision) {
     v1::Trial& rest = *summary_.mutable_trial();
-    CopyAllButMeasurements(trial, rest);
+    CopyFieldsExcept(IsMeasurements, trial, rest);
+    rest.mutable_unknown_fields()->MergeFrom(trial.unknown_fields());  // A newer agent's.
     v1::Trial& software = *layout_.mutable_software();
     if (rest.has_stack()) software.set_allocated_stack(rest.release_stack());
     software.mutable_loaded_files()->Swap(rest.mutable_loaded_files());

@@ -14,10 +14,10 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/compression.h"
+#include "common/base/message_fields.h"
 #include "common/base/parallel.h"
 #include "common/base/text.h"
 #include "google/protobuf/io/coded_stream.h"
-#include "google/protobuf/util/field_mask_util.h"
 
 namespace gpugate {
 namespace {
@@ -37,14 +37,8 @@ bool IsListOfMessages(const FieldDescriptor& field) {
 
 // The verdict without its lists of messages, which are what grows.
 v1::Verdict HeadOf(const v1::Verdict& verdict) {
-  using google::protobuf::util::FieldMaskUtil;
-  google::protobuf::FieldMask mask;
-  for (int i = 0; i < v1::Verdict::descriptor()->field_count(); ++i) {
-    const FieldDescriptor& field = *v1::Verdict::descriptor()->field(i);
-    if (!IsListOfMessages(field)) mask.add_paths(field.name());
-  }
   v1::Verdict head;
-  FieldMaskUtil::MergeMessageTo(verdict, mask, {}, &head);
+  CopyFieldsExcept(IsListOfMessages, verdict, head);
   return head;
 }
 
