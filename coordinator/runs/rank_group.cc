@@ -87,7 +87,7 @@ absl::Status RankGroup::Advance() {
     const Groups groups = Unmeasured(planned);
     if (!groups.empty())
       return waiting_.size() < members_.size() ? absl::OkStatus() : StartTrials(groups);
-    RETURN_IF_ERROR(FinishRound(planned.empty()));
+    RETURN_IF_ERROR(FinishSearchRound(planned.empty()));
   }
   return absl::OkStatus();
 }
@@ -117,18 +117,35 @@ Groups RankGroup::Unmeasured(Groups groups) const {
   return groups;
 }
 
-absl::Status RankGroup::FinishRound(bool was_empty) {
-  const bool last = was_empty || round_ >= task_.spec.trials();
-  v1::LinkReport links;
-  if (last && searches_links())
-    links = JudgeLinks(std::vector(members_.begin(), members_.end()), pair_results_);
-  RETURN_IF_ERROR(store_.FinishRound(task_.run, task_.group, round_ - (was_empty ? 1 : 0),
-                                     last ? v1::RUN_STATE_DONE : v1::RUN_STATE_RUNNING, links));
+absl::Status RankGroup::FinishSearchRound(bool was_empty) {
+  Store::RoundEnd end = {.group = task_.group, .rounds_done = round_ - (was_empty ? 1 : 0)};
+  if (was_empty || round_ >= task_.spec.trials()) {
+    end.state = v1::RUN_STATE_DONE;
+    end.links = JudgeLinks(std::vector(members_.begin(), members_.end()), pair_results_);
+  }
+  RETURN_IF_ERROR(store_.FinishRound(task_.run, end));
+  OnRoundStored(end);
+  return absl::OkStatus();
+}
+
+Store::RoundEnd RankGroup::EndOfPlainRound(const v1::Trial& trial) const {
+  Store::RoundEnd end = {.group = task_.group, .rounds_done = round_};
+  const auto& results = trial.measurements();
+  if (round_ >= task_.spec.trials()) {
+    end.state = v1::RUN_STATE_DONE;
+  } else if (!results.empty() && BreaksTheGroup(results.rbegin()->status())) {
+    // The failure is on record, and each further trial could cost another time-out.
+    end.state = v1::RUN_STATE_INCOMPLETE;
+    end.error = results.rbegin()->message();
+  }
+  return end;
+}
+
+void RankGroup::OnRoundStored(const Store::RoundEnd& end) {
   ++round_;
   measured_.clear();
-  if (!last) return absl::OkStatus();
+  if (end.state == v1::RUN_STATE_RUNNING) return;
   for (const std::string& node : std::exchange(members_, {})) host_.OnProgress(node);
-  return absl::OkStatus();
 }
 
 absl::Status RankGroup::StartTrials(const Groups& groups) {
@@ -183,18 +200,15 @@ absl::Status RankGroup::Record(v1::Trial trial, const std::vector<std::string>& 
   trial.set_run(task_.run);
   trial.set_number(round_);
   *trial.mutable_start_time() = ToTimestamp(host_.Now());
-  RETURN_IF_ERROR(store_.AddGroupTrial(trial, nodes));
+  // A round of "links" has many trials, and Load finds those that are stored.
+  const auto end = searches_links() ? std::nullopt : std::optional(EndOfPlainRound(trial));
+  RETURN_IF_ERROR(store_.AddGroupTrial(trial, nodes, end));
   for (const std::string& node : nodes) host_.OnProgress(node);
-  measured_.insert(nodes.begin(), nodes.end());
-  if (searches_links()) {
+  if (end) {
+    OnRoundStored(*end);
+  } else {
+    measured_.insert(nodes.begin(), nodes.end());
     pair_results_.push_back(PairResultOf(trial));
-  } else if (!trial.measurements().empty() && round_ < task_.spec.trials()) {
-    // The failure is on record, and each further trial could cost another time-out.
-    const v1::Measurement& last = *trial.measurements().rbegin();
-    if (BreaksTheGroup(last.status())) {
-      RETURN_IF_ERROR(FinishRound(/*was_empty=*/false));
-      return Fail(last.message());
-    }
   }
   return Advance();
 }

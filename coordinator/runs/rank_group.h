@@ -65,7 +65,9 @@ class RankGroup {
   std::vector<std::vector<std::string>> GroupsOfRound() const;
   std::vector<std::vector<std::string>> Unmeasured(
       std::vector<std::vector<std::string>> groups) const;
-  absl::Status FinishRound(bool was_empty);
+  absl::Status FinishSearchRound(bool was_empty);
+  Store::RoundEnd EndOfPlainRound(const v1::Trial& trial) const;
+  void OnRoundStored(const Store::RoundEnd& end);
   absl::Status StartTrials(const std::vector<std::vector<std::string>>& groups);
   absl::Status Record(v1::Trial trial, const std::vector<std::string>& nodes);
   absl::Status Fail(std::string_view reason);

@@ -301,11 +301,9 @@ absl::StatusOr<std::optional<Store::TaskRecord>> Scheduler::Consider(const std::
 
 absl::Status Scheduler::EndTask(const Store::TaskRecord& task, const std::string& node,
                                 const std::string& reason, bool gives_way) {
-  const auto end = [&](const std::vector<std::string>& nodes,
-                       const std::string& why) -> absl::Status {
-    if (!gives_way) return store_.SetTaskState(task.run, nodes, v1::RUN_STATE_INCOMPLETE, why);
-    for (const std::string& name : nodes) RETURN_IF_ERROR(store_.WithdrawTask(task.run, name, why));
-    return absl::OkStatus();
+  const auto end = [&](const std::vector<std::string>& nodes, const std::string& why) {
+    return gives_way ? store_.WithdrawTasks(task.run, nodes, why)
+                     : store_.SetTaskState(task.run, nodes, v1::RUN_STATE_INCOMPLETE, why);
   };
   if (task.group == 0) return end({node}, reason);
   return WithGroup(task, [&](RankGroup& group) -> absl::Status {

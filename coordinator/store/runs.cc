@@ -207,38 +207,41 @@ absl::Status Store::SetTaskState(int run, const std::vector<std::string>& nodes,
   });
 }
 
-absl::Status Store::WithdrawTask(int run, const std::string& node, std::string_view reason) {
+absl::Status Store::WithdrawTasks(int run, const std::vector<std::string>& nodes,
+                                  std::string_view reason) {
   return Write([&](Database& database) -> absl::Status {
-    RETURN_IF_ERROR(database.Execute(
-        "DELETE FROM tasks WHERE run = ? AND node = ? AND unfinished AND trials_done = 0 "
-        "AND NOT EXISTS (SELECT 1 FROM trials WHERE run = tasks.run AND node = tasks.node)",
-        {run, node}));
-    RETURN_IF_ERROR(database.Execute(
-        "UPDATE tasks SET state = ?, error = ? WHERE run = ? AND node = ? AND unfinished",
-        {v1::RUN_STATE_CANCELLED, reason, run, node}));
+    for (const std::string& node : nodes) {
+      RETURN_IF_ERROR(database.Execute(
+          "DELETE FROM tasks WHERE run = ? AND node = ? AND unfinished AND trials_done = 0 "
+          "AND NOT EXISTS (SELECT 1 FROM trials WHERE run = tasks.run AND node = tasks.node)",
+          {run, node}));
+      RETURN_IF_ERROR(database.Execute(
+          "UPDATE tasks SET state = ?, error = ? WHERE run = ? AND node = ? AND unfinished",
+          {v1::RUN_STATE_CANCELLED, reason, run, node}));
+    }
     return database.Execute(
         "DELETE FROM runs WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM tasks WHERE run = ?1)",
         {run});
   });
 }
 
-absl::Status Store::FinishRound(int run, int group, int round, v1::RunState state,
-                                const v1::LinkReport& links) {
-  return Write([&](Database& database) -> absl::Status {
-    RETURN_IF_ERROR(
-        database.Execute("UPDATE tasks SET trials_done = ?, state = ?, error = '' "
-                         "WHERE run = ? AND rank_group = ? AND unfinished",
-                         {round, state, run, group}));
-    if (links.rounds() == 0) return absl::OkStatus();
-    std::vector<v1::LinkReport> earlier;
-    RETURN_IF_ERROR(
-        database.Query("SELECT links FROM runs WHERE id = ?", {run}, ParseInto(earlier)));
-    v1::LinkReport merged = earlier.empty() ? v1::LinkReport() : earlier.front();
-    const int rounds = std::max(merged.rounds(), links.rounds());
-    merged.MergeFrom(links);
-    merged.set_rounds(rounds);
-    return database.Execute("UPDATE runs SET links = ? WHERE id = ?", {&merged, run});
-  });
+absl::Status CountRound(Database& database, int run, const Store::RoundEnd& end) {
+  RETURN_IF_ERROR(
+      database.Execute("UPDATE tasks SET trials_done = ?, state = ?, error = ? "
+                       "WHERE run = ? AND rank_group = ? AND unfinished",
+                       {end.rounds_done, end.state, end.error, run, end.group}));
+  if (end.links.rounds() == 0) return absl::OkStatus();
+  std::vector<v1::LinkReport> earlier;
+  RETURN_IF_ERROR(database.Query("SELECT links FROM runs WHERE id = ?", {run}, ParseInto(earlier)));
+  v1::LinkReport merged = earlier.empty() ? v1::LinkReport() : earlier.front();
+  const int rounds = std::max(merged.rounds(), end.links.rounds());
+  merged.MergeFrom(end.links);
+  merged.set_rounds(rounds);
+  return database.Execute("UPDATE runs SET links = ? WHERE id = ?", {&merged, run});
+}
+
+absl::Status Store::FinishRound(int run, const RoundEnd& end) {
+  return Write([&](Database& database) { return CountRound(database, run, end); });
 }
 
 absl::StatusOr<std::optional<v1::Run>> Store::LatestLinksRun() {

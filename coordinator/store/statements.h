@@ -23,6 +23,8 @@ absl::Status Audit(Database& database, const Actor& actor, std::string_view acti
 absl::StatusOr<int> InsertRun(Database& database, const v1::RunSpec& spec, const std::string& key,
                               const Actor& actor);
 
+absl::Status CountRound(Database& database, int run, const Store::RoundEnd& end);
+
 // Notes that an imported run has a trial from that time.
 absl::Status DateRun(Database& database, int run, int64_t unix_seconds);
 

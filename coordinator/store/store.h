@@ -112,6 +112,14 @@ class Store {
     std::string error;
     bool by_schedule = false;
   };
+  // What a round makes of a group's unfinished tasks.
+  struct RoundEnd {
+    int group = 0;
+    int rounds_done = 0;
+    v1::RunState state = v1::RUN_STATE_RUNNING;
+    std::string error;
+    v1::LinkReport links;  // Added to the run's report.
+  };
   // The runs that each node has yet to finish, oldest first.
   using Queues = std::map<std::string, std::vector<int>>;
 
@@ -138,11 +146,10 @@ class Store {
   // Does nothing to a task whose state is final.
   absl::Status SetTaskState(int run, const std::vector<std::string>& nodes, v1::RunState state,
                             std::string_view error = "");
-  // Ends a task that gave way to a job. One with no trials leaves no trace, nor does an empty run.
-  absl::Status WithdrawTask(int run, const std::string& node, std::string_view reason);
-  // Counts a round for a group's unfinished tasks. `links` is added to the run's report.
-  absl::Status FinishRound(int run, int group, int round, v1::RunState state,
-                           const v1::LinkReport& links);
+  // Ends tasks that gave way to a job. One with no trials leaves no trace, nor does an empty run.
+  absl::Status WithdrawTasks(int run, const std::vector<std::string>& nodes,
+                             std::string_view reason);
+  absl::Status FinishRound(int run, const RoundEnd& end);
   // The latest finished run of the suite "links"; nothing if there is none.
   absl::StatusOr<std::optional<v1::Run>> LatestLinksRun();
 
@@ -163,8 +170,10 @@ class Store {
   // already stored is left as it is. One whose clock was wrong is dated `now`.
   absl::StatusOr<Ingested> AddTrial(const std::string& node, const v1::TrialReport& report,
                                     absl::Time now);
-  // Its failures count against each of `nodes`.
-  absl::Status AddGroupTrial(const v1::Trial& trial, const std::vector<std::string>& nodes);
+  // Its failures count against each of `nodes`. The round that it ends is in the same commit: a
+  // round that was not counted is made again, and its second trial could not be stored.
+  absl::Status AddGroupTrial(const v1::Trial& trial, const std::vector<std::string>& nodes,
+                             const std::optional<RoundEnd>& end);
   absl::StatusOr<std::vector<int>> MissingTrials(const TaskRecord& task, const std::string& node);
   // Oldest first. The stacks live as long as the store.
   absl::StatusOr<std::vector<TrialSet>> History(const std::string& node,

@@ -138,13 +138,17 @@ absl::StatusOr<Store::Ingested> Store::AddTrial(const std::string& node,
   return ingested;
 }
 
-absl::Status Store::AddGroupTrial(const v1::Trial& trial, const std::vector<std::string>& nodes) {
+absl::Status Store::AddGroupTrial(const v1::Trial& trial, const std::vector<std::string>& nodes,
+                                  const std::optional<RoundEnd>& end) {
   if (!std::ranges::all_of(trial.measurements(), IsWellFormed))
     return absl::InvalidArgumentError("the group's trial is malformed");
   const int failures = CountFailures(trial);
   const PackedTrial packed = Pack(trial, Precision::kSixDigits);
   return Write([&](Database& database) -> absl::Status {
     ASSIGN_OR_RETURN(const bool is_new, InsertTrial(database, trial, packed));
+    if (end) {
+      RETURN_IF_ERROR(CountRound(database, trial.run(), *end));
+    }
     if (!is_new || failures == 0) return absl::OkStatus();
     for (const std::string& node : nodes) {
       RETURN_IF_ERROR(database.Execute(

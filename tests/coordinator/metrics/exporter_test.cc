@@ -176,7 +176,7 @@ TEST_F(ExporterTest, GroupHasBusBandwidthBesideItsNodesOtherSuites) {
       "ranks { node: 'b' model: 'H100' } ranks { node: 'b' model: 'H100' }");
   *trial.mutable_measurements(0)->mutable_benchmark() = Describe({.bytes = 1024}).benchmark();
   trial.set_run(fleet_.CreateRun({"a"}, 1, "nccl"));
-  ASSERT_OK(fleet_.store->AddGroupTrial(trial, {"a"}));
+  ASSERT_OK(fleet_.store->AddGroupTrial(trial, {"a"}, std::nullopt));
   // 1,024 bytes in half a second, times 2 (n - 1) / n.
   EXPECT_THAT(
       Get("nccl_bus_bandwidth_bytes_per_second"),

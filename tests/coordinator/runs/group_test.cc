@@ -102,10 +102,30 @@ class RankGroupTest : public FakeFleetTest {
                         agent.assignments.back().group_key(), agent.node, Ranks(agent, version)));
   }
 
+  static std::string GroupReport(const FakeLink& agent, const std::string& result) {
+    return absl::StrFormat(
+        "group_report { group_key: '%s' trial { %s measurements { benchmark { name: 'x' } %s } } }",
+        agent.assignments.back().group_key(), Ranks(agent), result);
+  }
+
   void End(FakeLink& agent, const std::string& result = "status: STATUS_OK samples: 1") {
-    Say(agent, absl::StrFormat("group_report { group_key: '%s' trial { %s measurements { benchmark "
-                               "{ name: 'x' } %s } } }",
-                               agent.assignments.back().group_key(), Ranks(agent), result));
+    Say(agent, GroupReport(agent, result));
+  }
+
+  // Stands for a crash: the database refuses the write that makes two tasks meet `condition`.
+  void SayAndFailToStore(FakeLink& agent, const std::string& text, const std::string& condition) {
+    std::unique_ptr<Database> database;
+    if (options_.database) {
+      database = PostgresDatabase::Connect(*options_.database, "test").value();
+    } else {
+      database = SqliteDatabase::Open(folder_.path() / kDatabaseFile).value();
+    }
+    ASSERT_OK(
+        database->ExecuteScript("CREATE UNIQUE INDEX crash ON tasks (run) WHERE " + condition));
+    EXPECT_FALSE(
+        coordinator_->OnMessage(agent.node, agent, FromText<v1::AttachRequest>(text)).ok());
+    ASSERT_OK(database->ExecuteScript("DROP INDEX crash"));
+    Restart();
   }
 
   void Play(const std::vector<FakeAgent>& agents) {
@@ -202,6 +222,51 @@ TEST_F(RankGroupTest, RebootOrRestartCostsOnlyTheTrialAndALostNodeIsNamed) {
   Pass(absl::Minutes(16));
   EXPECT_EQ(LatestRun().tasks(0).trials_done(), 2);
   EXPECT_EQ(LatestRun().tasks(0).error(), "b: its agent has been offline for over 15m");
+}
+
+TEST_F(RankGroupTest, WrongResultInARoundThatACrashRepeatedIsKept) {
+  auto a = Connect("a");
+  auto b = Connect("b");
+  CreateRun("group: 'all' trials: 1");
+  GetReady(*a);
+  GetReady(*b);
+  End(*a);
+  SayAndFailToStore(*b, GroupReport(*b, "status: STATUS_OK samples: 1"), "trials_done = 1");
+  a = Connect("a");
+  b = Connect("b");
+  GetReady(*a);
+  GetReady(*b);
+  End(*a, "status: STATUS_WRONG");
+  End(*b);
+  EXPECT_EQ(OnlyResult().status(), v1::STATUS_WRONG);
+  EXPECT_EQ(LatestRun().tasks(1).trials_done(), 1);
+  EXPECT_EQ(LatestRun().tasks(1).failed_results(), 1);
+}
+
+TEST_F(RankGroupTest, HungTrialAndTheEndOfItsTasksAreStoredTogether) {
+  const auto a = Connect("a");
+  const auto b = Connect("b");
+  CreateRun("group: 'all'");
+  GetReady(*a);
+  GetReady(*b);
+  End(*a);
+  SayAndFailToStore(*b, GroupReport(*b, "status: STATUS_HUNG"),
+                    absl::StrCat("state = ", v1::RUN_STATE_INCOMPLETE));
+  EXPECT_THAT(coordinator_->ListTrials({})->trials(), IsEmpty());
+  EXPECT_EQ(LatestRun().tasks(0).trials_done(), 0);
+}
+
+TEST_F(RankGroupTest, CrashLeavesNoMemberOfAGroupThatGaveWayOnItsOwn) {
+  const auto a = Connect("a");
+  const auto b = Connect("b");
+  CreateRun("group: 'all' give_way: true");
+  Play({a, b});
+  const v1::Assignment work = a->assignments.back();
+  SayAndFailToStore(
+      *a,
+      absl::StrFormat("refusal { run: %d run_key: '%s' busy: true }", work.run(), work.run_key()),
+      absl::StrCat("state = ", v1::RUN_STATE_CANCELLED));
+  EXPECT_EQ(LatestRun().tasks(0).state(), LatestRun().tasks(1).state());
 }
 
 }  // namespace
