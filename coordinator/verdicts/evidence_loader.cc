@@ -82,8 +82,9 @@ absl::StatusOr<EvidenceLoader::NodeRuns> EvidenceLoader::ReadNode(const std::str
         return std::ranges::count(choice.candidate, set->suite, &TrialSet::suite) == 0;
       });
     }
-    Sides empty = {.baseline = Side(&series_memory_), .candidate = Side(&series_memory_)};
-    Sides& sides = runs.stacks.try_emplace(choice.stack, std::move(empty)).first->second;
+    const auto entry = runs.stacks.try_emplace(
+        choice.stack, Sides{.baseline = Side(&series_memory_), .candidate = Side(&series_memory_)});
+    Sides& sides = entry.first->second;
     RETURN_IF_ERROR(Read(choice.baseline, sides.baseline, runs.baseline_runs));
     RETURN_IF_ERROR(Read(choice.candidate, sides.candidate, runs.candidate_runs));
   }
