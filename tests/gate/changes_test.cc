@@ -1,3 +1,5 @@
+#include "gate/changes.h"
+
 #include "tests/support/fleet_history.h"
 #include "tests/support/testing.h"
 
@@ -83,6 +85,26 @@ TEST(ChangesTest, DriverThatWasTriedForOneNightStepsTwice) {
   EXPECT_EQ(found.changes(1).cause_after(), "580");
   EXPECT_GT(found.changes(1).slowdown(), 0);
   EXPECT_THAT(found.cleared(), IsEmpty());
+}
+
+TEST(ChangesTest, StepIsSeenAcrossRevisionsOnlyIfTheyTakeTheSameSamples) {
+  const auto is_launch = [](const v1::Benchmark& one) { return one.name() == "launch/async"; };
+  const auto changes = [&](int old_revision) {
+    FleetHistory fleet({.nodes = 1});
+    fleet.slowdown = [&](const Where& where) {
+      return is_launch(*where.benchmark) && where.night >= 6 ? 2 : 0;
+    };
+    std::vector<SummarisedRun> runs;
+    for (int night = 0; night < 12; ++night) {
+      auto& benchmarks = *runs.emplace_back(fleet.Measure(night, 0)).summary.mutable_benchmarks();
+      std::ranges::find_if(benchmarks, is_launch)->set_revision(night < 6 ? old_revision : 3);
+    }
+    ChangeFinder finder({.since = FleetHistory::TimeOf(0)});
+    finder.AddNode(FleetHistory::NodeName(0), runs, {});
+    return std::move(finder).Finish().changes_size();
+  };
+  EXPECT_EQ(changes(/*old_revision=*/2), 1);
+  EXPECT_EQ(changes(/*old_revision=*/1), 0);
 }
 
 TEST(ChangesTest, ShortHistorySaysHowManyRunsAreNeeded) {

@@ -27,7 +27,7 @@ v1::Trial Repacked(const v1::Trial& trial, Precision precision, bool with_sample
 v1::Trial RandomTrial(std::mt19937_64& random) {
   auto trial = FromText<v1::Trial>(
       "run: 3 node: 'n' number: 2 gpus { uuid: 'A' } notes: 'note' stack { name: 's' versions { "
-      "key: 'driver' value: '580' } }");
+      "key: 'driver' value: '580' } } workload_libraries { key: 'torch' value: '2.9' }");
   const auto one_in = [&](unsigned count) { return random() % count == 0; };
   for (int i = 0; i < 30; ++i) {
     v1::Measurement& one = *trial.add_measurements() =
