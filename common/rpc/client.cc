@@ -1,12 +1,12 @@
 #include "common/rpc/client.h"
 
-#include <chrono>
 #include <future>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
 #include "common/model/verdict_parts.h"
 #include "common/rpc/address.h"
 #include "common/rpc/channel.h"
@@ -18,13 +18,10 @@ namespace {
 
 using google::protobuf::Message;
 
-// Long enough for a gate over a large fleet. A dead address fails much sooner, when connecting.
-constexpr std::chrono::minutes kCallTimeout(5);
-
 class GrpcClient final : public Client {
  public:
-  GrpcClient(Endpoint endpoint, Secrets secrets)
-      : endpoint_(std::move(endpoint)), secrets_(std::move(secrets)) {}
+  GrpcClient(Endpoint endpoint, Secrets secrets, absl::Duration call_timeout)
+      : endpoint_(std::move(endpoint)), secrets_(std::move(secrets)), call_timeout_(call_timeout) {}
 
  private:
   using Stub = grpc::TemplatedGenericStub<Message, Message>;
@@ -34,7 +31,7 @@ class GrpcClient final : public Client {
         absl::StrCat("/", request.GetDescriptor()->file()->service(0)->full_name(), "/",
                      absl::StripSuffix(request.GetDescriptor()->name(), "Request"));
     grpc::ClientContext context;
-    context.set_deadline(std::chrono::system_clock::now() + kCallTimeout);
+    context.set_deadline(absl::ToChronoTime(absl::Now() + call_timeout_));
     PresentToken(secrets_, context);
     const auto ended = std::make_shared<std::promise<grpc::Status>>();
     const std::shared_ptr<Stub> stub = GetStub();
@@ -58,10 +55,13 @@ class GrpcClient final : public Client {
       return absl::UnimplementedError(absl::StrCat(
           endpoint_.address, " is not a gpugate coordinator, or is older than this gpugate"));
     }
-    if (!absl::IsUnavailable(status) && !absl::IsDeadlineExceeded(status) &&
-        !absl::IsCancelled(status)) {
-      return status;
+    if (absl::IsDeadlineExceeded(status)) {
+      return absl::UnavailableError(
+          absl::StrCat("the coordinator at ", endpoint_.address, " did not answer within ",
+                       absl::FormatDuration(call_timeout_),
+                       "; it is overloaded or frozen, and may still carry out the request"));
     }
+    if (!absl::IsUnavailable(status) && !absl::IsCancelled(status)) return status;
     // gRPC's message ends with the cause, after a trail of addresses.
     const std::string_view message = status.message();
     std::string_view advice = secrets_.ca.empty()
@@ -78,6 +78,7 @@ class GrpcClient final : public Client {
 
   const Endpoint endpoint_;
   const Secrets secrets_;
+  const absl::Duration call_timeout_;
   absl::Mutex mutex_;
   std::shared_ptr<Stub> stub_ ABSL_GUARDED_BY(mutex_);
 };
@@ -90,9 +91,10 @@ absl::StatusOr<v1::Run> RunOf(const absl::StatusOr<Response>& response) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const Endpoint& endpoint) {
+absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const Endpoint& endpoint,
+                                                        absl::Duration call_timeout) {
   ASSIGN_OR_RETURN(Secrets secrets, LoadSecrets(endpoint));
-  return std::make_unique<GrpcClient>(endpoint, std::move(secrets));
+  return std::make_unique<GrpcClient>(endpoint, std::move(secrets), call_timeout);
 }
 
 absl::StatusOr<std::vector<v1::Node>> Client::ListNodes(const std::string& selector) {

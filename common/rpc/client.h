@@ -11,6 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "common/rpc/endpoint.h"
 #include "gpugate/v1/coordinator_service.pb.h"
 
@@ -19,7 +20,10 @@ namespace gpugate {
 // The coordinator's API, with paging done and gRPC kept out of sight.
 class Client {
  public:
-  static absl::StatusOr<std::unique_ptr<Client>> Connect(const Endpoint& endpoint);
+  // The default is long enough for a gate over a large fleet. A dead address fails much sooner,
+  // when connecting.
+  static absl::StatusOr<std::unique_ptr<Client>> Connect(
+      const Endpoint& endpoint, absl::Duration call_timeout = absl::Minutes(5));
 
   virtual ~Client() = default;
 

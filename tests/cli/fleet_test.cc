@@ -4,6 +4,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "common/rpc/client.h"
 #include "gpugate/v1/coordinator_service.pb.h"
 #include "tests/support/programs.h"
 #include "tests/support/testing.h"
@@ -228,6 +229,16 @@ TEST_F(FleetTest, MistakesGetOneLine) {
 
   fleet_.KillCoordinator();
   ExpectRefusal(fleet_.Cli({"nodes"}), "cannot reach the coordinator at " + fleet_.address());
+}
+
+TEST(ClientTest, CoordinatorThatIsSlowToAnswerIsNotCalledAbsent) {
+  const TestFleet fleet;
+  const auto client = Client::Connect({.address = fleet.address()}, absl::Seconds(2)).value();
+  ASSERT_TRUE(Eventually([&] { return client->ListNodes("").ok(); }));
+  fleet.SignalCoordinator(SIGSTOP);
+  const absl::Status status = client->ListNodes("").status();
+  EXPECT_TRUE(absl::IsUnavailable(status)) << "rollouts and waits try again after this code";
+  EXPECT_THAT(status.message(), HasSubstr("did not answer within 2s; it is overloaded or frozen"));
 }
 
 }  // namespace

@@ -40,6 +40,7 @@ class TestFleet {
   // On the same ports and state as before.
   void StartCoordinator();
   void KillCoordinator() { coordinator_.reset(); }
+  void SignalCoordinator(int signal) const { coordinator_->Signal(signal); }
   Finished StopCoordinator();
   std::string Log() const { return coordinator_->Errors(); }
 
